@@ -1,0 +1,43 @@
+// What several commands share: where their results come from, and where their reports go.
+#pragma once
+
+#include "cli/commands.hpp"
+#include "store/store.hpp"
+
+#include <cstdio>
+#include <ostream>
+
+namespace testd {
+
+std::string store_path(const Options& options);
+
+/// Empty for the default.
+std::string server_url(const Options& options);
+
+/// Whether a command that can read either should ask a daemon, not the store.
+bool reads_from_server(const Options& options);
+
+/// Nothing if the default store has not been made yet. Reading never makes one.
+std::optional<Store> open_for_reading(const Options& options);
+
+/// Throws UsageError, before any work is done, if a report could not be written or would destroy an input.
+void check_reports(const Options& options);
+
+[[nodiscard]] inline bool wants_reports(const Options& options) {
+    return !options.json.empty() || !options.junit.empty();
+}
+
+void write_reports(const Options& options, const RunReport& report);
+
+/// Does nothing for an empty path. "-" is stdout.
+void write_file(const std::string& path, const std::function<void(std::ostream&)>& write);
+
+/// Where text for people goes: stdout, unless a report does.
+std::FILE* human_output(const Options& options);
+
+void print_error(std::string_view message);
+
+/// Tells why a run ended, if that was not for its results, and returns its exit status.
+int end_as(const Run& run);
+
+} // namespace testd

@@ -1,0 +1,84 @@
+// What the runner needs from a test framework: to recognise it, list its cases, select some, and decode its reports.
+#pragma once
+
+#include "frameworks/decoder.hpp"
+#include "frameworks/executable.hpp"
+#include "model/suite.hpp"
+
+#include <memory>
+#include <span>
+
+namespace testd {
+
+struct ProbeSettings {
+    probe::Dialect dialect{};
+    std::uint64_t is_skipped_address = 0;
+    std::int64_t modified_ns = 0;
+};
+
+/// How to start one child.
+struct Launch {
+    Command command;
+    std::optional<ProbeSettings> probe;
+    std::string input; ///< The contents of `probe::input_path`.
+};
+
+struct BatchLaunch {
+    Launch launch;
+    std::unique_ptr<Decoder> decoder;
+    bool announces_cases = true; ///< If not, the child has one case, which is in flight from its start.
+};
+
+struct ListingOutput {
+    std::string report; ///< What the framework wrote to `probe::output_path`.
+    std::string log;    ///< With the probe: only what was printed after the framework opened its report.
+    Exit exit;
+    bool probed = false;
+    bool tells_skips = false;
+};
+
+enum class Probing : bool { off, on };
+
+/// One adapter serves one suite, and outlives the decoders that it makes.
+class Adapter {
+public:
+    Adapter() = default;
+    Adapter(const Adapter&) = delete;
+    Adapter& operator=(const Adapter&) = delete;
+    Adapter(Adapter&&) = delete;
+    Adapter& operator=(Adapter&&) = delete;
+    virtual ~Adapter() = default;
+
+    /// Nothing if the cases are known without starting the program.
+    [[nodiscard]] virtual std::optional<Launch> listing(Probing probing) const = 0;
+
+    /// Nothing if the output holds no whole list.
+    virtual std::optional<std::vector<Case>> read_listing(const ListingOutput& output) = 0;
+
+    /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
+    [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
+
+    /// Arguments that make another run take the random choices of this one.
+    [[nodiscard]] virtual std::vector<std::string> pinning_args() const { return {}; }
+};
+
+/// What an adapter is made from. `command` starts the suite as its user would.
+struct AdapterInput {
+    const Suite& suite;
+    const Executable& executable;
+    Command command;
+};
+
+struct Framework {
+    std::string_view name;
+    bool (*recognises)(const Executable&);
+    std::unique_ptr<Adapter> (*make)(AdapterInput);
+};
+
+/// The names that `--framework` takes.
+std::vector<std::string> framework_names();
+
+/// The framework that the suite names, or else the one that its executable shows.
+std::unique_ptr<Adapter> make_adapter(const Suite& suite, const Executable& executable, Environment environment);
+
+} // namespace testd

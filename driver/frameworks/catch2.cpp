@@ -1,0 +1,162 @@
+#include "frameworks/catch2.hpp"
+
+#include "frameworks/catch2_spec.hpp"
+#include "frameworks/catch2_stream.hpp"
+#include "model/text.hpp"
+#include "process/random.hpp"
+
+#include <fmt/format.h>
+#include <pugixml.hpp>
+
+namespace testd {
+namespace {
+
+enum class Version : bool { v2, v3 };
+
+std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml) {
+    pugi::xml_document document;
+    if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_escapes, pugi::encoding_utf8)) return std::nullopt;
+    const auto root = document.child("MatchingTests");
+    if (root.empty()) return std::nullopt;
+    std::vector<std::string> names;
+    for (const auto& node : root.children("TestCase")) names.emplace_back(node.child_value("Name"));
+    return names;
+}
+
+/// v2 lists only to stdout, as "NAME\t@FILE:LINE". Other output does not end its lines that way.
+std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& output) {
+    std::vector<std::string> names;
+    std::string name;
+    for (const auto line : split(output.log, '\n')) {
+        const auto place = line.rfind("\t@");
+        if (place == std::string_view::npos || !parse_number<unsigned>(line.substr(line.rfind(':') + 1))) {
+            // The probe cut off what came before the list, so this is a part of a name.
+            if (output.probed) name += std::string(line) + "\n";
+            continue;
+        }
+        name += line.substr(0, place);
+        if (name.starts_with("\"#") && name.ends_with('"')) name = name.substr(1, name.size() - 2);
+        names.push_back(std::exchange(name, {}));
+    }
+    // Its exit code is the number of cases.
+    if (names.empty() && !(output.exit.clean() && (output.probed || output.log.empty()))) return std::nullopt;
+    return names;
+}
+
+class Catch2Adapter final : public Adapter {
+public:
+    Catch2Adapter(Command command, Version version) : command_(std::move(command)), version_(version) {
+        auto& argv = command_.argv;
+        if (version == Version::v2) argv = without_catch2_options(argv, {"-r", "--reporter", "-o", "--out"});
+        // v3 shuffles by default, and seeds each process anew. A rerun has to meet the same order and the same data.
+        if (!has_catch2_option(argv, "--order")) argv.insert(argv.end(), {"--order", "decl"});
+        if (version == Version::v3 && !has_catch2_option(argv, "--rng-seed")) {
+            seed_ = {"--rng-seed", std::to_string(std::stoul(random_hex().substr(0, 7), nullptr, 16))};
+            argv.insert(argv.end(), seed_.begin(), seed_.end());
+        }
+        if (version == Version::v3) {
+            argv.insert(argv.end(), {"--reporter", fmt::format("xml::out={}", probe::output_path)});
+        } else {
+            argv.insert(argv.end(), {"--reporter", "xml", "--out", probe::output_path});
+        }
+    }
+
+    [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
+        auto launch = base_launch(probing);
+        auto& argv = launch.command.argv;
+        if (version_ == Version::v3) {
+            argv.emplace_back("--list-tests");
+        } else {
+            argv = without_catch2_options(argv, {"-v", "--verbosity", "-r", "--reporter"});
+            argv.insert(argv.end(), {"--list-test-names-only", "--verbosity", "high"});
+        }
+        return launch;
+    }
+
+    std::optional<std::vector<Case>> read_listing(const ListingOutput& output) override {
+        auto names = version_ == Version::v3 ? read_v3_listing(output.report) : read_v2_listing(output);
+        if (!names) return std::nullopt;
+        probing_ = output.probed ? Probing::on : Probing::off;
+        names_ = std::move(*names);
+        overlaps_ = find_catch2_overlaps(names_);
+        std::vector<Case> cases;
+        cases.reserve(names_.size());
+        for (const auto& name : names_) {
+            cases.push_back({.name = name, .alone = !output.probed || overlaps_.contains(cases.size())});
+        }
+        return cases;
+    }
+
+    [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
+        auto launch = base_launch(probing_);
+        // Catch2 tries every name on every case, so a filter is given only where one is needed.
+        if (cases.size() != names_.size()) select(launch, cases);
+
+        auto running = cases;
+        if (const auto overlap = overlaps_.find(cases.front()); overlap != overlaps_.end()) {
+            const auto& all = overlap->second;
+            if (version_ == Version::v2) {
+                running = all;
+            } else {
+                // A shard picks one case from those that the filter cannot tell apart.
+                const auto position = std::ranges::find(all, cases.front()) - all.begin();
+                launch.command.argv.insert(launch.command.argv.end(), {"--shard-count", std::to_string(all.size()),
+                                                                       "--shard-index", std::to_string(position)});
+            }
+        }
+        ExpectedCases expected;
+        for (const auto index : running) expected.add(catch2_key(names_[index]), index);
+        return {std::move(launch), make_catch2_decoder(std::move(expected), cases.front()), probing_ == Probing::on};
+    }
+
+    [[nodiscard]] std::vector<std::string> pinning_args() const override { return seed_; }
+
+private:
+    [[nodiscard]] Launch base_launch(Probing probing) const {
+        Launch launch{.command = command_};
+        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::catch2};
+        return launch;
+    }
+
+    void select(Launch& launch, std::span<const std::size_t> cases) const {
+        auto& argv = launch.command.argv;
+        const auto kept = without_catch2_selection(argv);
+        // A name selects hidden cases too. They were not listed unless the user selected cases.
+        const std::string_view suffix = kept.size() == argv.size() ? "~[.]\n" : "\n";
+        for (const auto index : cases) launch.input += catch2_spec(names_[index]).append(suffix);
+        argv = kept;
+        argv.insert(argv.end(), {"--input-file", probe::input_path});
+    }
+
+    Command command_;
+    Version version_;
+    Probing probing_ = Probing::off;
+    std::vector<std::string> seed_;
+    std::vector<std::string> names_;
+    Catch2Overlaps overlaps_;
+};
+
+} // namespace
+
+// Each is known by a type that it links in, by a line of its help, or by the call that registers a case.
+
+bool is_catch2(const Executable& executable) {
+    return executable.mentions({"N5Catch14IEventListenerE", "split the tests to execute into this many groups",
+                                "_ZN5Catch7AutoRegC1ENS_6Detail10unique_ptr", "libCatch2.so", "libCatch2Main.so"});
+}
+
+bool is_catch2_v2(const Executable& executable) {
+    return executable.mentions({"N5Catch18IStreamingReporterE", "list all/matching test cases names only",
+                                "_ZN5Catch7AutoRegC1EPNS_12ITestInvoker"});
+}
+
+std::unique_ptr<Adapter> make_catch2_adapter(AdapterInput input) {
+    const bool is_v2 = !is_catch2(input.executable) && is_catch2_v2(input.executable);
+    return std::make_unique<Catch2Adapter>(std::move(input.command), is_v2 ? Version::v2 : Version::v3);
+}
+
+std::unique_ptr<Adapter> make_catch2_v2_adapter(AdapterInput input) {
+    return std::make_unique<Catch2Adapter>(std::move(input.command), Version::v2);
+}
+
+} // namespace testd

@@ -1,0 +1,48 @@
+// What can be learned about a program by reading it, without running it.
+#pragma once
+
+#include <elf.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace testd {
+
+class Executable {
+public:
+    /// A file that cannot be read, or is not ELF, has no sections.
+    explicit Executable(const std::string& path);
+
+    [[nodiscard]] bool is_elf() const { return is_elf_; }
+
+    /// False if it is static or changes its user, so that the loader would ignore LD_PRELOAD.
+    [[nodiscard]] bool takes_preload() const { return takes_preload_; }
+
+    [[nodiscard]] std::int64_t modified_ns() const { return modified_ns_; }
+
+    /// Whether its constants or its imports hold one of `words`.
+    [[nodiscard]] bool mentions(std::initializer_list<std::string_view> words) const;
+
+    /// The link-time address of a function that it defines, or 0.
+    [[nodiscard]] std::uint64_t function_address(std::string_view name) const;
+
+private:
+    template <class Entry>
+    [[nodiscard]] std::span<const Entry> table(std::uint64_t offset, std::uint64_t count) const;
+    [[nodiscard]] std::string_view contents(std::size_t section) const;
+
+    std::shared_ptr<void> mapping_;
+    std::string_view bytes_;
+    std::span<const Elf64_Shdr> sections_;
+    std::vector<std::string_view> texts_;
+    std::int64_t modified_ns_ = 0;
+    bool is_elf_ = false;
+    bool takes_preload_ = true;
+};
+
+} // namespace testd

@@ -1,0 +1,40 @@
+// The list of frameworks.
+
+#include "frameworks/adapter.hpp"
+#include "frameworks/catch2.hpp"
+#include "frameworks/gtest.hpp"
+#include "frameworks/plain.hpp"
+#include "model/error.hpp"
+
+namespace testd {
+namespace {
+
+// The first that recognises a program gets it. Catch2 suites often link GoogleTest for its mocks.
+constexpr std::array frameworks{
+    Framework{"catch2", is_catch2, make_catch2_adapter},
+    Framework{"catch2-v2", is_catch2_v2, make_catch2_v2_adapter},
+    Framework{"gtest", is_gtest, make_gtest_adapter},
+    Framework{"plain", [](const Executable&) { return true; }, make_plain_adapter},
+};
+
+} // namespace
+
+std::vector<std::string> framework_names() {
+    std::vector<std::string> all;
+    all.reserve(frameworks.size());
+    for (const auto& framework : frameworks) all.emplace_back(framework.name);
+    return all;
+}
+
+std::unique_ptr<Adapter> make_adapter(const Suite& suite, const Executable& executable, Environment environment) {
+    Command command{.argv = {suite.path}, .environment = std::move(environment), .directory = suite.directory};
+    command.argv.insert(command.argv.end(), suite.args.begin(), suite.args.end());
+    for (const auto& framework : frameworks) {
+        if (suite.framework.empty() ? framework.recognises(executable) : suite.framework == framework.name) {
+            return framework.make({.suite = suite, .executable = executable, .command = std::move(command)});
+        }
+    }
+    throw UsageError("unknown framework " + suite.framework);
+}
+
+} // namespace testd

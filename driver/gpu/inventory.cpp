@@ -1,0 +1,95 @@
+#include "gpu/inventory.hpp"
+
+#include "model/text.hpp"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+
+namespace testd {
+namespace {
+
+class Nvml {
+public:
+    Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE)), ready_(call("nvmlInit_v2")) {}
+    Nvml(const Nvml&) = delete;
+    Nvml& operator=(const Nvml&) = delete;
+    Nvml(Nvml&&) = delete;
+    Nvml& operator=(Nvml&&) = delete;
+    ~Nvml() {
+        if (ready_) call("nvmlShutdown");
+    }
+
+    [[nodiscard]] std::string driver() const { return text("nvmlSystemGetDriverVersion"); }
+
+    [[nodiscard]] std::vector<Gpu> gpus() const {
+        std::vector<Gpu> found;
+        unsigned count = 0;
+        call("nvmlDeviceGetCount_v2", &count);
+        for (unsigned index = 0; index < count; ++index) {
+            // A card that a cgroup denies us has no handle, and CUDA does not number it either.
+            void* device = nullptr;
+            if (!call("nvmlDeviceGetHandleByIndex_v2", index, &device)) continue;
+            std::array<unsigned long long, 3> total_free_used{};
+            call("nvmlDeviceGetMemoryInfo", device, total_free_used.data());
+            found.push_back({.uuid = text("nvmlDeviceGetUUID", device),
+                             .name = text("nvmlDeviceGetName", device),
+                             .memory_bytes = total_free_used[0]});
+        }
+        return found;
+    }
+
+private:
+    template <class... Arguments>
+    bool call(const char* name, Arguments... arguments) const {
+        void* function = library_ != nullptr ? dlsym(library_, name) : nullptr;
+        return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+    }
+
+    std::string text(const char* name, auto... arguments) const {
+        std::array<char, 96> buffer{};
+        return call(name, arguments..., buffer.data(), static_cast<unsigned>(buffer.size())) ? buffer.data() : "";
+    }
+
+    void* library_;
+    bool ready_;
+};
+
+std::optional<Gpu> named_gpu(const std::vector<Gpu>& all, std::string_view selector) {
+    if (const auto index = parse_number<std::size_t>(selector)) {
+        return *index < all.size() ? std::optional(all[*index]) : std::nullopt;
+    }
+    if (selector.starts_with("MIG-")) return Gpu{.uuid = std::string(selector), .name = "MIG slice"};
+    const auto found = std::ranges::find_if(all, [&](const Gpu& gpu) { return gpu.uuid.starts_with(selector); });
+    return selector.starts_with("GPU-") && found != all.end() ? std::optional(*found) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<std::string> Inventory::visible_devices(std::size_t first) const {
+    if (selectors.size() < 2) return std::nullopt;
+    auto rotated = selectors;
+    std::ranges::rotate(rotated, rotated.begin() + static_cast<std::ptrdiff_t>(first));
+    return fmt::to_string(fmt::join(rotated, ","));
+}
+
+Inventory find_gpus(const std::optional<std::string>& visible) {
+    const auto nvml = std::make_shared<Nvml>();
+    Inventory inventory{.driver = nvml->driver(), .nvml = nvml};
+    const auto all = nvml->gpus();
+    if (!visible) {
+        inventory.gpus = all;
+        for (const auto& gpu : all) inventory.selectors.push_back(gpu.uuid);
+        return inventory;
+    }
+    // The caller's own words are passed on, because CUDA may number the cards differently from NVML. Like CUDA, stop
+    // at the first one that names no card.
+    for (const auto word : split(*visible, ',')) {
+        const auto gpu = named_gpu(all, trim(word));
+        if (!gpu) break;
+        inventory.gpus.push_back(*gpu);
+        inventory.selectors.emplace_back(trim(word));
+    }
+    return inventory;
+}
+
+} // namespace testd

@@ -1,0 +1,47 @@
+// The model as JSON text, for reports, the API and the store. One source file holds the JSON library for all of them.
+#pragma once
+
+#include "model/run.hpp"
+
+#include <ostream>
+#include <string>
+#include <string_view>
+
+namespace testd {
+
+/// What the API answers to a submission.
+struct Created {
+    RunId id = 0;
+};
+
+/// An RFC 9457 problem document.
+struct ApiError {
+    int status = 0;
+    std::string title;
+    std::string detail;
+};
+
+template <class Item>
+struct Page {
+    std::vector<Item> items;
+    std::optional<std::string> next; ///< The cursor of the following page.
+};
+
+/// A selected case, as `list` shows it.
+struct ListedCase {
+    std::string suite;
+    std::string name;
+};
+
+/// One line of JSON. Bytes that are not UTF-8 become U+FFFD.
+template <class Value>
+std::string encode(const Value& value);
+
+/// Throws UsageError with the cause.
+template <class Value>
+Value decode(std::string_view text);
+
+/// The run's fields and its `cases`, one case a line.
+void write_json(std::ostream& out, const RunReport& report);
+
+} // namespace testd

@@ -1,0 +1,176 @@
+// What running a case produces: its attempts, its verdict, and the problems that belong to no case.
+#pragma once
+
+#include "model/names.hpp"
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace testd {
+
+using Clock = std::chrono::steady_clock;
+using Duration = std::chrono::nanoseconds;
+
+inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+inline Duration from_seconds(double seconds) {
+    return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
+
+/// The store holds these values: add new ones at the end.
+enum class Status : std::uint8_t { passed, skipped, failed, faulted, crashed, timed_out, flaky, not_run };
+
+constexpr auto names(Status /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"passed", "skipped", "failed", "faulted", "crashed", "timed_out", "flaky", "not_run"});
+}
+
+/// The case ran and went wrong.
+constexpr bool is_failure(Status status) {
+    return status != Status::passed && status != Status::skipped && status != Status::not_run;
+}
+
+/// How many cases have each status.
+class Counts {
+public:
+    std::size_t& operator[](Status status) { return counts_.at(static_cast<std::size_t>(status)); }
+    std::size_t operator[](Status status) const { return counts_.at(static_cast<std::size_t>(status)); }
+
+    /// Calls `visit(status, count)` for every status.
+    void each(auto visit) const {
+        for (std::size_t i = 0; i < counts_.size(); ++i) visit(static_cast<Status>(i), counts_.at(i));
+    }
+
+    [[nodiscard]] std::size_t sum() const {
+        std::size_t total = 0;
+        for (const auto count : counts_) total += count;
+        return total;
+    }
+
+private:
+    std::array<std::size_t, names(Status{}).size()> counts_{};
+};
+
+using Dim3 = std::array<unsigned, 3>;
+
+/// One failed assertion. `block` and `thread` are known when it failed on the device.
+struct Failure {
+    std::string file;
+    int line = 0;
+    std::string message;
+    std::string expression;
+    std::string values;
+    std::optional<Dim3> block;
+    std::optional<Dim3> thread;
+};
+
+/// The first failures of an attempt, and a count of the rest.
+struct Failures {
+    static constexpr std::size_t max_kept = 100;
+    static constexpr std::size_t max_text = std::size_t{16} * 1024;
+
+    std::vector<Failure> kept;
+    std::size_t omitted = 0;
+
+    void add(Failure failure) {
+        if (kept.size() == max_kept) {
+            ++omitted;
+            return;
+        }
+        for (auto* text : {&failure.message, &failure.expression, &failure.values}) {
+            if (text->size() > max_text) *text = text->substr(0, max_text) + "...";
+        }
+        kept.push_back(std::move(failure));
+    }
+};
+
+/// A sticky CUDA error: the context that has one runs nothing more.
+struct Fault {
+    int code = 0;
+    std::string error; ///< "cudaErrorIllegalAddress"
+    std::string kind;  ///< "illegal address"
+};
+
+struct Measurement {
+    std::string name;
+    double value = 0;
+    std::string unit;
+};
+
+/// Why an attempt was made: for the first time, to confirm a failure, or after the cases that came before it.
+enum class Purpose : std::uint8_t { first, alone, replay };
+
+constexpr auto names(Purpose /*tag*/) { return std::to_array<std::string_view>({"first", "alone", "replay"}); }
+
+/// One execution of a case.
+struct Attempt {
+    Status status = Status::not_run;
+    Purpose purpose = Purpose::first;
+    Duration started{}; ///< Since the start of the run.
+    Duration duration{};
+    std::size_t child = 0;             ///< Attempts with one number shared a process.
+    std::optional<std::size_t> device; ///< The index in the run's GPUs, when the child held a context.
+    bool started_cuda = false;         ///< The duration includes the creation of that context.
+    std::string message;
+    Failures failures;
+    std::optional<Fault> fault;
+    std::optional<int> signal;
+    std::optional<int> exit_code;
+    std::vector<std::string> notes;
+    std::vector<Measurement> measurements;
+    std::string log; ///< Raw bytes.
+};
+
+/// The most that starting CUDA is taken to add to a case.
+inline constexpr Duration cuda_start_allowance = std::chrono::seconds(1);
+
+/// What the case would take in a child that is already running.
+inline Duration own_time(const Attempt& attempt) {
+    return attempt.started_cuda ? std::max(Duration{}, attempt.duration - cuda_start_allowance) : attempt.duration;
+}
+
+/// The one verdict of a case.
+struct CaseResult {
+    std::size_t index = 0; ///< Its place among the run's cases, in listing order.
+    std::string suite;
+    std::string name;
+    Status status = Status::not_run;
+    std::string message; ///< The skip reason or the first failure.
+    std::vector<std::string> notes;
+    std::vector<Attempt> attempts;
+    std::size_t deciding = 0; ///< The attempt that the verdict shows.
+    bool runs_alone = false;  ///< State that earlier cases leak makes it fail, so later runs isolate it.
+    std::string reproduce;    ///< A shell command, for a case that went wrong.
+
+    /// An empty attempt if there was none.
+    [[nodiscard]] const Attempt& deciding_attempt() const {
+        static const Attempt none;
+        return deciding < attempts.size() ? attempts[deciding] : none;
+    }
+};
+
+enum class ProblemKind : std::uint8_t { load, listing, setup, between, teardown, leftover, corruption, selection };
+
+constexpr auto names(ProblemKind /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"load", "listing", "setup", "between", "teardown", "leftover", "corruption", "selection"});
+}
+
+/// Something wrong with a suite that is no case's fault. It fails the run.
+struct Problem {
+    std::string suite;
+    ProblemKind kind = ProblemKind::setup;
+    std::string message;
+    std::string log;
+};
+
+/// A target that cannot be loaded is an error of the whole call.
+inline std::string describe_load_problem(const Problem& problem) {
+    return "cannot load " + problem.suite + ": " + problem.message;
+}
+
+} // namespace testd

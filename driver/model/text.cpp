@@ -1,0 +1,133 @@
+#include "model/text.hpp"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <bit>
+
+namespace testd {
+namespace {
+
+/// The length of the printable UTF-8 character that `bytes` starts with, or 0.
+std::size_t printable_length(std::string_view bytes) {
+    const auto lead = static_cast<unsigned char>(bytes.front());
+    if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+
+    const auto length = static_cast<std::size_t>(std::countl_one(lead));
+    if (length < 2 || length > 4 || length > bytes.size()) return 0;
+    char32_t point = lead & (0x7fU >> length);
+    for (const unsigned char next : bytes.substr(1, length - 1)) {
+        if ((next & 0xc0U) != 0x80) return 0;
+        point = (point << 6U) | (next & 0x3fU);
+    }
+    // Starting two-byte characters at 0xa0 leaves out the C1 controls as well as overlong forms.
+    constexpr std::array<char32_t, 3> lowest{0xa0, 0x800, 0x10000};
+    const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    const bool reorders_text = (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    const bool illegal_in_xml = point == 0xfffe || point == 0xffff || point > 0x10ffff;
+    return point < lowest.at(length - 2) || surrogate || reorders_text || illegal_in_xml ? 0 : length;
+}
+
+std::string escape_unprintable(std::string_view bytes, std::string_view allowed_controls) {
+    std::string text;
+    text.reserve(bytes.size());
+    while (!bytes.empty()) {
+        const auto length = allowed_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
+        if (length == 0) {
+            text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
+        } else {
+            text += bytes.substr(0, length);
+        }
+        bytes.remove_prefix(std::max<std::size_t>(length, 1));
+    }
+    return text;
+}
+
+std::string prefix_each(std::string_view text, std::string_view special, std::string_view prefix) {
+    std::string escaped;
+    for (const char letter : text) {
+        if (special.find(letter) != std::string_view::npos) escaped += prefix;
+        escaped += letter;
+    }
+    return escaped;
+}
+
+} // namespace
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    const auto start = text.find_first_not_of(space);
+    if (start == std::string_view::npos) return {};
+    return text.substr(start, text.find_last_not_of(space) - start + 1);
+}
+
+std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
+std::string_view last_lines(std::string_view text, std::size_t count) {
+    text = trim(text);
+    auto start = text.size();
+    for (; count > 0 && start != std::string_view::npos && start > 0; --count) start = text.rfind('\n', start - 1);
+    return start == std::string_view::npos ? text : trim(text.substr(start));
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> parts;
+    while (!text.empty()) {
+        const auto end = std::min(text.find(separator), text.size());
+        parts.push_back(text.substr(0, end));
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return parts;
+}
+
+std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close) {
+    const auto start = text.find(open);
+    if (start == std::string_view::npos) return std::nullopt;
+    text.remove_prefix(start + open.size());
+    return text.substr(0, text.find(close));
+}
+
+std::string decode_hex_escapes(std::string_view text, std::string_view prefix) {
+    std::string decoded;
+    decoded.reserve(text.size());
+    while (!text.empty()) {
+        const auto escape_size = prefix.size() + 2;
+        const auto byte = text.starts_with(prefix) && text.size() >= escape_size
+                              ? parse_number<unsigned char>(text.substr(prefix.size(), 2), 16)
+                              : std::nullopt;
+        decoded += byte ? static_cast<char>(*byte) : text.front();
+        text.remove_prefix(byte ? escape_size : 1);
+    }
+    return decoded;
+}
+
+std::string printable(std::string_view bytes) { return escape_unprintable(bytes, "\n\t"); }
+
+std::string printable_line(std::string_view bytes) { return escape_unprintable(bytes, ""); }
+
+std::string shell_quote(std::string_view word) {
+    constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
+    if (!word.empty() && word.find_first_not_of(plain) == std::string_view::npos) return std::string(word);
+    if (printable_line(word) != word) return "$'" + printable_line(prefix_each(word, "\\'", "\\")) + "'";
+    return "'" + prefix_each(word, "'", "'\\'") + "'";
+}
+
+bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
+    return std::ranges::any_of(
+        globs, [&](const std::string& glob) { return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+}
+
+std::string glob_for(std::string_view name) { return prefix_each(name, "*?[\\", "\\"); }
+
+std::string format_duration(Duration duration) {
+    const double seconds = to_seconds(duration);
+    if (seconds < 0.001) return fmt::format("{:.0f} us", seconds * 1e6);
+    if (seconds < 1) return fmt::format("{:.0f} ms", seconds * 1e3);
+    return fmt::format("{:.2f} s", seconds);
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+} // namespace testd

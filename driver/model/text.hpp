@@ -1,0 +1,61 @@
+// Small operations on text, including those that make untrusted bytes safe to show.
+#pragma once
+
+#include "model/outcome.hpp"
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace testd {
+
+std::string_view trim(std::string_view text);
+std::string_view first_line(std::string_view text);
+
+/// The last `count` lines, without the white space around them.
+std::string_view last_lines(std::string_view text, std::size_t count);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// What stands between the first `open` and the next `close`, or the end.
+std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close);
+
+/// The whole of `text` as a number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+    Number value{};
+    const auto* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, base);
+    if (error != std::errc{} || stop != end) return std::nullopt;
+    return value;
+}
+
+/// Replaces each `prefix` that two hexadecimal digits follow with that byte.
+std::string decode_hex_escapes(std::string_view text, std::string_view prefix);
+
+/// Valid UTF-8 that is inert in a terminal and legal in XML: other bytes become \xNN. Tabs and line ends stay.
+std::string printable(std::string_view bytes);
+
+/// As `printable`, on one line.
+std::string printable_line(std::string_view bytes);
+
+/// One printable word for a shell.
+std::string shell_quote(std::string_view word);
+
+/// True if `name` equals one of `globs`, or matches it as the shell would.
+bool matches_any(const std::vector<std::string>& globs, const std::string& name);
+
+/// A glob that matches `name` alone.
+std::string glob_for(std::string_view name);
+
+/// "12 ms", "3.40 s"
+std::string format_duration(Duration duration);
+
+/// "1 case", "2 cases"
+std::string count_of(std::size_t count, std::string_view noun);
+
+} // namespace testd

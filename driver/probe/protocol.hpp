@@ -1,0 +1,70 @@
+// What the driver and the probe inside a child say to each other.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace testd::probe {
+
+// Descriptors that a child inherits. They are high, to stay clear of those that shell scripts use.
+inline constexpr int input_fd = 195;
+inline constexpr int output_fd = 196;
+inline constexpr int log_fd = 197;
+inline constexpr int channel_fd = 198;
+
+/// A file that the driver wrote for the framework.
+inline constexpr const char* input_path = "/proc/self/fd/195";
+
+/// A file for the framework to write. In the `catch2` dialect the probe turns it into frames.
+inline constexpr const char* output_path = "/proc/self/fd/196";
+
+/// Where GoogleTest is told to stream. Nothing can listen on port 0: the probe answers the call itself.
+inline constexpr const char* gtest_stream_variable = "GTEST_STREAM_RESULT_TO";
+inline constexpr const char* gtest_stream_target = "127.71.84.68:0";
+inline constexpr std::uint32_t gtest_stream_address = 0x7f475444;
+
+/// `testing::Test::IsSkipped()`. GoogleTest's stream shows a skip and a failure alike, and this tells them apart.
+inline constexpr const char* gtest_is_skipped_symbol = "_ZN7testing4Test9IsSkippedEv";
+
+/// "DIALECT CUT IS_SKIPPED_ADDRESS MODIFIED_NS". The last two are 0, or locate `gtest_is_skipped_symbol`
+/// in an executable that was modified at that time.
+inline constexpr const char* settings_variable = "GPU_TESTD_PROBE";
+inline constexpr const char* library_name = "libgpu-testd-probe.so";
+
+/// The probe writes the settings' CUT, a random word, into the log wherever a case starts or ends. So the log is
+/// divided exactly, and the child need not wait for the driver to read it.
+inline constexpr std::size_t cut_size = 32;
+
+enum class Dialect : char {
+    gtest = 'g',
+    catch2 = 'c',
+    program = 'p', ///< No reports: only its end is watched.
+    script = 's',  ///< The same, and the probe stays in the environment, to follow it through `exec`.
+};
+
+enum class Kind : std::uint8_t {
+    hello,      ///< After a cut. value: 1 if reports will carry `Skipping`
+    report,     ///< Bytes that the framework wrote. value: `Skipping`
+    case_start, ///< After a cut. value: a sticky CUDA error or 0
+    draining,   ///< The case has ended, and the probe waits for the device.
+    case_end,   ///< After a cut. value: a sticky CUDA error or 0
+    exiting,    ///< The process is ending, and the probe waits for the device. value: the exit code
+    last_check, ///< value: a sticky CUDA error or 0
+    ask,        ///< The probe waits for `go` or `stop` before the case that it has just announced.
+};
+
+enum class Skipping : std::uint8_t { unknown, no, yes };
+
+/// `size` bytes follow it.
+struct Header {
+    std::int64_t time_ns; ///< CLOCK_MONOTONIC
+    std::int32_t value;
+    std::uint16_t size;
+    Kind kind;
+    bool has_context; ///< In frames that give the device's health.
+};
+
+/// One byte from the driver.
+enum class Order : char { ask_first = 'a', go = 'g', stop = 's' };
+
+} // namespace testd::probe

@@ -1,0 +1,71 @@
+#include "probe/reports.hpp"
+
+#include "probe/link.hpp"
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace testd::probe {
+namespace {
+
+bool in_case = false;
+
+void pass_on(std::string_view report, bool starts_case, bool ends_case) {
+    ends_case = ends_case && in_case;
+    send_report(report.data(), report.size(), starts_case || ends_case ? Send::with_next_frame : Send::now);
+    in_case = starts_case || (in_case && !ends_case);
+    if (starts_case) on_case_start();
+    if (ends_case) on_case_end();
+}
+
+/// Catch2 writes its XML in pieces of any size, down to one letter. This gathers them into whole tags.
+class XmlScanner {
+public:
+    void feed(char letter) {
+        // A tag must not be split where the driver looks for its name.
+        if (letter == '<' && pending_size_ > pending_.size() / 2) {
+            pass_on({pending_.data(), std::exchange(pending_size_, 0)}, false, false);
+        }
+        pending_[pending_size_++] = letter;
+        if (letter == '<') {
+            in_tag_ = true;
+            in_quotes_ = false;
+            tag_size_ = 0;
+        }
+        if (in_tag_ && tag_size_ < tag_.size()) tag_[tag_size_++] = letter;
+        if (in_tag_ && letter == '"') in_quotes_ = !in_quotes_;
+
+        const bool tag_ended = in_tag_ && !in_quotes_ && letter == '>';
+        if (!tag_ended && pending_size_ < pending_.size()) return;
+        in_tag_ = in_tag_ && !tag_ended;
+        const std::string_view tag(tag_.data(), tag_ended ? tag_size_ : 0);
+        const std::string_view report(pending_.data(), pending_size_);
+        pending_size_ = 0;
+        pass_on(report, tag.starts_with("<TestCase "), tag == "</TestCase>");
+    }
+
+private:
+    std::array<char, 8192> pending_{};
+    std::size_t pending_size_ = 0;
+    std::array<char, 16> tag_{};
+    std::size_t tag_size_ = 0;
+    bool in_tag_ = false;
+    bool in_quotes_ = false;
+};
+
+constinit XmlScanner scanner;
+
+} // namespace
+
+void on_report_bytes(const char* bytes, std::size_t size) {
+    const std::string_view report(bytes, size);
+    if (expects(Dialect::gtest)) {
+        // GoogleTest writes each event in one call.
+        pass_on(report, report.starts_with("event=TestStart&"), report.starts_with("event=TestEnd&"));
+    } else {
+        for (const char letter : report) scanner.feed(letter);
+    }
+}
+
+} // namespace testd::probe

@@ -1,0 +1,153 @@
+#include "process/child.hpp"
+
+#include "process/keeper_protocol.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+namespace testd {
+namespace {
+
+/// A process stuck in the kernel ignores even SIGKILL, and must not hold the driver too.
+constexpr int kill_patience_ms = 10'000;
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (auto& string : strings) pointers.push_back(string.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descriptors) {
+    static const std::string program = helper_path("gpu-testd-keeper");
+    std::vector<std::string> argv{program, command.directory};
+    argv.insert(argv.end(), command.argv.begin(), command.argv.end());
+    std::vector<std::string> environment;
+    environment.reserve(command.environment.size());
+    for (const auto& [name, value] : command.environment) {
+        environment.push_back(fmt::format("{}{}={}", keeper::environment_prefix, name, value));
+    }
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> actions_owner(
+        &actions, posix_spawn_file_actions_destroy);
+    // Copies above every number that is given out, so that one move cannot overwrite the source of the next.
+    std::vector<Fd> copies;
+    for (const auto [ours, number] : descriptors) {
+        copies.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, keeper::control_fd + 1), "copy a descriptor");
+        posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number);
+    }
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+
+    // A group of its own keeps the terminal's Ctrl-C and Ctrl-Z away: the driver decides what they do.
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t keeper = 0;
+    errno = posix_spawn(&keeper, program.c_str(), &actions, &attributes, pointers_to(argv).data(),
+                        pointers_to(environment).data());
+    if (errno != 0) throw_errno("start " + command.argv.front());
+    return keeper;
+}
+
+std::string signal_name(int number) {
+    constexpr std::array known{"HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS", "FPE",
+                               "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM"};
+    const auto index = static_cast<std::size_t>(number - 1);
+    return index < known.size() ? fmt::format("SIG{}", known.at(index)) : fmt::format("signal {}", number);
+}
+
+} // namespace
+
+std::string Exit::describe() const {
+    if (start_error != 0) return fmt::format("could not be started: {}", std::strerror(start_error));
+    if (signal != 0) return fmt::format("was killed by {} ({})", signal_name(signal), strsignal(signal));
+    return fmt::format("exited with code {}", code);
+}
+
+Child::Child(const Command& command, const std::vector<Inherited>& descriptors) {
+    auto control = make_socket_pair(SOCK_SEQPACKET);
+    auto all = descriptors;
+    all.push_back({.ours = control.theirs.get(), .number = keeper::control_fd});
+    keeper_ = spawn_keeper(command, all);
+    control_ = std::move(control.ours);
+}
+
+Child::~Child() {
+    signal(SIGKILL);
+    while (!gone()) {
+        pollfd watched{.fd = fd(), .events = POLLIN, .revents = 0};
+        if (poll(&watched, 1, kill_patience_ms) == 0) return;
+        update();
+    }
+    TEMP_FAILURE_RETRY(waitpid(keeper_, nullptr, 0));
+}
+
+void Child::update() {
+    while (!gone()) {
+        keeper::Notice notice{};
+        const auto size = recv(control_.get(), &notice, sizeof notice, 0);
+        // A keeper that ends with a signal of ours unread resets the socket, and its last notice comes after that.
+        if (size < 0 && errno == ECONNRESET) continue;
+        if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
+        if (size <= 0) {
+            // A keeper that was killed takes its child along.
+            if (!exit_) exit_ = Exit{.signal = SIGKILL};
+            control_ = {};
+        } else if (notice.kind == keeper::Kind::started) {
+            pid_ = notice.value;
+        } else if (notice.kind == keeper::Kind::cannot_start) {
+            exit_ = Exit{.start_error = notice.value};
+        } else {
+            const int status = notice.value;
+            if (!exit_) exit_ = WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)} : Exit{.code = WEXITSTATUS(status)};
+            if (notice.kind == keeper::Kind::exited) control_ = {};
+        }
+    }
+}
+
+void Child::signal(int number) {
+    const auto byte = static_cast<unsigned char>(number);
+    if (!gone()) send(control_.get(), &byte, 1, MSG_NOSIGNAL);
+}
+
+std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit) {
+    const auto output = make_memory_file("");
+    const Fd discard(open("/dev/null", O_WRONLY | O_CLOEXEC), "open /dev/null");
+    Child child(command, {{output.get(), STDOUT_FILENO}, {discard.get(), STDERR_FILENO}});
+    while (!child.exit()) {
+        pollfd watched{.fd = child.fd(), .events = POLLIN, .revents = 0};
+        if (poll(&watched, 1, static_cast<int>(limit.count())) == 0) return std::nullopt;
+        child.update();
+    }
+    if (!child.exit()->clean()) return std::nullopt;
+    return read_all(output);
+}
+
+std::string helper_path(std::string_view name) {
+    namespace fs = std::filesystem;
+    static const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+    const auto installed = (folder / "../lib/gpu-testd" / name).lexically_normal();
+    for (const auto& path : {folder / name, installed}) {
+        if (fs::exists(path)) return path;
+    }
+    throw std::runtime_error(fmt::format("{} is missing: install gpu-testd again", installed.string()));
+}
+
+} // namespace testd

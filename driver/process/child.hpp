@@ -1,0 +1,76 @@
+// A child process and all that it spawns: started, watched, killed and reaped.
+#pragma once
+
+#include "process/environment.hpp"
+#include "process/fd.hpp"
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace testd {
+
+struct Command {
+    std::vector<std::string> argv;
+    Environment environment;
+    std::string directory = ".";
+};
+
+/// A descriptor of ours, and the number that it has in the child: at most that of the keeper's own.
+struct Inherited {
+    int ours;
+    int number;
+};
+
+/// How a process ended: by a signal, with a code, or before it could start.
+struct Exit {
+    int signal = 0;
+    int code = 0;
+    int start_error = 0;
+
+    [[nodiscard]] bool clean() const { return signal == 0 && code == 0 && start_error == 0; }
+
+    /// "was killed by SIGSEGV (Segmentation fault)", "exited with code 3"
+    [[nodiscard]] std::string describe() const;
+};
+
+/// The child has an empty stdin, default signals and a session of its own. Destroying this kills whatever is left.
+class Child {
+public:
+    Child(const Command& command, const std::vector<Inherited>& descriptors);
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+    Child(Child&&) = delete;
+    Child& operator=(Child&&) = delete;
+    ~Child();
+
+    /// Readable when `update` has news.
+    [[nodiscard]] int fd() const { return control_.get(); }
+    void update();
+
+    [[nodiscard]] pid_t pid() const { return pid_; }
+    [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
+
+    /// It has ended, and so has every descendant.
+    [[nodiscard]] bool gone() const { return !control_; }
+
+    /// SIGKILL goes to every descendant; other signals go to the process group.
+    void signal(int number);
+
+private:
+    Fd control_;
+    pid_t keeper_ = 0;
+    pid_t pid_ = 0;
+    std::optional<Exit> exit_;
+};
+
+/// The stdout of a short command, or nothing unless it succeeds within `limit`.
+std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit);
+
+/// A program or library that is installed with the driver. Throws if it is missing.
+std::string helper_path(std::string_view name);
+
+} // namespace testd

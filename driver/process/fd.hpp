@@ -1,0 +1,56 @@
+// File descriptors with an owner, and the few kinds that children are given.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace testd {
+
+class Fd {
+public:
+    Fd() = default;
+
+    /// Takes the result of the system call that `action` describes, and throws if it failed.
+    Fd(int descriptor, std::string_view action);
+
+    Fd(Fd&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+    Fd& operator=(Fd&& other) noexcept {
+        std::swap(descriptor_, other.descriptor_);
+        return *this;
+    }
+    Fd(const Fd&) = delete;
+    Fd& operator=(const Fd&) = delete;
+    ~Fd();
+
+    /// -1 when empty, which `poll` ignores.
+    [[nodiscard]] int get() const { return descriptor_; }
+    explicit operator bool() const { return descriptor_ >= 0; }
+
+private:
+    int descriptor_ = -1;
+};
+
+/// The two ends of a pipe or a socket. Ours does not block; the child's does.
+struct Ends {
+    Fd ours;
+    Fd theirs;
+};
+
+Ends make_pipe();
+Ends make_socket_pair(int type);
+
+/// A file in memory, which leaves nothing behind however the process ends.
+Fd make_memory_file(std::string_view contents);
+
+/// All of a regular file, from its start.
+std::string read_all(const Fd& file);
+
+/// All of the file, or nothing if it cannot be read.
+std::string read_file(const std::string& path);
+
+void write_all(const Fd& file, std::string_view bytes, std::string_view action);
+
+[[noreturn]] void throw_errno(std::string_view action);
+
+} // namespace testd

@@ -1,0 +1,15 @@
+// A name for this process that another can check later, to learn whether it has died.
+#pragma once
+
+#include <string>
+
+namespace testd {
+
+std::string host_name();
+
+std::string own_identity();
+
+/// False when that cannot be seen from here: on another host, or in another container.
+bool known_dead(const std::string& identity);
+
+} // namespace testd

@@ -1,0 +1,126 @@
+#include "report/junit.hpp"
+
+#include "model/text.hpp"
+#include "report/render.hpp"
+
+#include <fmt/format.h>
+#include <pugixml.hpp>
+
+#include <map>
+
+namespace testd {
+namespace {
+
+void set(pugi::xml_node node, const char* name, std::string_view value) {
+    node.append_attribute(name) = printable(value).c_str();
+}
+
+void add_text(pugi::xml_node node, std::string_view text) {
+    if (!text.empty()) node.text() = printable(text).c_str();
+}
+
+/// The counts of a `testsuite` or of `testsuites`.
+struct Totals {
+    std::map<std::string_view, std::size_t> elements;
+    Duration time{};
+
+    void write(pugi::xml_node node) {
+        node.append_attribute("tests") = elements["testcase"];
+        node.append_attribute("failures") = elements["failure"];
+        node.append_attribute("errors") = elements["error"];
+        node.append_attribute("skipped") = elements["skipped"];
+        set(node, "time", fmt::format("{:.6f}", to_seconds(time)));
+    }
+};
+
+struct Entry {
+    std::string_view suite;
+    std::string name;
+    Duration time{};
+    const char* element = nullptr; ///< Null for a pass.
+    std::string_view type;
+    std::string_view message;
+    std::string body;
+    std::string_view log;
+};
+
+class Document {
+public:
+    void add(const Entry& entry) {
+        auto& [suite, totals] = suites_[entry.suite];
+        if (suite.empty()) {
+            suite = root_.append_child("testsuite");
+            set(suite, "name", entry.suite);
+        }
+        auto node = suite.append_child("testcase");
+        set(node, "classname", entry.suite);
+        set(node, "name", entry.name);
+        set(node, "time", fmt::format("{:.6f}", to_seconds(entry.time)));
+        if (entry.element != nullptr) {
+            auto outcome = node.append_child(entry.element);
+            set(outcome, "type", entry.type);
+            set(outcome, "message", entry.message);
+            add_text(outcome, entry.body);
+        }
+        if (!entry.log.empty()) add_text(node.append_child("system-out"), entry.log);
+        for (auto* counted : {&totals, &totals_}) {
+            ++counted->elements["testcase"];
+            if (entry.element != nullptr) ++counted->elements[entry.element];
+            counted->time += entry.time;
+        }
+    }
+
+    void save(std::ostream& out) {
+        for (auto& [name, suite] : suites_) suite.second.write(suite.first);
+        totals_.write(root_);
+        document_.save(out, "  ");
+    }
+
+private:
+    pugi::xml_document document_;
+    pugi::xml_node root_ = document_.append_child("testsuites");
+    std::map<std::string_view, std::pair<pugi::xml_node, Totals>> suites_;
+    Totals totals_;
+};
+
+const char* element_for(Status status, const RunRequest& request) {
+    if (status == Status::skipped) return "skipped";
+    if (!request.fails_on(status)) return nullptr;
+    return status == Status::failed || status == Status::flaky ? "failure" : "error";
+}
+
+} // namespace
+
+void write_junit(std::ostream& out, const RunReport& report) {
+    const auto& run = report.run;
+    Document document;
+    for (const auto& result : report.cases) {
+        const auto& attempt = result.deciding_attempt();
+        document.add({.suite = result.suite,
+                      .name = result.name,
+                      .time = attempt.duration,
+                      .element = element_for(result.status, run.request),
+                      .type = name_of(result.status),
+                      .message = result.message,
+                      .body = is_failure(result.status) ? explain(result) : "",
+                      .log = attempt.log});
+    }
+    for (const auto& problem : run.problems) {
+        document.add({.suite = problem.suite,
+                      .name = fmt::format("({} problem)", name_of(problem.kind)),
+                      .element = "error",
+                      .type = name_of(problem.kind),
+                      .message = problem.message,
+                      .log = problem.log});
+    }
+    if (run.status != RunStatus::passed && run.status != RunStatus::failed) {
+        document.add({.suite = "gpu-testd",
+                      .name = "(run)",
+                      .element = "error",
+                      .type = name_of(run.status),
+                      .message = is_over(run.status) ? std::string_view(run.message) : "the run is not over"});
+    }
+    document.save(out);
+}
+
+} // namespace testd

@@ -1,0 +1,152 @@
+#include "report/render.hpp"
+
+#include "model/text.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
+
+#include <ctime>
+
+namespace testd {
+namespace {
+
+constexpr std::size_t shown_failures = 10;
+constexpr std::size_t shown_log_lines = 20;
+constexpr std::size_t shown_log_bytes = 4096;
+
+enum class Hue : std::uint8_t { red = 31, green = 32, yellow = 33 };
+
+std::string paint(std::string_view text, Hue hue, Colour colour) {
+    return colour == Colour::on ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(hue), text) : std::string(text);
+}
+
+Hue hue_of(Status status) {
+    if (status == Status::passed) return Hue::green;
+    return is_failure(status) ? Hue::red : Hue::yellow;
+}
+
+Hue hue_of(RunStatus status) {
+    if (status == RunStatus::passed) return Hue::green;
+    return is_over(status) ? Hue::red : Hue::yellow;
+}
+
+/// Every line gets the prefix, so that untrusted text cannot pass for a line of ours.
+std::string indent(std::string_view text, std::string_view prefix) {
+    std::string indented;
+    const auto safe = printable(text);
+    for (const auto line : split(safe, '\n')) indented += fmt::format("{}{}\n", prefix, line);
+    return indented;
+}
+
+std::string log_tail(std::string_view log) {
+    const auto lines = last_lines(log, shown_log_lines);
+    return indent(lines.substr(lines.size() - std::min(lines.size(), shown_log_bytes)), "    | ");
+}
+
+std::string render_assertion(const Failure& failure) {
+    std::string place = failure.file.empty() ? "" : fmt::format("{}:{}: ", failure.file, failure.line);
+    if (failure.block && failure.thread) {
+        place += fmt::format("block [{}], thread [{}]: ", fmt::join(*failure.block, ","), fmt::join(*failure.thread, ","));
+    }
+    return place + failure.message + "\n";
+}
+
+std::string render_time(Timestamp time) {
+    const auto seconds = std::chrono::system_clock::to_time_t(time);
+    std::tm local{};
+    localtime_r(&seconds, &local);
+    return fmt::format("{:%F %T}", local);
+}
+
+std::string render_outcome(const Run& run) {
+    auto text = render_counts(run.counts);
+    if (!run.problems.empty()) text += ", " + count_of(run.problems.size(), "problem");
+    return text;
+}
+
+} // namespace
+
+std::string render_line(const CaseResult& result, Colour colour) {
+    const bool gives_reason = !is_failure(result.status) && !result.message.empty();
+    return fmt::format("{}  {}  {}  {}\n", paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
+                       printable_line(result.suite), printable_line(result.name),
+                       gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
+                                    : format_duration(result.deciding_attempt().duration));
+}
+
+std::string explain(const CaseResult& result) {
+    const auto& [kept, omitted] = result.deciding_attempt().failures;
+    std::string text;
+    if (!result.message.empty() && (kept.empty() || kept.front().message != result.message)) text = result.message + "\n";
+    const auto shown = std::min(kept.size(), shown_failures);
+    for (std::size_t index = 0; index < shown; ++index) text += render_assertion(kept[index]);
+    if (const auto more = kept.size() - shown + omitted; more > 0) text += fmt::format("and {} more\n", more);
+    for (const auto& note : result.notes) text += fmt::format("note: {}\n", note);
+    if (!result.reproduce.empty()) text += fmt::format("reproduce: {}\n", result.reproduce);
+    return printable(text);
+}
+
+std::string render_failure(const CaseResult& result, Colour colour) {
+    return render_line(result, colour) + indent(explain(result), "    ") + log_tail(result.deciding_attempt().log);
+}
+
+std::string render_in_full(const CaseResult& result, Colour colour) {
+    auto text = render_line(result, colour) + indent(explain(result), "    ");
+    for (const auto& attempt : result.attempts) {
+        text += fmt::format("    attempt ({}, child {}): {} in {}\n", name_of(attempt.purpose), attempt.child,
+                            name_of(attempt.status), format_duration(attempt.duration));
+        for (const auto& [name, value, unit] : attempt.measurements) {
+            text += indent(fmt::format("{} = {:.6g} {}", name, value, unit), "      ");
+        }
+        text += indent(attempt.log, "    | ");
+    }
+    return text;
+}
+
+std::string render_problem(const Problem& problem, Colour colour) {
+    return fmt::format("{}  {}  {}\n{}{}", paint("problem  ", Hue::red, colour), printable_line(problem.suite),
+                       name_of(problem.kind), indent(problem.message, "    "), log_tail(problem.log));
+}
+
+std::string render_counts(const Counts& counts) {
+    std::vector<std::string> parts;
+    counts.each([&](Status status, std::size_t count) {
+        if (count > 0) parts.push_back(fmt::format("{} {}", count, name_of(status)));
+    });
+    return parts.empty() ? "no results" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string render_conclusion(const Run& run, Colour colour) {
+    return fmt::format("Run {} {}: {}{}\n", run.id, paint(name_of(run.status), hue_of(run.status), colour),
+                       render_outcome(run), is_over(run.status) ? " in " + format_duration(run.duration()) : "");
+}
+
+std::string render_provenance(const Run& run) {
+    const auto& [host, gpus, driver, commit, branch] = run.provenance;
+    std::string text;
+    const auto add = [&](std::string_view label, std::string_view value) {
+        if (!value.empty()) text += fmt::format("{:9}  {}\n", label, printable_line(trim(value)));
+    };
+    add("created", render_time(run.created_at));
+    add("targets", fmt::to_string(fmt::join(run.request.targets, " ")));
+    add("host", host);
+    for (const auto& gpu : gpus) add("gpu", fmt::format("{} ({}), driver {}", gpu.name, gpu.uuid, driver));
+    add("commit", commit);
+    add("branch", branch);
+    add("message", run.message);
+    return text;
+}
+
+std::string render_runs(const std::vector<Run>& runs, Colour colour) {
+    constexpr std::size_t commit_width = 8;
+    std::string text = fmt::format("{:>5}  {:11}  {:19}  {:>9}  {:8}  {}\n", "RUN", "STATUS", "CREATED", "TIME", "COMMIT", "RESULTS");
+    for (const auto& run : runs) {
+        text += fmt::format("{:>5}  {}  {}  {:>9}  {:8}  {}\n", run.id,
+                            paint(fmt::format("{:11}", name_of(run.status)), hue_of(run.status), colour),
+                            render_time(run.created_at), is_over(run.status) ? format_duration(run.duration()) : "",
+                            printable_line(run.provenance.commit.substr(0, commit_width)), render_outcome(run));
+    }
+    return text;
+}
+
+} // namespace testd

@@ -1,0 +1,83 @@
+#include "report/terminal.hpp"
+
+#include "model/text.hpp"
+#include "process/environment.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+
+namespace testd {
+namespace {
+
+bool is_terminal(std::FILE* out) { return isatty(fileno(out)) != 0 && environment_variable("TERM") != "dumb"; }
+
+std::size_t width_of(std::FILE* out) {
+    constexpr std::size_t usual_width = 80;
+    winsize size{};
+    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : usual_width;
+}
+
+} // namespace
+
+Colour colour_for(std::FILE* out) {
+    return is_terminal(out) && environment_variable("NO_COLOR").empty() ? Colour::on : Colour::off;
+}
+
+void print(std::FILE* out, std::string_view text) { std::fwrite(text.data(), 1, text.size(), out); }
+
+Terminal::Terminal(std::FILE* out) : out_(out), live_(is_terminal(out)), colour_(colour_for(out)) {}
+
+void Terminal::show(const Event& event) {
+    if (const auto* result = std::get_if<CaseResult>(&event)) show_result(*result);
+    if (const auto* heartbeat = std::get_if<Heartbeat>(&event)) {
+        if (live_) show_progress(*heartbeat);
+        std::fflush(out_);
+    }
+}
+
+void Terminal::show_result(const CaseResult& result) {
+    ++counts_[result.status];
+    if (is_failure(result.status)) {
+        failures_.emplace_back(result.index, render_failure(result, colour_));
+    } else {
+        for (const auto& note : result.notes) {
+            auto& noted = notes_[note];
+            if (noted.count++ == 0) noted.first_case = result.name;
+        }
+    }
+    if (live_ && !is_failure(result.status)) return;
+    clear_progress();
+    print(out_, render_line(result, colour_));
+}
+
+void Terminal::show_progress(const Heartbeat& heartbeat) {
+    const auto line = fmt::format("[{}/{}] {:.0f} s  {}  {}", counts_.sum(), heartbeat.total, to_seconds(Clock::now() - start_),
+                                  render_counts(counts_), printable_line(heartbeat.oldest_case));
+    clear_progress();
+    // A line that wrapped could not be cleared.
+    print(out_, fmt::format("{:.{}}", line, width_of(out_) - 1));
+    progress_shown_ = true;
+}
+
+void Terminal::clear_progress() {
+    if (std::exchange(progress_shown_, false)) print(out_, "\r\033[K");
+}
+
+void Terminal::summarise(const Run& run) {
+    clear_progress();
+    std::ranges::sort(failures_);
+    for (const auto& [index, text] : failures_) print(out_, "\n" + text);
+    for (const auto& problem : run.problems) {
+        // The run's own message tells of this one.
+        if (problem.kind != ProblemKind::load) print(out_, "\n" + render_problem(problem, colour_));
+    }
+    if (!notes_.empty()) print(out_, "\n");
+    for (const auto& [note, noted] : notes_) {
+        const auto others = noted.count > 1 ? fmt::format(" and {} more", noted.count - 1) : "";
+        print(out_, printable_line(fmt::format("note on {}{}: {}", noted.first_case, others, note)) + "\n");
+    }
+    if (run.total > 0 || run.status != RunStatus::error) print(out_, "\n" + render_conclusion(run, colour_));
+    std::fflush(out_);
+}
+
+} // namespace testd

@@ -1,0 +1,72 @@
+// The seam between deciding what runs and running it: batches of cases, and what comes back from them.
+#pragma once
+
+#include "model/suite.hpp"
+
+#include <variant>
+#include <vector>
+
+namespace testd {
+
+/// A listed suite. Within the runner a case is its index in `cases`.
+struct SuitePlan {
+    Suite suite;
+    std::vector<Case> cases;
+    std::vector<std::size_t> selected; ///< Ascending.
+    std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
+    std::size_t first_index = 0;       ///< The `CaseResult::index` of the first selected case.
+    bool uses_gpu = false;
+    std::vector<std::string> pinning_args;
+};
+
+using BatchId = std::size_t;
+
+/// The cases for one child.
+struct Batch {
+    std::size_t suite = 0;
+    std::vector<std::size_t> cases; ///< Ascending.
+    Purpose purpose = Purpose::first;
+    BatchId replays = 0; ///< The batch that a replay repeats.
+};
+
+struct CaseBegan {
+    std::size_t case_index = 0;
+};
+
+/// A case that could not be started finishes too, as `not_run`.
+struct CaseFinished {
+    std::size_t case_index = 0;
+    Attempt attempt;
+    bool maybe_skipped = false; ///< It looks failed, but the report that would rule out a skip was lost.
+};
+
+/// The child will start no more cases. Those that it has not begun can go elsewhere.
+struct BatchYielded {};
+
+/// The child and all of its descendants are gone.
+struct BatchEnded {};
+
+using BatchEvent = std::variant<CaseBegan, CaseFinished, Problem, BatchYielded, BatchEnded>;
+
+/// Runs batches. None of these calls delivers an event.
+class Workers {
+public:
+    Workers() = default;
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+    Workers(Workers&&) = delete;
+    Workers& operator=(Workers&&) = delete;
+    virtual ~Workers() = default;
+
+    virtual void start(BatchId id, const Batch& batch) = 0;
+
+    /// Takes up to `count` cases from the end of a batch, which its child will then never start.
+    virtual std::vector<std::size_t> take_back(BatchId id, std::size_t count) = 0;
+
+    /// Whether the child has loaded CUDA.
+    virtual bool uses_gpu(BatchId id) = 0;
+
+    virtual void stop(BatchId id) = 0;
+};
+
+} // namespace testd

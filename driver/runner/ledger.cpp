@@ -1,0 +1,257 @@
+#include "runner/ledger.hpp"
+
+#include "model/text.hpp"
+
+#include <fmt/ranges.h>
+
+#include <span>
+
+namespace testd {
+namespace {
+
+/// One cause can show in every child of a suite, in words that differ a little.
+constexpr std::size_t max_problems = 100;
+
+/// The verdict over two rounds of `--repeat`.
+Status combine(Status earlier, Status later) {
+    if (earlier == Status::skipped) return later;
+    if (later == Status::not_run) return is_failure(earlier) ? earlier : later;
+    if (later == Status::skipped) return earlier;
+    const bool mixed = is_failure(earlier) != is_failure(later) || later == Status::flaky;
+    return mixed ? Status::flaky : earlier;
+}
+
+std::string reproducing_command(const SuitePlan& plan, const RunRequest& request, const std::string& name) {
+    std::vector<std::string> words{"gpu-testd", "run", "--filter", glob_for(name)};
+    if (matches_any(request.expected_faults, name)) words.insert(words.end(), {"--expect-fault", glob_for(name)});
+    if (!request.framework.empty()) words.insert(words.end(), {"--framework", request.framework});
+    if (request.timeout_s != RunRequest{}.timeout_s) {
+        words.insert(words.end(), {"--timeout", fmt::to_string(request.timeout_s)});
+    }
+    words.push_back(plan.suite.path);
+    if (!plan.suite.args.empty() || !plan.pinning_args.empty()) words.emplace_back("--");
+    words.insert(words.end(), plan.suite.args.begin(), plan.suite.args.end());
+    words.insert(words.end(), plan.pinning_args.begin(), plan.pinning_args.end());
+    std::ranges::transform(words, words.begin(), shell_quote);
+    return fmt::to_string(fmt::join(words, " "));
+}
+
+} // namespace
+
+Ledger::Ledger(std::size_t suite, const SuitePlan& plan, const RunRequest& request, EventSink events, BatchSink batches)
+    : suite_(suite), plan_(&plan), request_(&request), events_(std::move(events)), batches_(std::move(batches)),
+      published_(plan.cases.size()) {}
+
+void Ledger::open() {
+    std::vector<std::size_t> enabled;
+    for (const auto index : plan_->selected) {
+        if (plan_->cases[index].disabled.empty()) {
+            enabled.push_back(index);
+        } else {
+            trials_[index].result = {.status = Status::skipped, .message = plan_->cases[index].disabled};
+            publish(index);
+        }
+    }
+    start_round(enabled);
+}
+
+void Ledger::start_round(const std::vector<std::size_t>& cases) {
+    open_in_round_ = cases.size();
+    const auto is_alone = [&](std::size_t index) {
+        return plan_->cases[index].alone || request_->isolation == Isolation::per_case;
+    };
+    Batch shared{.suite = suite_};
+    std::ranges::remove_copy_if(cases, std::back_inserter(shared.cases), is_alone);
+    if (!shared.cases.empty()) batches_(std::move(shared));
+    for (const auto index : cases) {
+        if (is_alone(index)) batches_({.suite = suite_, .cases = {index}});
+    }
+}
+
+void Ledger::began(BatchId id, Purpose purpose, std::size_t case_index) {
+    if (purpose == Purpose::first) origins_[id].order.push_back(case_index);
+}
+
+void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
+    const auto index = finished.case_index;
+    const auto purpose = batch.purpose;
+    // A replay runs the earlier cases only for what they leave behind.
+    if (purpose == Purpose::replay && origins_.at(batch.replays).to_replay.erase(index) == 0) return;
+
+    auto& trial = trials_[index];
+    finished.attempt.purpose = purpose;
+    finished.attempt.child = id;
+    trial.result.attempts.push_back(std::move(finished.attempt));
+    if (purpose == Purpose::first) {
+        trial.maybe_skipped = finished.maybe_skipped;
+        after_first(id, index, trial);
+    } else if (purpose == Purpose::alone) {
+        after_alone(index, trial);
+    } else {
+        after_replay(index, trial);
+    }
+}
+
+void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
+    const auto latest = trial.result.attempts.size() - 1;
+    const auto status = trial.result.attempts.back().status;
+    auto& origin = origins_[id];
+    const bool was_first = origin.order.empty() || origin.order.front() == case_index;
+    if (!is_failure(status) || (was_first && !trial.maybe_skipped)) {
+        conclude(case_index, status, latest);
+        return;
+    }
+    trial.stage = Stage::confirming;
+    trial.suspect_attempt = latest;
+    trial.origin = id;
+    ++suspects_;
+    ++origin.confirming;
+    batches_({.suite = suite_, .cases = {case_index}, .purpose = Purpose::alone});
+}
+
+void Ledger::after_alone(std::size_t case_index, Trial& trial) {
+    const auto id = trial.origin;
+    auto& origin = origins_.at(id);
+    --origin.confirming;
+    auto& attempts = trial.result.attempts;
+    auto& suspect = attempts[trial.suspect_attempt];
+    const auto status = attempts.back().status;
+    if (is_failure(status)) {
+        conclude(case_index, status, attempts.size() - 1);
+    } else if (status == Status::not_run) {
+        conclude(case_index, suspect.status, trial.suspect_attempt, "it could not be run again alone");
+    } else if (status == Status::skipped && trial.maybe_skipped) {
+        suspect.status = Status::skipped;
+        suspect.message = attempts.back().message;
+        suspect.failures = {};
+        conclude(case_index, status, attempts.size() - 1);
+    } else {
+        trial.stage = Stage::replaying;
+        origin.to_replay.insert(case_index);
+    }
+    replay_when_ready(id);
+}
+
+void Ledger::replay_when_ready(BatchId id) {
+    const auto found = origins_.find(id);
+    if (found == origins_.end() || !found->second.ended || found->second.confirming > 0) return;
+    auto& origin = found->second;
+    if (origin.to_replay.empty()) {
+        origins_.erase(found);
+        return;
+    }
+    while (!origin.to_replay.contains(origin.order.back())) origin.order.pop_back();
+    Batch replay{.suite = suite_, .cases = origin.order, .purpose = Purpose::replay, .replays = id};
+    std::ranges::sort(replay.cases);
+    batches_(std::move(replay));
+}
+
+void Ledger::after_replay(std::size_t case_index, Trial& trial) {
+    const auto& attempts = trial.result.attempts;
+    const auto& replayed = attempts.back();
+    const auto alone = attempts.size() - 2;
+    const auto predecessors = name_predecessors(trial, case_index);
+    if (!is_failure(replayed.status)) {
+        conclude_flaky(case_index, trial);
+    } else if (replayed.status == Status::failed) {
+        trial.result.runs_alone = true;
+        conclude(case_index, attempts[alone].status, alone,
+                 fmt::format("it fails after {}, which leak state; from now on it runs alone", predecessors));
+    } else {
+        problem({.kind = ProblemKind::corruption,
+                 .message = fmt::format("{} is fine alone, but {} after {}: {}", plan_->cases[case_index].name,
+                                        name_of(replayed.status), predecessors, first_line(replayed.message)),
+                 .log = replayed.log});
+        conclude(case_index, attempts[alone].status, alone, "earlier cases corrupt its process: see the problem");
+    }
+}
+
+void Ledger::batch_ended(BatchId id, const Batch& batch) {
+    if (batch.purpose == Purpose::first) {
+        origins_[id].ended = true;
+        replay_when_ready(id);
+    } else if (batch.purpose == Purpose::replay) {
+        // The child died before it reached these, so their failures did not come again.
+        const auto origin = origins_.extract(batch.replays);
+        for (const auto index : origin.mapped().to_replay) conclude_flaky(index, trials_.at(index));
+    }
+}
+
+void Ledger::conclude_flaky(std::size_t case_index, Trial& trial) {
+    conclude(case_index, Status::flaky, trial.suspect_attempt,
+             "it went wrong once, but not alone, nor when the cases before it were replayed");
+}
+
+void Ledger::conclude(std::size_t case_index, Status status, std::size_t attempt, const std::string& note) {
+    auto& trial = trials_.at(case_index);
+    auto& result = trial.result;
+    if (trial.stage != Stage::first) --suspects_;
+    trial.stage = Stage::first;
+
+    const auto verdict = trial.rounds == 0 ? status : combine(result.status, status);
+    if (trial.rounds == 0 || (verdict != result.status && !is_failure(result.status))) {
+        result.deciding = attempt;
+        result.message = result.attempts[attempt].message;
+    }
+    result.status = verdict;
+    if (!note.empty() && std::ranges::count(result.notes, note) == 0) result.notes.push_back(note);
+
+    const bool stops_run = request_->fail_fast && is_failure(verdict);
+    if (++trial.rounds < request_->repeat && status != Status::not_run && !stops_run) {
+        next_round_.push_back(case_index);
+    } else {
+        publish(case_index);
+    }
+    if (--open_in_round_ == 0) {
+        std::ranges::sort(next_round_);
+        start_round(std::exchange(next_round_, {}));
+    }
+}
+
+void Ledger::publish(std::size_t case_index) {
+    auto result = std::move(trials_.extract(case_index).mapped().result);
+    published_[case_index] = true;
+    const auto position = std::ranges::lower_bound(plan_->selected, case_index) - plan_->selected.begin();
+    result.index = plan_->first_index + static_cast<std::size_t>(position);
+    result.suite = plan_->suite.name;
+    result.name = plan_->cases[case_index].name;
+    const auto& notes = result.deciding_attempt().notes;
+    result.notes.insert(result.notes.end(), notes.begin(), notes.end());
+    if (is_failure(result.status)) result.reproduce = reproducing_command(*plan_, *request_, result.name);
+    events_(std::move(result));
+}
+
+void Ledger::close(const std::string& reason) {
+    for (const auto index : plan_->selected) {
+        if (published_[index]) continue;
+        auto& [result, rounds, stage, suspect_attempt, origin, maybe_skipped] = trials_[index];
+        if (stage != Stage::first && !maybe_skipped) {
+            result.deciding = suspect_attempt;
+            result.status = stage == Stage::replaying ? Status::flaky : result.deciding_attempt().status;
+            result.message = result.deciding_attempt().message;
+            result.notes.push_back("its reruns were cut short: " + reason);
+        } else if (!is_failure(result.status)) {
+            result.status = Status::not_run;
+            result.message = reason;
+        }
+        publish(index);
+    }
+}
+
+void Ledger::problem(Problem problem) {
+    problem.suite = plan_->suite.name;
+    if (problems_.size() < max_problems && problems_.emplace(problem.kind, problem.message).second) events_(std::move(problem));
+}
+
+/// The nearest few by name, since those are the likeliest.
+std::string Ledger::name_predecessors(const Trial& trial, std::size_t case_index) const {
+    constexpr std::size_t max_named = 10;
+    const auto& order = origins_.at(trial.origin).order;
+    const std::span before(order.begin(), std::ranges::find(order, case_index));
+    std::vector<std::string> named;
+    for (const auto index : before.last(std::min(max_named, before.size()))) named.push_back(plan_->cases[index].name);
+    if (before.size() > max_named) named.push_back(fmt::format("and {} before them", before.size() - max_named));
+    return fmt::to_string(fmt::join(named, ", "));
+}
+
+} // namespace testd

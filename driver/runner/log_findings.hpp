@@ -1,0 +1,23 @@
+// The few things that are read from a child's log, because nothing else reports them.
+#pragma once
+
+#include "model/outcome.hpp"
+#include "process/child.hpp"
+
+#include <string_view>
+
+namespace testd {
+
+/// What C's `assert` printed on the device.
+void find_device_asserts(std::string_view log, Failures& failures);
+
+/// What c2h's `REQUIRE` and `CHECK` printed on the device before they trapped. Returns whether there was one.
+bool find_c2h_checks(std::string_view log, Failures& failures);
+
+/// The first report of ASan, LSan, MSan, TSan or UBSan.
+std::optional<Failure> find_sanitizer_report(std::string_view log);
+
+/// Why the program could not be loaded, if that is how it ended.
+std::optional<std::string> find_load_failure(const Exit& exit, std::string_view log);
+
+} // namespace testd

@@ -1,0 +1,186 @@
+#include "runner/scheduler.hpp"
+
+#include <numeric>
+
+namespace testd {
+
+Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, std::size_t lanes,
+                     Workers& workers, EventSink events)
+    : plans_(&plans), request_(&request), lanes_(lanes), workers_(&workers), events_(std::move(events)) {
+    std::vector<Duration> work;
+    for (const auto& plan : plans) {
+        ledgers_.emplace_back(
+            ledgers_.size(), plan, request, [this](Event event) { publish(std::move(event)); },
+            [this](Batch batch) { enqueue(std::move(batch)); });
+        work.push_back(paces_.emplace_back(plan).known_work(plan.selected));
+    }
+    // With several lanes the longest suites go first, so that none is left running by itself at the end.
+    std::vector<std::size_t> order(plans.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (lanes > 1) std::ranges::stable_sort(order, std::greater{}, [&](std::size_t suite) { return work[suite]; });
+    for (const auto suite : order) ledgers_[suite].open();
+}
+
+void Scheduler::enqueue(Batch batch) {
+    if (halted_) return;
+    if (request_->fail_fast && batch.purpose != Purpose::first) {
+        queue_.push_front(std::move(batch));
+    } else {
+        queue_.push_back(std::move(batch));
+    }
+}
+
+void Scheduler::publish(Event event) {
+    const auto* result = std::get_if<CaseResult>(&event);
+    failed_ = failed_ || result == nullptr || request_->fails_on(result->status);
+    events_(std::move(event));
+}
+
+void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
+    auto& running = running_.at(id);
+    auto& ledger = ledgers_[running.batch.suite];
+    auto& pace = paces_[running.batch.suite];
+    const auto on_began = [&](CaseBegan began) {
+        if (!std::exchange(running.began_any, true)) pace.observe_start(now - running.since);
+        running.waiting.erase(began.case_index);
+        running.in_flight = began.case_index;
+        running.since = now;
+        ledger.began(id, running.batch.purpose, began.case_index);
+    };
+    const auto on_finished = [&](CaseFinished& finished) {
+        running.waiting.erase(finished.case_index);
+        if (running.in_flight == finished.case_index) running.in_flight.reset();
+        running.shrank = true;
+        running.has_context = running.has_context || finished.attempt.device;
+        if (running.batch.purpose == Purpose::first) pace.observe(finished.attempt);
+        ledger.finished(id, running.batch, std::move(finished));
+    };
+    const auto on_problem = [&](Problem& problem) {
+        // The child that is being replayed has reported its problems.
+        if (running.batch.purpose != Purpose::replay) ledger.problem(std::move(problem));
+    };
+    const auto on_ended = [&](BatchEnded) {
+        yield(id, running);
+        if (!halted_) ledger.batch_ended(id, running.batch);
+        running_.erase(id);
+        next_split_ = {};
+        if (halted_ && running_.empty()) close();
+    };
+    std::visit(Overloaded{on_began, on_finished, on_problem, [&](BatchYielded) { yield(id, running); }, on_ended},
+               event);
+    if (failed_ && request_->fail_fast) halt("the run stopped at its first failure");
+}
+
+void Scheduler::yield(BatchId id, Running& running) {
+    const auto waiting = std::exchange(running.waiting, {});
+    if (waiting.empty() || halted_ || running.batch.purpose == Purpose::replay) return;
+    if (running.shrank) {
+        const auto after_reruns = std::ranges::find(queue_, Purpose::first, &Batch::purpose);
+        queue_.insert(request_->fail_fast ? after_reruns : queue_.begin(),
+                      {.suite = running.batch.suite, .cases = {waiting.begin(), waiting.end()}});
+        return;
+    }
+    // Each restart must make progress.
+    for (const auto index : waiting) {
+        ledgers_[running.batch.suite].finished(
+            id, running.batch, {.case_index = index, .attempt = {.message = "its process ended without running it"}});
+    }
+}
+
+void Scheduler::dispatch(Clock::time_point now) {
+    while (idle_lanes() > 0 && (queue_.empty() ? split_running(now) : may_start(queue_.front()))) start_next(now);
+}
+
+bool Scheduler::may_start(const Batch& batch) const {
+    // Under --fail-fast nothing new starts while a failure is being confirmed.
+    return !request_->fail_fast || batch.purpose != Purpose::first || running_.empty() ||
+           std::ranges::none_of(ledgers_, &Ledger::has_suspects);
+}
+
+void Scheduler::start_next(Clock::time_point now) {
+    auto batch = std::move(queue_.front());
+    queue_.pop_front();
+    if (batch.purpose == Purpose::first && queue_.size() + 1 < idle_lanes()) {
+        const auto counts = paces_[batch.suite].shares(batch.cases, std::nullopt, idle_lanes() - queue_.size());
+        enqueue_parts(batch.suite, std::span(batch.cases).subspan(counts.front()), std::span(counts).subspan(1));
+        batch.cases.resize(counts.front());
+    }
+    workers_->start(++last_id_, batch);
+    running_[last_id_] = {.batch = batch, .waiting = {batch.cases.begin(), batch.cases.end()}, .since = now};
+}
+
+bool Scheduler::may_split() const {
+    return idle_lanes() > 0 && queue_.empty() && !halted_ && std::ranges::any_of(running_, [](const auto& entry) {
+               return entry.second.batch.purpose == Purpose::first && !entry.second.waiting.empty();
+           });
+}
+
+bool Scheduler::split_running(Clock::time_point now) {
+    if (now < next_split_ || !may_split()) return false;
+    std::vector<std::pair<std::size_t, BatchId>> by_size;
+    std::size_t waiting = 0;
+    for (const auto& [id, running] : running_) {
+        if (running.batch.purpose == Purpose::first && running.began_any) by_size.emplace_back(running.waiting.size(), id);
+        waiting += running.waiting.size();
+    }
+    std::ranges::sort(by_size, std::greater{});
+    for (const auto& [size, id] : by_size) {
+        if (size > 0 && split(id, running_.at(id), now)) return true;
+    }
+    // Looking takes time in proportion to the waiting cases, and so does the pause before the next look.
+    next_split_ = now + std::chrono::milliseconds(2) + std::chrono::microseconds(waiting);
+    return false;
+}
+
+bool Scheduler::split(BatchId id, Running& running, Clock::time_point now) {
+    auto& pace = paces_[running.batch.suite];
+    const std::vector waiting(running.waiting.begin(), running.waiting.end());
+    std::optional<InFlight> in_flight;
+    if (running.in_flight) in_flight = {*running.in_flight, now - running.since, !running.has_context};
+
+    auto counts = pace.shares(waiting, in_flight, idle_lanes() + 1);
+    // What looks like a slow first case is usually CUDA starting.
+    if (counts.size() > 1 && !pace.uses_gpu() && workers_->uses_gpu(id)) {
+        pace.observe_gpu();
+        counts = pace.shares(waiting, in_flight, idle_lanes() + 1);
+    }
+    if (counts.size() == 1) return false;
+
+    const auto taken = workers_->take_back(id, waiting.size() - counts.front());
+    for (const auto index : taken) running.waiting.erase(index);
+    running.shrank = running.shrank || !taken.empty();
+    enqueue_parts(running.batch.suite, taken, std::span(counts).subspan(1));
+    return !taken.empty();
+}
+
+/// There may be fewer cases than the counts add up to, if the child had moved on.
+void Scheduler::enqueue_parts(std::size_t suite, std::span<const std::size_t> cases,
+                              std::span<const std::size_t> counts) {
+    for (const auto count : counts) {
+        const auto part = cases.first(std::min(count, cases.size()));
+        if (!part.empty()) queue_.push_back({.suite = suite, .cases = {part.begin(), part.end()}});
+        cases = cases.subspan(part.size());
+    }
+}
+
+void Scheduler::halt(const std::string& reason) {
+    if (halted_) return;
+    halted_ = reason;
+    queue_.clear();
+    for (const auto& [id, running] : running_) workers_->stop(id);
+    if (running_.empty()) close();
+}
+
+void Scheduler::close() {
+    for (auto& ledger : ledgers_) ledger.close(halted_.value_or(""));
+}
+
+std::string Scheduler::oldest_case() const {
+    const Running* oldest = nullptr;
+    for (const auto& [id, running] : running_) {
+        if (running.in_flight && (oldest == nullptr || running.since < oldest->since)) oldest = &running;
+    }
+    return oldest != nullptr ? (*plans_)[oldest->batch.suite].cases[oldest->in_flight.value_or(0)].name : "";
+}
+
+} // namespace testd

@@ -1,0 +1,71 @@
+// Decides what runs where and next. It starts no process and reads no clock, so it can be tested without either.
+#pragma once
+
+#include "runner/ledger.hpp"
+#include "runner/pace.hpp"
+
+#include <deque>
+
+namespace testd {
+
+class Scheduler {
+public:
+    /// At most `lanes` children run at once. All arguments outlive the scheduler.
+    Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, std::size_t lanes, Workers& workers,
+              EventSink events);
+
+    void handle(BatchId id, BatchEvent event, Clock::time_point now);
+
+    /// Fills the idle lanes. Call it after events, and now and then while `may_split`.
+    void dispatch(Clock::time_point now);
+
+    /// Stops every child, and starts no more.
+    void halt(const std::string& reason);
+
+    /// Whether time alone could make another child worth its start.
+    [[nodiscard]] bool may_split() const;
+
+    /// Every selected case has its verdict, and no child is left.
+    [[nodiscard]] bool done() const { return running_.empty() && queue_.empty(); }
+
+    [[nodiscard]] std::string oldest_case() const;
+
+private:
+    struct Running {
+        Batch batch;
+        std::set<std::size_t> waiting;
+        std::optional<std::size_t> in_flight;
+        Clock::time_point since; ///< When the case in flight began, or before any, the child.
+        bool began_any = false;
+        bool shrank = false; ///< Another child for the waiting cases would have less to do than this one had.
+        bool has_context = false;
+    };
+
+    void enqueue(Batch batch);
+    void publish(Event event);
+    void yield(BatchId id, Running& running);
+    void close();
+    void start_next(Clock::time_point now);
+    bool split_running(Clock::time_point now);
+    bool split(BatchId id, Running& running, Clock::time_point now);
+    void enqueue_parts(std::size_t suite, std::span<const std::size_t> cases, std::span<const std::size_t> counts);
+    [[nodiscard]] bool may_start(const Batch& batch) const;
+    [[nodiscard]] std::size_t idle_lanes() const { return lanes_ - running_.size(); }
+
+    const std::vector<SuitePlan>* plans_;
+    const RunRequest* request_;
+    std::size_t lanes_;
+    Workers* workers_;
+    EventSink events_;
+
+    std::vector<Ledger> ledgers_;
+    std::vector<Pace> paces_;
+    std::deque<Batch> queue_;
+    std::map<BatchId, Running> running_;
+    BatchId last_id_ = 0;
+    Clock::time_point next_split_;
+    bool failed_ = false;
+    std::optional<std::string> halted_;
+};
+
+} // namespace testd

@@ -1,0 +1,94 @@
+#include "store/sqlite.hpp"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <cstring>
+
+namespace testd {
+namespace {
+
+constexpr int busy_timeout_ms = 60'000;
+
+[[noreturn]] void fail(sqlite3* connection, std::string_view path = "") {
+    const int code = sqlite3_errcode(connection);
+    const int system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(connection) : 0;
+    throw StoreError(fmt::format("cannot use the store {}: {}{}",
+                                 path.empty() ? sqlite3_db_filename(connection, "main") : path, sqlite3_errmsg(connection),
+                                 system != 0 ? fmt::format(" ({})", std::strerror(system)) : ""),
+                     code);
+}
+
+} // namespace
+
+Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
+
+bool Rows::next() {
+    column_ = 0;
+    const int result = sqlite3_step(statement_.get());
+    if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(statement_.get()));
+    return result == SQLITE_ROW;
+}
+
+std::int64_t Rows::integer() { return sqlite3_column_int64(statement_.get(), column_++); }
+
+std::optional<std::int64_t> Rows::optional_integer() {
+    const bool is_null = sqlite3_column_type(statement_.get(), column_) == SQLITE_NULL;
+    const auto value = integer();
+    return is_null ? std::nullopt : std::optional(value);
+}
+
+std::string Rows::bytes() {
+    const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column_));
+    return {start, start + sqlite3_column_bytes(statement_.get(), column_++)};
+}
+
+void Rows::bind(std::int64_t value) { sqlite3_bind_int64(statement_.get(), ++parameter_, value); }
+
+void Rows::bind(std::string_view text) {
+    // A null pointer would bind NULL.
+    const char* start = text.empty() ? "" : text.data();
+    sqlite3_bind_text64(statement_.get(), ++parameter_, start, text.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
+void Rows::bind(Blob blob) {
+    const char* start = blob.bytes.empty() ? "" : blob.bytes.data();
+    sqlite3_bind_blob64(statement_.get(), ++parameter_, start, blob.bytes.size(), SQLITE_TRANSIENT);
+}
+
+void Rows::bind(std::nullopt_t /*null*/) { sqlite3_bind_null(statement_.get(), ++parameter_); }
+
+Database::Database(const std::string& path) : connection_(nullptr, sqlite3_close) {
+    sqlite3* connection = nullptr;
+    const int result = sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(connection);
+    if (result != SQLITE_OK) fail(connection, path);
+    sqlite3_busy_timeout(connection, busy_timeout_ms);
+}
+
+void Database::run_script(const std::string& sql) {
+    if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail(connection_.get());
+}
+
+sqlite3_stmt* Database::prepared(const char* sql) {
+    if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
+    sqlite3_stmt* statement = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr) != SQLITE_OK) fail(connection_.get());
+    return statements_.try_emplace(sql, statement, sqlite3_finalize).first->second.get();
+}
+
+std::int64_t Database::last_row_id() { return sqlite3_last_insert_rowid(connection_.get()); }
+
+Transaction::Transaction(Database& database, Mode mode)
+    : database_(&database),
+      open_(nullptr, [](sqlite3* connection) { sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr); }) {
+    database.run(mode == Mode::write ? "BEGIN IMMEDIATE" : "BEGIN");
+    open_.reset(database.connection_.get());
+}
+
+void Transaction::commit() {
+    database_->run("COMMIT");
+    [[maybe_unused]] const auto* closed = open_.release();
+}
+
+} // namespace testd

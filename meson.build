@@ -1,0 +1,64 @@
+project(
+  'gpu-testd',
+  'c',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'cuda_std=c++17',
+    'optimization=2',
+    'debug=false',
+    'warning_level=2',
+    'default_library=static',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+# Designated initialisers that leave members at their defaults are the house style.
+add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: 'cpp')
+
+threads = dependency('threads')
+dl = cpp.find_library('dl')
+fmt = dependency('fmt', version: '>=9', include_type: 'system')
+json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
+pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
+sqlite = dependency('sqlite3', version: '>=3.31', include_type: 'system')
+cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system')
+
+# cpp-httplib is used as a bare header. Its packages disagree on their names, and switch on libraries that we do not use.
+httplib_version = cpp.has_header('httplib.h') ? cpp.get_define('CPPHTTPLIB_VERSION', prefix: '#include <httplib.h>') : ''
+if httplib_version.strip('"').version_compare('>=0.43')
+  httplib = declare_dependency()
+else
+  httplib = subproject(
+    'cpp-httplib',
+    default_options: ['tls=disabled', 'zlib=disabled', 'brotli=disabled', 'zstd=disabled', 'non_blocking_getaddrinfo=disabled'],
+  ).get_variable('cpp_httplib_dep').as_system()
+endif
+
+if get_option('tests')
+  gtest = dependency('gtest', include_type: 'system')
+  gtest_main = dependency('gtest_main', include_type: 'system')
+  gmock = dependency('gmock', include_type: 'system')
+  catch2 = dependency('catch2-with-main', version: '>=3.3', include_type: 'system', default_options: ['tests=false'])
+
+  has_cuda = add_languages('cuda', native: false, required: get_option('cuda'))
+  if has_cuda
+    # One pass of the front end serves every architecture, and newer cards compile the PTX.
+    architectures = get_option('gpu_architectures')
+    codes = ['compute_' + architectures[0]]
+    foreach architecture : architectures
+      codes += 'sm_' + architecture
+    endforeach
+    gencode = '-gencode=arch=@0@,code=[@1@]'.format(codes[0], ','.join(codes))
+    add_project_arguments(gencode, language: 'cuda')
+    add_project_link_arguments(gencode, language: 'cuda')
+  endif
+endif
+
+subdir('driver')
+if get_option('tests')
+  subdir('kernels')
+  subdir('tests')
+endif

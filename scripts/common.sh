@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Shared by the scripts: where things are, and which set-up route is in use.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${GPU_TESTD_BUILD:-$root/build}
+prefix=$root/.env/main
+
+# The conda tool to set up with. Empty for the system's packages, which GPU_TESTD_ROUTE=system asks for.
+conda_tool=
+if [[ ${GPU_TESTD_ROUTE:-} != system ]]; then
+    for tool in micromamba mamba conda; do
+        if command -v "$tool" >/dev/null; then
+            conda_tool=$tool
+            PATH=$prefix/bin:$PATH
+            break
+        fi
+    done
+fi
+
+# The Python that the set-up gave pytest to.
+if [[ -n $conda_tool ]]; then
+    python=$prefix/bin/python3
+elif command -v apt-get >/dev/null; then
+    python=/usr/bin/python3
+else
+    python=python3
+fi
+export root build prefix conda_tool python

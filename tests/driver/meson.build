@@ -1,0 +1,7 @@
+driver_tests = executable(
+  'driver_tests',
+  files('judge_test.cpp', 'scheduler_test.cpp', 'system_test.cpp', 'text_test.cpp'),
+  dependencies: [core, gtest_main],
+  override_options: ['optimization=0'],
+)
+test('driver', driver_tests, protocol: 'gtest', timeout: 300)

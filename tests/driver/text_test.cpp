@@ -1,0 +1,88 @@
+// Untrusted bytes as text, and logs of any length.
+
+#include "model/text.hpp"
+#include "runner/probed_child.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace testd {
+namespace {
+
+std::string random_text(std::mt19937& random, std::string_view letters, std::size_t max_size) {
+    std::string text(random() % (max_size + 1), ' ');
+    for (auto& letter : text) letter = letters[random() % letters.size()];
+    return text;
+}
+
+TEST(Printable, KeepsTextAndEscapesTheRest) {
+    EXPECT_EQ(printable("a\tb\né 漢 😀"), "a\tb\né 漢 😀");
+    EXPECT_EQ(printable_line("a\nb"), "a\\x0ab");
+    EXPECT_EQ(printable("\033[2J\r\x7f"), "\\x1b[2J\\x0d\\x7f");
+    EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b") << "a C1 control";
+    EXPECT_EQ(printable("\xc0\xaf"), "\\xc0\\xaf") << "an overlong form";
+    EXPECT_EQ(printable("\xed\xa0\x80"), "\\xed\\xa0\\x80") << "a surrogate";
+    EXPECT_EQ(printable("\xef\xbf\xbf"), "\\xef\\xbf\\xbf") << "not allowed in XML";
+    EXPECT_EQ(printable("\xe6\xbc"), "\\xe6\\xbc") << "cut short";
+}
+
+TEST(ShellQuote, AShellReadsBackEveryWord) {
+    std::mt19937 random(1);
+    std::string script = "printf '%s|'";
+    std::string expected;
+    for (int count = 0; count < 500; ++count) {
+        const auto word = random_text(random, "ab1 '\"\\$`!*?[];&\n\t\033\xff~#", 8);
+        script += " " + shell_quote(word);
+        expected += word + "|";
+    }
+    const auto input = make_memory_file(script);
+    const auto output = make_memory_file("");
+    const auto command = fmt::format("bash /proc/{0}/fd/{1} >/proc/{0}/fd/{2}", getpid(), input.get(), output.get());
+    ASSERT_EQ(std::system(command.c_str()), 0); // NOLINT(*command-processor,cert-env33-c)
+    EXPECT_EQ(read_all(output), expected);
+}
+
+TEST(Glob, OneMadeForANameMatchesThatNameAlone) {
+    std::mt19937 random(2);
+    for (int count = 0; count < 5000; ++count) {
+        const auto name = random_text(random, "a*?[]\\!", 4);
+        const auto other = random_text(random, "a*?[]!", 4);
+        EXPECT_TRUE(matches_any({glob_for(name)}, name)) << name;
+        EXPECT_EQ(matches_any({glob_for(name)}, other), other == name) << name << " " << other;
+    }
+}
+
+TEST(LastLines, AreTheLastOnes) {
+    EXPECT_EQ(last_lines("a\nb\nc\n\n", 2), "b\nc");
+    EXPECT_EQ(last_lines("a\nb", 5), "a\nb");
+    EXPECT_EQ(last_lines("", 1), "");
+}
+
+TEST(LogSplitter, PartsDoNotDependOnHowTheOutputArrives) {
+    constexpr std::size_t half = 16;
+    const std::string cut = "aab!";
+    std::mt19937 random(3);
+    for (int round = 0; round < 2000; ++round) {
+        std::vector<std::string> parts(1 + (random() % 4));
+        std::string output;
+        for (auto& part : parts) {
+            part = random_text(random, "ab", 100);
+            output += part + (&part == &parts.back() ? "" : cut);
+        }
+        LogSplitter splitter(cut, half);
+        for (std::string_view rest = output; !rest.empty();) {
+            const auto piece = rest.substr(0, 1 + (random() % 20));
+            splitter.append(piece);
+            rest.remove_prefix(piece.size());
+        }
+        for (auto& part : parts) {
+            const auto omitted = part.size() - std::min(part.size(), 2 * half);
+            if (omitted > 0) part.replace(half, omitted, "\n[... " + std::to_string(omitted) + " bytes omitted ...]\n");
+            ASSERT_EQ(&part == &parts.back() ? splitter.take_rest() : splitter.take_part(), part);
+        }
+    }
+}
+
+} // namespace
+} // namespace testd

@@ -1,0 +1,36 @@
+import ctypes
+import functools
+import subprocess
+import sys
+
+import pytest
+from harness import Lab
+
+
+@functools.cache
+def why_no_gpu():
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "this host has no NVIDIA driver"
+    # In a process of its own, so that this one holds nothing of the card's.
+    check = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 0)"
+    return "this host has no usable GPU" if subprocess.run([sys.executable, "-c", check]).returncode else None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        pytest.skip(why_no_gpu())
+
+
+@pytest.fixture
+def lab(tmp_path):
+    made = Lab(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=[pytest.param("", id="imitation"), pytest.param("_gpu", id="real", marks=pytest.mark.gpu)])
+def device(request):
+    """What to add to a kind of suite, for it to use the stand-in for CUDA or the real thing."""
+    return request.param

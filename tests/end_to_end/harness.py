@@ -1,0 +1,145 @@
+"""Runs the real gpu-testd, in a folder and with a store of its own, on scripted suites."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPU_TESTD_BUILD", ROOT / "build")).resolve()
+BINARY = Path(os.environ.get("GPU_TESTD_BINARY", BUILD / "driver/gpu-testd")).resolve()
+FIXTURES = BUILD / "tests/fixtures"
+PATIENCE = 120
+
+
+def fixture(name):
+    if not (FIXTURES / name).exists():
+        pytest.skip(f"{name} was not built")
+    return FIXTURES / name
+
+
+def escape(text):
+    """Text or bytes as a script spells them."""
+    raw = text.encode() if isinstance(text, str) else text
+    return "".join(chr(byte) if 32 <= byte < 127 and chr(byte) not in "%;@" else f"%{byte:02x}" for byte in raw)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+def process_state(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except OSError:
+        return None
+
+
+def is_alive(pid):
+    return process_state(pid) not in (None, "Z")
+
+
+class Outcome:
+    """A finished command, and the JSON report that it wrote."""
+
+    def __init__(self, process, report):
+        self.code = process.returncode
+        self.out = process.stdout.decode()
+        self.err = process.stderr.decode()
+        self.report = report
+
+    @property
+    def statuses(self):
+        return [case["status"] for case in self.report["cases"]]
+
+    @property
+    def verdicts(self):
+        return {case["name"]: case["status"] for case in self.report["cases"]}
+
+    @property
+    def problems(self):
+        return [problem["kind"] for problem in self.report["problems"]]
+
+    @property
+    def children(self):
+        return {attempt["child"] for case in self.report["cases"] for attempt in case["attempts"]}
+
+    def __getitem__(self, name):
+        (case,) = [case for case in self.report["cases"] if case["name"] == name]
+        return case
+
+    def log(self, name):
+        return self[name]["attempts"][self[name]["deciding_attempt"]]["log"]
+
+    def attempts(self, name):
+        return [(attempt["purpose"], attempt["status"]) for attempt in self[name]["attempts"]]
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = folder / "state/gpu-testd/results.db"
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GTEST_", "GPU_TESTD_"))}
+        self.env.update(XDG_STATE_HOME=str(folder / "state"), FAKE_CUDA=str(FIXTURES / "libcuda.so.1"))
+        self.started = []
+
+    def suite(self, cases, kind="gtest", name="suite"):
+        """A scripted suite. `cases` maps names to actions, or lists such pairs."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.symlink_to(fixture(f"scripted_{kind}"))
+        pairs = cases.items() if isinstance(cases, dict) else cases
+        lines = [f"{key if '@' in str(key) else escape(key)}\t{actions}\n" for key, actions in pairs]
+        Path(f"{path}.script").write_text("".join(lines))
+        return path
+
+    def program(self, name, text):
+        path = self.folder / name
+        path.write_text(text)
+        path.chmod(0o755)
+        return path
+
+    def fake_gpus(self, count):
+        (self.folder / "libnvidia-ml.so.1").symlink_to(FIXTURES / "libnvidia-ml.so.1")
+        self.env.update(LD_LIBRARY_PATH=str(self.folder), FAKE_GPUS=str(count))
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def raw(self, *arguments, **options):
+        command = [BINARY, *map(str, arguments)]
+        return subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, timeout=PATIENCE, **options)
+
+    def call(self, *arguments, **options):
+        return Outcome(self.raw(*arguments, **options), None)
+
+    def report(self, command, *arguments, **options):
+        report = self.folder / "report.json"
+        report.unlink(missing_ok=True)
+        process = self.raw(command, "--json", report, *arguments, **options)
+        return Outcome(process, json.loads(report.read_text()) if report.exists() else None)
+
+    def run(self, *arguments, jobs=1, **options):
+        return self.report("run", "-j", jobs, *arguments, **options)
+
+    def start(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        process = subprocess.Popen([BINARY, *map(str, arguments)], cwd=self.folder, env=self.env, **options)
+        self.started.append(process)
+        return process
+
+    def pids(self, file="pids"):
+        """What the actions `record` and `escape` have written."""
+        path = self.folder / file
+        return [int(line) for line in path.read_text().split()] if path.exists() else []
+
+    def close(self):
+        for process in self.started:
+            with process:
+                process.kill()

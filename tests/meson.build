@@ -1,0 +1,2 @@
+subdir('fixtures')
+subdir('driver')
