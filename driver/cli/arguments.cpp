@@ -47,11 +47,15 @@ void add_count(CLI::App& command, const std::string& name, std::size_t& count, c
 void add_globs(CLI::App& command, const std::string& name, std::vector<std::string>& globs, const std::string& help) {
     // As a list, the library would take a value in brackets apart, and Catch2's names often have brackets.
     const auto add = [&globs](const std::string& glob) { globs.push_back(glob); };
-    command.add_option_function<std::string>(name, add, help + "; may be repeated")->type_name("GLOB")->trigger_on_parse();
+    command.add_option_function<std::string>(name, add, help + "; may be repeated")
+        ->type_name("GLOB")
+        ->trigger_on_parse();
 }
 
 void add_store(CLI::App& command, Options& options) {
-    command.add_option("--db", options.store, "The store (default: $GPU_TESTD_DB, or gpu-testd/results.db in the XDG state folder)")
+    command
+        .add_option("--db", options.store,
+                    "The store (default: $GPU_TESTD_DB, or gpu-testd/results.db in the XDG state folder)")
         ->type_name("FILE");
 }
 
@@ -71,29 +75,38 @@ void add_reports(CLI::App& command, Options& options) {
 void add_selection(CLI::App& command, RunRequest& request) {
     command.add_option("TARGET", request.targets, "A GoogleTest, Catch2 or plain test executable")->type_name("");
     add_globs(command, "--filter", request.filters, "Only cases whose full name matches");
-    command.add_option_function<std::string>("--shard", [&](const std::string& text) { request.shard = parse_shard(text); },
-                                             "Only the I-th of N parts, from 1")
+    command
+        .add_option_function<std::string>(
+            "--shard", [&](const std::string& text) { request.shard = parse_shard(text); },
+            "Only the I-th of N parts, from 1")
         ->type_name("I/N");
     command.add_option("--framework", request.framework, "Use this framework, whatever the executable shows")
         ->type_name("NAME")
         ->check(CLI::IsMember(framework_names()));
-    command.add_option("--timeout", request.timeout_s, "The limit for each case, and for a child's exit (default: 300)")
+    command
+        .add_option("--timeout", request.timeout_s, "The limit for each case, and for a child's exit (default: 300)")
         ->type_name("SECONDS");
-    add_count(command, "-j,--jobs", request.jobs, "At most N children at once (default: one a processor, and at most 4 a GPU)");
+    add_count(command, "-j,--jobs", request.jobs,
+              "At most N children at once (default: one a processor, and at most 4 a GPU)");
 }
 
 void add_execution(CLI::App& command, Options& options) {
     auto& request = options.request;
     add_selection(command, request);
-    const auto isolate = [&](const std::string& name) { request.isolation = from_name<Isolation>(name).value_or(Isolation{}); };
-    command.add_option_function<std::string>("--isolate", isolate, "auto: cases share a process (default); case: each gets its own")
+    const auto isolate = [&](const std::string& name) {
+        request.isolation = from_name<Isolation>(name).value_or(Isolation{});
+    };
+    command
+        .add_option_function<std::string>("--isolate", isolate,
+                                          "auto: cases share a process (default); case: each gets its own")
         ->type_name("MODE")
         ->check(CLI::IsMember({"auto", "case"}));
     add_globs(command, "--expect-fault", request.expected_faults, "Cases that pass only if the device faults");
     add_count(command, "--repeat", request.repeat, "Run each case N times; one with mixed outcomes is flaky");
     command.add_flag("--fail-fast", request.fail_fast, "Stop at the first failure");
     command.add_flag("--allow-flaky", request.allow_flaky, "Flaky cases do not fail the run");
-    command.add_flag("--rerun-failed", request.rerun_failed, "Only what went wrong last time; with no TARGET, in the latest run");
+    command.add_flag("--rerun-failed", request.rerun_failed,
+                     "Only what went wrong last time; with no TARGET, in the latest run");
     add_reports(command, options);
 }
 
@@ -124,13 +137,15 @@ void add_commands(CLI::App& app, Options& options, CommandFunction& chosen) {
     auto& show = add("show", "Show a stored run", show_command);
     show.add_option("RUN", options.run, "Its number (default: the latest)")->type_name("");
     add_globs(show, "--filter", options.request.filters, "Show these cases, with every attempt and log");
-    show.add_option("--log", options.log_of, "Print this case's log alone: as raw bytes, unless to a terminal")->type_name("CASE");
+    show.add_option("--log", options.log_of, "Print this case's log alone: as raw bytes, unless to a terminal")
+        ->type_name("CASE");
     add_reports(show, options);
     add_store(show, options);
     add_server(show, options, remote_help);
 
     auto& serve = add("serve", "Run the daemon, which executes submitted runs and serves results", serve_command);
-    serve.add_option("--listen", options.listen, "A loopback address; port 0 takes a free one (default: 127.0.0.1:7878)")
+    serve
+        .add_option("--listen", options.listen, "A loopback address; port 0 takes a free one (default: 127.0.0.1:7878)")
         ->type_name("HOST:PORT");
     add_store(serve, options);
     serve.footer("Clients need its token: $GPU_TESTD_TOKEN, or else the file gpu-testd/token in the XDG state folder.");

@@ -74,7 +74,8 @@ std::optional<Store> open_for_reading(const Options& options) {
 }
 
 void check_reports(const Options& options) {
-    if (!options.json.empty() && options.json == options.junit) throw UsageError("--json and --junit name the same file");
+    if (!options.json.empty() && options.json == options.junit)
+        throw UsageError("--json and --junit name the same file");
     check_report(options.json, options);
     check_report(options.junit, options);
 }
@@ -94,7 +95,9 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
     if (!out.flush() && errno != EPIPE) throw_errno("write " + (path == "-" ? "to stdout" : path));
 }
 
-std::FILE* human_output(const Options& options) { return options.json == "-" || options.junit == "-" ? stderr : stdout; }
+std::FILE* human_output(const Options& options) {
+    return options.json == "-" || options.junit == "-" ? stderr : stdout;
+}
 
 void print_error(std::string_view message) {
     std::fflush(stdout);

@@ -28,14 +28,16 @@ int list_command(const Options& options) {
         }
         const auto selection = select_cases(suite, std::move(cases), {}, options.request);
         matched += selection.matched;
-        for (const auto index : selection.plan.selected) listing.items.push_back({suite.name, selection.plan.cases[index].name});
+        for (const auto index : selection.plan.selected)
+            listing.items.push_back({suite.name, selection.plan.cases[index].name});
     }
     if (matched == 0 && status == exit_status::passed) throw UsageError(describe_no_match(options.request));
 
     write_file(options.json, [&](std::ostream& out) { out << encode(listing) << '\n'; });
     if (options.json == "-") return status;
     write_file("-", [&](std::ostream& out) {
-        for (const auto& [suite, name] : listing.items) out << printable_line(suite) << '\t' << printable_line(name) << '\n';
+        for (const auto& [suite, name] : listing.items)
+            out << printable_line(suite) << '\t' << printable_line(name) << '\n';
     });
     return status;
 }

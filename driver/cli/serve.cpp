@@ -23,7 +23,8 @@ int serve_command(const Options& options) {
     const auto address = parse_address(options.listen);
     if (!address) throw UsageError("--listen takes HOST:PORT, not " + options.listen);
     if (!address->is_loopback()) {
-        throw UsageError("the daemon executes commands, so it listens only on a loopback address, not on " + address->host);
+        throw UsageError("the daemon executes commands, so it listens only on a loopback address, not on " +
+                         address->host);
     }
     const auto token = daemon_token();
     hide_token_variable();

@@ -58,7 +58,8 @@ int show_command(const Options& options) {
     if (!filters.empty()) {
         std::erase_if(report.cases, [&](const CaseResult& result) { return !matches_any(filters, result.name); });
         if (report.cases.empty()) {
-            throw UsageError(fmt::format("no case of run {} fits the filter {}", report.run.id, fmt::join(filters, " or ")));
+            throw UsageError(
+                fmt::format("no case of run {} fits the filter {}", report.run.id, fmt::join(filters, " or ")));
         }
     }
     write_reports(options, report);

@@ -62,17 +62,16 @@ std::optional<std::string> visible_devices() {
     return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }
 
-Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control, const Observers& observers) {
+Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
+                       const Observers& observers) {
     const auto suites = resolve_targets(request);
     // These take about as long as the listing, so they go beside it.
-    auto inventory_search = std::async(std::launch::async, find_gpus, visible_devices());
+    const auto inventory = std::async(std::launch::async, find_gpus, visible_devices()).share();
     const std::vector<std::string> folders{request.directory, std::filesystem::path(suites.front().path).parent_path()};
     auto revision_search = std::async(std::launch::async, find_revision, folders);
     auto history_search = std::async(std::launch::async, [&] { return store.histories(suites, request.rerun_failed); });
     auto listed = list_suites(suites, request, control);
     const auto histories = history_search.get();
-    const auto inventory = inventory_search.get();
-    const auto revision = revision_search.get();
 
     Tally tally(request);
     Recorder recorder(store, run, observers.on_commit);
@@ -81,7 +80,12 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         observers.on_event(event);
         recorder.add(std::move(event));
     };
-    events(Provenance{host_name(), inventory.gpus, inventory.driver, revision.commit, revision.branch});
+    // Once, as soon as it costs no wait.
+    const auto announce_provenance = [&] {
+        if (!revision_search.valid()) return;
+        const auto revision = revision_search.get();
+        events(Provenance{host_name(), inventory.get().gpus, inventory.get().driver, revision.commit, revision.branch});
+    };
 
     RunPlan plan;
     Plan announcement;
@@ -102,8 +106,9 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     }
     if (!tally.cannot_load()) {
         events(std::move(announcement));
-        run_plan(plan, request, inventory, control, events);
+        run_plan(plan, request, inventory, announce_provenance, control, events);
     }
+    announce_provenance();
     recorder.close();
     return control.stopping() ? stopped_by(control.signal()) : tally.conclude(matched, plan.total);
 }

@@ -37,9 +37,21 @@ std::string lowered(std::string_view text) {
 
 /// A custom option is taken to have a value.
 bool takes_value(std::string_view option) {
-    constexpr std::array switches{"-s", "--success", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles", "-a",
-                                  "--abort", "-#", "--filenames-as-tags", "--allow-running-no-tests",
-                                  "--skip-benchmarks", "--benchmark-no-analysis"};
+    constexpr std::array switches{"-s",
+                                  "--success",
+                                  "-b",
+                                  "--break",
+                                  "-e",
+                                  "--nothrow",
+                                  "-i",
+                                  "--invisibles",
+                                  "-a",
+                                  "--abort",
+                                  "-#",
+                                  "--filenames-as-tags",
+                                  "--allow-running-no-tests",
+                                  "--skip-benchmarks",
+                                  "--benchmark-no-analysis"};
     return std::ranges::find(switches, option) == switches.end() && option.find_first_of("=: ") == std::string::npos;
 }
 

@@ -166,7 +166,7 @@ private:
     struct CaseText {
         Part part = Part::none;
         std::string body;
-        CappedLog result; ///< The verdict, then the captured output, which can be of any length.
+        CappedLog result;                       ///< The verdict, then the captured output, which can be of any length.
         std::vector<std::size_t> open_sections; ///< Where each starts in `body`.
         std::size_t last_content = 0;
         std::size_t omitted = 0;

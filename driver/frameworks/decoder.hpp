@@ -22,7 +22,7 @@ struct CaseReport {
 
     Progress progress = Progress::unfinished;
     Status status = Status::failed;
-    std::string message; ///< The reason for a skip, or for a failure with no assertion.
+    std::string message;           ///< The reason for a skip, or for a failure with no assertion.
     bool log_gives_reason = false; ///< The last line of the log says more than `message` does.
     Failures failures;
     std::string output; ///< Output that the framework captured, which belongs in the log.

@@ -23,7 +23,7 @@ Executable::Executable(const std::string& path) {
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return;
     const Fd file(descriptor, "open " + path);
-    struct stat status {};
+    struct stat status{};
     fstat(file.get(), &status);
     modified_ns_ = (status.st_mtim.tv_sec * 1'000'000'000LL) + status.st_mtim.tv_nsec;
     const auto size = static_cast<std::size_t>(status.st_size);

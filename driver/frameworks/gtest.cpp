@@ -37,7 +37,8 @@ std::unordered_map<std::size_t, std::vector<std::size_t>> find_overlaps(const st
         std::unordered_map<std::string, std::vector<std::size_t>> matched;
         for (const auto index : by_size[shape.size()]) {
             auto masked = cases[index].name;
-            std::ranges::transform(masked, shape, masked.begin(), [](char own, char mask) { return mask == '?' ? mask : own; });
+            std::ranges::transform(masked, shape, masked.begin(),
+                                   [](char own, char mask) { return mask == '?' ? mask : own; });
             matched[std::move(masked)].push_back(index);
         }
         for (const auto index : owners) {

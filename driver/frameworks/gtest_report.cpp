@@ -90,7 +90,8 @@ private:
         }
         const auto message = describe(entry.failures.kept.front());
         findings.explains_exit_code = true;
-        findings.problems.push_back({.kind = started_ ? ProblemKind::teardown : ProblemKind::setup, .message = message});
+        findings.problems.push_back(
+            {.kind = started_ ? ProblemKind::teardown : ProblemKind::setup, .message = message});
         if (!started_) {
             report_.status = Status::not_run;
             report_.message = "its set-up failed: " + message;

@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 namespace testd {
-namespace {
 
 class Nvml {
 public:
@@ -38,6 +37,16 @@ public:
         return found;
     }
 
+    /// The percentage of the last sampling period, about 200 ms, in which the card had work.
+    [[nodiscard]] unsigned utilisation(const Gpu& gpu) const {
+        void* device = nullptr;
+        std::array<unsigned, 2> card_and_memory{};
+        if (call("nvmlDeviceGetHandleByUUID", gpu.uuid.c_str(), &device)) {
+            call("nvmlDeviceGetUtilizationRates", device, card_and_memory.data());
+        }
+        return card_and_memory[0];
+    }
+
 private:
     template <class... Arguments>
     bool call(const char* name, Arguments... arguments) const {
@@ -53,6 +62,8 @@ private:
     void* library_;
     bool ready_;
 };
+
+namespace {
 
 std::optional<Gpu> named_gpu(const std::vector<Gpu>& all, std::string_view selector) {
     if (const auto index = parse_number<std::size_t>(selector)) {
@@ -70,6 +81,11 @@ std::optional<std::string> Inventory::visible_devices(std::size_t first) const {
     auto rotated = selectors;
     std::ranges::rotate(rotated, rotated.begin() + static_cast<std::ptrdiff_t>(first));
     return fmt::to_string(fmt::join(rotated, ","));
+}
+
+bool Inventory::is_busy(std::size_t gpu) const {
+    constexpr unsigned busy_percent = 10;
+    return gpu < gpus.size() && nvml->utilisation(gpus[gpu]) >= busy_percent;
 }
 
 Inventory find_gpus(const std::optional<std::string>& visible) {

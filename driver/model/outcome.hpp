@@ -101,10 +101,15 @@ struct Measurement {
     std::string unit;
 };
 
-/// Why an attempt was made: for the first time, to confirm a failure, or after the cases that came before it.
-enum class Purpose : std::uint8_t { first, alone, replay };
+/// Why an attempt was made.
+enum class Purpose : std::uint8_t {
+    first,
+    quick,  ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
+    alone,  ///< To confirm a failure.
+    replay, ///< After the cases that came before it.
+};
 
-constexpr auto names(Purpose /*tag*/) { return std::to_array<std::string_view>({"first", "alone", "replay"}); }
+constexpr auto names(Purpose /*tag*/) { return std::to_array<std::string_view>({"first", "quick", "alone", "replay"}); }
 
 /// One execution of a case.
 struct Attempt {

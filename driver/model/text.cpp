@@ -32,7 +32,8 @@ std::string escape_unprintable(std::string_view bytes, std::string_view allowed_
     std::string text;
     text.reserve(bytes.size());
     while (!bytes.empty()) {
-        const auto length = allowed_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
+        const auto length =
+            allowed_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
         if (length == 0) {
             text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
         } else {

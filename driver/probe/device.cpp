@@ -96,16 +96,15 @@ bool cuda_is_loaded() {
     if (driver_found) return true;
     const char* path = newly_loaded_driver();
     void* library = path != nullptr ? dlopen(path, RTLD_NOW | RTLD_NOLOAD) : nullptr;
-    driver_found = library != nullptr && bind(library, "cuDeviceGetCount", driver.device_count) &&
-                   bind(library, "cuDeviceGet", driver.device_get) &&
-                   bind(library, "cuDevicePrimaryCtxGetState", driver.primary_state) &&
-                   bind(library, "cuDevicePrimaryCtxRetain", driver.primary_retain) &&
-                   bind(library, "cuDevicePrimaryCtxRelease_v2", driver.primary_release) &&
-                   bind(library, "cuCtxGetCurrent", driver.get_current) &&
-                   bind(library, "cuCtxPushCurrent_v2", driver.push) &&
-                   bind(library, "cuCtxPopCurrent_v2", driver.pop) &&
-                   bind(library, "cuCtxSynchronize", driver.synchronize) &&
-                   bind(library, "cuStreamQuery", driver.stream_query);
+    driver_found =
+        library != nullptr && bind(library, "cuDeviceGetCount", driver.device_count) &&
+        bind(library, "cuDeviceGet", driver.device_get) &&
+        bind(library, "cuDevicePrimaryCtxGetState", driver.primary_state) &&
+        bind(library, "cuDevicePrimaryCtxRetain", driver.primary_retain) &&
+        bind(library, "cuDevicePrimaryCtxRelease_v2", driver.primary_release) &&
+        bind(library, "cuCtxGetCurrent", driver.get_current) && bind(library, "cuCtxPushCurrent_v2", driver.push) &&
+        bind(library, "cuCtxPopCurrent_v2", driver.pop) && bind(library, "cuCtxSynchronize", driver.synchronize) &&
+        bind(library, "cuStreamQuery", driver.stream_query);
     return driver_found;
 }
 

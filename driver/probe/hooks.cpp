@@ -60,7 +60,7 @@ void adopt_report(int descriptor) {
 
 /// The number alone is not enough: the framework closes its report, and the number is then used again.
 bool is_report(int descriptor) {
-    struct stat status {};
+    struct stat status{};
     return descriptor == report_fd && fstat(descriptor, &status) == 0 && status.st_ino == report_identity.st_ino &&
            status.st_dev == report_identity.st_dev;
 }
@@ -85,7 +85,8 @@ bool is_gtest_stream(const sockaddr* address, socklen_t size) {
     sockaddr_in target{};
     if (address == nullptr || size < sizeof target) return false;
     memcpy(&target, address, sizeof target);
-    return target.sin_family == AF_INET && target.sin_port == 0 && ntohl(target.sin_addr.s_addr) == gtest_stream_address;
+    return target.sin_family == AF_INET && target.sin_port == 0 &&
+           ntohl(target.sin_addr.s_addr) == gtest_stream_address;
 }
 
 int main_then_drain(int argc, char** argv, char** environment) {

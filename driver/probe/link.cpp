@@ -87,7 +87,7 @@ Order receive_order(int flags) {
 void find_is_skipped(const char* settings) {
     char* rest = nullptr;
     auto address = static_cast<std::uintptr_t>(strtoull(settings, &rest, 10));
-    struct stat executable {};
+    struct stat executable{};
     // That address means nothing in a program that was rebuilt since, or that a launcher started.
     if (address != 0 && stat("/proc/self/exe", &executable) == 0 &&
         nanoseconds(executable.st_mtim) == strtoll(rest, nullptr, 10)) {

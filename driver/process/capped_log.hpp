@@ -25,7 +25,8 @@ public:
     /// What was kept. The log starts again.
     std::string take() {
         if (bytes_.size() > 2 * half_) cut();
-        if (omitted_ > 0) bytes_.insert(half_, fmt::format("\n[... {} bytes omitted ...]\n", std::exchange(omitted_, 0)));
+        if (omitted_ > 0)
+            bytes_.insert(half_, fmt::format("\n[... {} bytes omitted ...]\n", std::exchange(omitted_, 0)));
         return std::exchange(bytes_, {});
     }
 

@@ -116,7 +116,8 @@ void Child::update() {
             exit_ = Exit{.start_error = notice.value};
         } else {
             const int status = notice.value;
-            if (!exit_) exit_ = WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)} : Exit{.code = WEXITSTATUS(status)};
+            if (!exit_)
+                exit_ = WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)} : Exit{.code = WEXITSTATUS(status)};
             if (notice.kind == keeper::Kind::exited) control_ = {};
         }
     }

@@ -21,7 +21,7 @@ void on_signal(int number) {
 }
 
 void handle(int number) {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = on_signal;
     action.sa_flags = SA_RESTART;
     sigaction(number, &action, nullptr);
@@ -51,7 +51,7 @@ Control& catch_signals(OnSuspend on_suspend) {
     // Never destroyed, since a signal can arrive during exit.
     if (signalled == nullptr) signalled = new Control;
     for (const int number : {SIGINT, SIGTERM, SIGQUIT}) handle(number);
-    struct sigaction hangup {};
+    struct sigaction hangup{};
     sigaction(SIGHUP, nullptr, &hangup);
     if (hangup.sa_handler != SIG_IGN) handle(SIGHUP); // nohup stays in force
     if (on_suspend == OnSuspend::tell_control) handle(SIGTSTP);

@@ -16,7 +16,7 @@ namespace {
 std::string boot_id() { return std::string(trim(read_file("/proc/sys/kernel/random/boot_id"))); }
 
 std::string pid_namespace() {
-    struct stat status {};
+    struct stat status{};
     stat("/proc/self/ns/pid", &status);
     return std::to_string(status.st_ino);
 }

@@ -13,10 +13,10 @@ inline constexpr int control_fd = 199;
 inline constexpr char environment_prefix = '+';
 
 enum class Kind : std::uint8_t {
-    started,         ///< value: the process id
-    cannot_start,    ///< value: errno
-    exited,          ///< value: the wait status. Nothing is left.
-    exited_leaving,  ///< value: the wait status. Descendants live on, until the keeper closes the stream.
+    started,        ///< value: the process id
+    cannot_start,   ///< value: errno
+    exited,         ///< value: the wait status. Nothing is left.
+    exited_leaving, ///< value: the wait status. Descendants live on, until the keeper closes the stream.
 };
 
 struct Notice {

@@ -48,7 +48,8 @@ fs::path executable_path(const RunRequest& request, const std::string& target) {
     const auto status = fs::status(path, error);
     require(!error, fmt::format("cannot read {}: {}", target, error.message()));
     require(!fs::is_directory(status), fmt::format("{} is a folder: name a test executable", target));
-    require(fs::is_regular_file(status) && access(path.c_str(), X_OK) == 0, fmt::format("{} is not executable", target));
+    require(fs::is_regular_file(status) && access(path.c_str(), X_OK) == 0,
+            fmt::format("{} is not executable", target));
     // The last part stays as it is: a program may go by the name of its link.
     return fs::canonical(path.parent_path()) / path.filename();
 }

@@ -46,7 +46,8 @@ std::string log_tail(std::string_view log) {
 std::string render_assertion(const Failure& failure) {
     std::string place = failure.file.empty() ? "" : fmt::format("{}:{}: ", failure.file, failure.line);
     if (failure.block && failure.thread) {
-        place += fmt::format("block [{}], thread [{}]: ", fmt::join(*failure.block, ","), fmt::join(*failure.thread, ","));
+        place +=
+            fmt::format("block [{}], thread [{}]: ", fmt::join(*failure.block, ","), fmt::join(*failure.thread, ","));
     }
     return place + failure.message + "\n";
 }
@@ -68,7 +69,8 @@ std::string render_outcome(const Run& run) {
 
 std::string render_line(const CaseResult& result, Colour colour) {
     const bool gives_reason = !is_failure(result.status) && !result.message.empty();
-    return fmt::format("{}  {}  {}  {}\n", paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
+    return fmt::format("{}  {}  {}  {}\n",
+                       paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
                                     : format_duration(result.deciding_attempt().duration));
@@ -77,7 +79,8 @@ std::string render_line(const CaseResult& result, Colour colour) {
 std::string explain(const CaseResult& result) {
     const auto& [kept, omitted] = result.deciding_attempt().failures;
     std::string text;
-    if (!result.message.empty() && (kept.empty() || kept.front().message != result.message)) text = result.message + "\n";
+    if (!result.message.empty() && (kept.empty() || kept.front().message != result.message))
+        text = result.message + "\n";
     const auto shown = std::min(kept.size(), shown_failures);
     for (std::size_t index = 0; index < shown; ++index) text += render_assertion(kept[index]);
     if (const auto more = kept.size() - shown + omitted; more > 0) text += fmt::format("and {} more\n", more);
@@ -139,7 +142,8 @@ std::string render_provenance(const Run& run) {
 
 std::string render_runs(const std::vector<Run>& runs, Colour colour) {
     constexpr std::size_t commit_width = 8;
-    std::string text = fmt::format("{:>5}  {:11}  {:19}  {:>9}  {:8}  {}\n", "RUN", "STATUS", "CREATED", "TIME", "COMMIT", "RESULTS");
+    std::string text =
+        fmt::format("{:>5}  {:11}  {:19}  {:>9}  {:8}  {}\n", "RUN", "STATUS", "CREATED", "TIME", "COMMIT", "RESULTS");
     for (const auto& run : runs) {
         text += fmt::format("{:>5}  {}  {}  {:>9}  {:8}  {}\n", run.id,
                             paint(fmt::format("{:11}", name_of(run.status)), hue_of(run.status), colour),

@@ -51,8 +51,9 @@ void Terminal::show_result(const CaseResult& result) {
 }
 
 void Terminal::show_progress(const Heartbeat& heartbeat) {
-    const auto line = fmt::format("[{}/{}] {:.0f} s  {}  {}", counts_.sum(), heartbeat.total, to_seconds(Clock::now() - start_),
-                                  render_counts(counts_), printable_line(heartbeat.oldest_case));
+    const auto line =
+        fmt::format("[{}/{}] {:.0f} s  {}  {}", counts_.sum(), heartbeat.total, to_seconds(Clock::now() - start_),
+                    render_counts(counts_), printable_line(heartbeat.oldest_case));
     clear_progress();
     // A line that wrapped could not be cleared.
     print(out_, fmt::format("{:.{}}", line, width_of(out_) - 1));

@@ -39,7 +39,7 @@ private:
     Counts counts_;
     bool progress_shown_ = false;
     std::vector<std::pair<std::size_t, std::string>> failures_; ///< Rendered, with their indices.
-    std::map<std::string, Noted> notes_; ///< Those on cases that did not fail.
+    std::map<std::string, Noted> notes_;                        ///< Those on cases that did not fail.
 };
 
 } // namespace testd

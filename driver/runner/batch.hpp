@@ -12,9 +12,9 @@ namespace testd {
 struct SuitePlan {
     Suite suite;
     std::vector<Case> cases;
-    std::vector<std::size_t> selected; ///< Ascending.
+    std::vector<std::size_t> selected;              ///< Ascending.
     std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
-    std::size_t first_index = 0;       ///< The `CaseResult::index` of the first selected case.
+    std::size_t first_index = 0;                    ///< The `CaseResult::index` of the first selected case.
     bool uses_gpu = false;
     std::vector<std::string> pinning_args;
 };
@@ -26,7 +26,8 @@ struct Batch {
     std::size_t suite = 0;
     std::vector<std::size_t> cases; ///< Ascending.
     Purpose purpose = Purpose::first;
-    BatchId replays = 0; ///< The batch that a replay repeats.
+    Duration first_took{}; ///< For a rerun: the duration of the attempt that it checks.
+    BatchId replays = 0;   ///< The batch that a replay repeats.
 };
 
 struct CaseBegan {
@@ -65,6 +66,12 @@ public:
 
     /// Whether the child has loaded CUDA.
     virtual bool uses_gpu(BatchId id) = 0;
+
+    /// Whether the child's card has been at work lately.
+    virtual bool card_is_busy(BatchId id) = 0;
+
+    /// How many cards have no child.
+    virtual std::size_t idle_cards() = 0;
 
     virtual void stop(BatchId id) = 0;
 };

@@ -95,10 +95,13 @@ void judge(Evidence evidence, Attempt& attempt) {
     }
     if (evidence.cuda_error != 0) {
         attempt.fault = fault_of(evidence.cuda_error);
-        if (evidence.expects_fault) attempt.notes.push_back("faulted as expected: " + describe_fault(evidence.cuda_error));
+        if (evidence.expects_fault)
+            attempt.notes.push_back("faulted as expected: " + describe_fault(evidence.cuda_error));
     }
-    if (!evidence.device_checked) attempt.notes.emplace_back("the probe could not be loaded: late faults went unchecked");
-    if (evidence.device_busy) attempt.notes.emplace_back("its work on the device did not end, so its process was stopped");
+    if (!evidence.device_checked)
+        attempt.notes.emplace_back("the probe could not be loaded: late faults went unchecked");
+    if (evidence.device_busy)
+        attempt.notes.emplace_back("its work on the device did not end, so its process was stopped");
 }
 
 } // namespace testd

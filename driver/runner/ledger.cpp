@@ -21,6 +21,16 @@ Status combine(Status earlier, Status later) {
     return mixed ? Status::flaky : earlier;
 }
 
+/// Whether two attempts went wrong in the same way and at the same place.
+bool repeats(const Attempt& first, const Attempt& second) {
+    const auto signature = [](const Attempt& attempt) {
+        const auto& failures = attempt.failures.kept;
+        return std::tuple(attempt.status, attempt.fault.value_or(Fault{}).code, attempt.signal, attempt.exit_code,
+                          failures.empty() ? "" : failures.front().file, failures.empty() ? 0 : failures.front().line);
+    };
+    return signature(first) == signature(second);
+}
+
 std::string reproducing_command(const SuitePlan& plan, const RunRequest& request, const std::string& name) {
     std::vector<std::string> words{"gpu-testd", "run", "--filter", glob_for(name)};
     if (matches_any(request.expected_faults, name)) words.insert(words.end(), {"--expect-fault", glob_for(name)});
@@ -85,7 +95,10 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
     if (purpose == Purpose::first) {
         trial.maybe_skipped = finished.maybe_skipped;
         after_first(id, index, trial);
-    } else if (purpose == Purpose::alone) {
+    } else if (purpose == Purpose::quick &&
+               !repeats(trial.result.attempts[trial.suspect_attempt], trial.result.attempts.back())) {
+        batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::alone});
+    } else if (purpose != Purpose::replay) {
         after_alone(index, trial);
     } else {
         after_replay(index, trial);
@@ -106,7 +119,12 @@ void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
     trial.origin = id;
     ++suspects_;
     ++origin.confirming;
-    batches_({.suite = suite_, .cases = {case_index}, .purpose = Purpose::alone});
+    const auto& attempt = trial.result.attempts.back();
+    const bool quick = attempt.device && status != Status::timed_out && !trial.maybe_skipped;
+    batches_({.suite = suite_,
+              .cases = {case_index},
+              .purpose = quick ? Purpose::quick : Purpose::alone,
+              .first_took = attempt.duration});
 }
 
 void Ledger::after_alone(std::size_t case_index, Trial& trial) {
@@ -240,7 +258,8 @@ void Ledger::close(const std::string& reason) {
 
 void Ledger::problem(Problem problem) {
     problem.suite = plan_->suite.name;
-    if (problems_.size() < max_problems && problems_.emplace(problem.kind, problem.message).second) events_(std::move(problem));
+    if (problems_.size() < max_problems && problems_.emplace(problem.kind, problem.message).second)
+        events_(std::move(problem));
 }
 
 /// The nearest few by name, since those are the likeliest.

@@ -50,7 +50,8 @@ public:
 private:
     void start(Probing probing) {
         probing_ = probing;
-        if (const auto launch = listed_->adapter->listing(probing)) {
+        if (auto launch = listed_->adapter->listing(probing)) {
+            use_light_contexts(launch->command.environment);
             child_ = std::make_unique<ProbedChild>(*launch, listing_log_half);
             child_->set_limit(Clock::now() + limit_);
         } else {
@@ -87,7 +88,8 @@ private:
     void fail(ProblemKind kind, std::string message) {
         CappedLog log;
         log.append(output_.log);
-        listed_->problem = {.suite = listed_->suite.name, .kind = kind, .message = std::move(message), .log = log.take()};
+        listed_->problem = {
+            .suite = listed_->suite.name, .kind = kind, .message = std::move(message), .log = log.take()};
     }
 
     ListedSuite* listed_;
@@ -111,7 +113,8 @@ std::vector<ListedSuite> list_suites(const std::vector<Suite>& suites, const Run
             const auto& suite = suites[listed.size()];
             const Executable executable(suite.path);
             listed.push_back({.suite = suite, .adapter = make_adapter(suite, executable, child_environment(suite))});
-            running.emplace_back(listed.back(), executable.takes_preload() ? Probing::on : Probing::off, start_limit(request));
+            running.emplace_back(listed.back(), executable.takes_preload() ? Probing::on : Probing::off,
+                                 start_limit(request));
         } else {
             std::vector<ProbedChild*> children;
             for (const auto& listing : running) children.push_back(listing.child());

@@ -19,7 +19,8 @@ std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label) {
     const auto parts = split(between(text, label, "]").value_or(""), ',');
     Dim3 dim{};
     if (parts.size() != dim.size()) return std::nullopt;
-    std::ranges::transform(parts, dim.begin(), [](auto part) { return parse_number<unsigned>(trim(part)).value_or(0); });
+    std::ranges::transform(parts, dim.begin(),
+                           [](auto part) { return parse_number<unsigned>(trim(part)).value_or(0); });
     return dim;
 }
 

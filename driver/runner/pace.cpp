@@ -11,6 +11,15 @@ constexpr Duration least_start_cost = 20ms;
 /// A context takes about 300 ms to make and drop, and its owner then shares the card's time with the others.
 constexpr Duration cuda_start_cost = 400ms;
 
+/// By then a case that is going to use CUDA has usually loaded it.
+constexpr Duration time_to_load_cuda = 80ms;
+
+/// A card's load is known only as a mean over about 200 ms, so a quicker case says nothing about it. One case, such as
+/// a death test, says little about the others.
+constexpr Duration slow_case = 20ms;
+constexpr Duration most_from_one_case = 250ms;
+constexpr Duration idle_proof = 1s;
+
 } // namespace
 
 void Pace::observe(const Attempt& attempt) {
@@ -19,6 +28,16 @@ void Pace::observe(const Attempt& attempt) {
     if (attempt.status == Status::not_run || attempt.status == Status::timed_out || attempt.fault) return;
     observed_ += own_time(attempt);
     ++observed_cases_;
+}
+
+void Pace::observe_card(Duration own_time, const std::function<bool()>& card_is_busy) {
+    if (!uses_gpu_ || own_time < slow_case) return;
+    beside_idle_card_ = card_is_busy() ? Duration{} : beside_idle_card_ + std::min(own_time, most_from_one_case);
+}
+
+bool Pace::may_share_card(const std::optional<InFlight>& in_flight, const std::function<bool()>& card_is_busy) const {
+    const bool in_long_case = in_flight && in_flight->elapsed > cuda_start_allowance + (2 * idle_proof);
+    return (beside_idle_card_ >= idle_proof || in_long_case) && !card_is_busy();
 }
 
 Duration Pace::known_work(std::span<const std::size_t> cases) const {
@@ -49,7 +68,9 @@ std::vector<std::size_t> Pace::shares(std::span<const std::size_t> waiting, cons
     // A case with no history is taken to be like those seen so far, once they have taken as long as a start.
     const auto evidence = observed_ + elapsed;
     const auto seen = static_cast<Duration::rep>(observed_cases_ + (in_flight ? 1 : 0));
-    const auto typical = evidence > start_cost() ? evidence / seen : Duration{};
+    const auto typical = evidence > std::max(start_cost(), card_present_ ? time_to_load_cuda : Duration{})
+                             ? evidence / seen
+                             : Duration{};
     const auto expected = [&](std::size_t index) { return plan_->durations[index].value_or(typical); };
 
     Duration waiting_work{};

@@ -44,6 +44,18 @@ void add_probe(Environment& environment, const ProbeSettings& settings, std::str
     asan += (asan.empty() ? "" : ":") + std::string("verify_asan_link_order=0");
 }
 
+/// Descendants count: a death test's child can be using the card before its parent has.
+bool tree_has_loaded_cuda(std::string root) {
+    for (std::vector pending{std::move(root)}; !pending.empty();) {
+        const auto process = std::move(pending.back());
+        pending.pop_back();
+        if (contains(read_file(fmt::format("/proc/{}/maps", process)), "/libcuda.so")) return true;
+        const auto children = read_file(fmt::format("/proc/{0}/task/{0}/children", process));
+        for (const auto child : split(children, ' ')) pending.emplace_back(child);
+    }
+    return false;
+}
+
 bool follows_cut(probe::Kind kind) {
     return kind == probe::Kind::hello || kind == probe::Kind::case_start || kind == probe::Kind::case_end;
 }
@@ -204,9 +216,7 @@ void ProbedChild::enter(Stage stage, Duration limit) {
 
 void ProbedChild::order(probe::Order order) const { send(channel_.get(), &order, 1, MSG_NOSIGNAL); }
 
-bool ProbedChild::has_loaded_cuda() const {
-    return contains(read_file(fmt::format("/proc/{}/maps", said_hello() ? reporter_ : child_->pid())), "/libcuda.so");
-}
+bool ProbedChild::has_loaded_cuda() const { return tree_has_loaded_cuda(std::to_string(child_->pid())); }
 
 std::string ProbedChild::take_log() { return log_.take_rest(); }
 

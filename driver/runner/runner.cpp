@@ -38,21 +38,38 @@ std::size_t lane_count(const RunRequest& request, const Inventory& inventory) {
 
 class ChildWorkers final : public Workers {
 public:
-    ChildWorkers(const RunPlan& plan, const RunRequest& request, const Inventory& inventory)
-        : plan_(&plan), request_(&request), inventory_(&inventory) {}
+    ChildWorkers(const RunPlan& plan, const RunRequest& request) : plan_(&plan), request_(&request) {}
+
+    void use(Inventory inventory) { inventory_ = std::move(inventory); }
 
     void start(BatchId id, const Batch& batch) override {
-        const auto device = least_busy_device();
+        const auto load = children_by_card();
+        const auto device = static_cast<std::size_t>(std::ranges::min_element(load) - load.begin());
         auto launch = plan_->adapters[batch.suite]->batch(batch.cases);
-        if (const auto visible = inventory_->visible_devices(device)) {
+        if (const auto visible = inventory_.visible_devices(device)) {
             launch.launch.command.environment["CUDA_VISIBLE_DEVICES"] = *visible;
         }
+        if (batch.purpose == Purpose::quick) use_light_contexts(launch.launch.command.environment);
         const Session::Context context{&plan_->suites[batch.suite], request_, start_, device};
         sessions_.try_emplace(id, batch, std::move(launch), context);
     }
 
-    std::vector<std::size_t> take_back(BatchId id, std::size_t count) override { return sessions_.at(id).take_back(count); }
+    std::vector<std::size_t> take_back(BatchId id, std::size_t count) override {
+        return sessions_.at(id).take_back(count);
+    }
     bool uses_gpu(BatchId id) override { return sessions_.at(id).child().has_loaded_cuda(); }
+    std::size_t idle_cards() override { return static_cast<std::size_t>(std::ranges::count(children_by_card(), 0U)); }
+
+    bool card_is_busy(BatchId id) override {
+        const auto device = sessions_.at(id).device();
+        auto& [busy, until] = readings_[device];
+        if (Clock::now() >= until) {
+            busy = inventory_.is_busy(device);
+            until = Clock::now() + heartbeat_interval;
+        }
+        return busy;
+    }
+
     void stop(BatchId id) override { sessions_.at(id).stop(); }
 
     void wait(Supervisor& supervisor, Clock::time_point until) {
@@ -82,39 +99,51 @@ public:
 
     /// A nap must hold up neither a child that waits for an answer nor the start of the next one.
     [[nodiscard]] bool may_nap() const {
-        return !sessions_.empty() && std::ranges::all_of(sessions_, [](const auto& entry) { return entry.second.is_streaming(); });
+        return !sessions_.empty() &&
+               std::ranges::all_of(sessions_, [](const auto& entry) { return entry.second.is_streaming(); });
     }
 
 private:
-    [[nodiscard]] std::size_t least_busy_device() const {
-        std::vector<std::size_t> load(std::max<std::size_t>(1, inventory_->gpus.size()));
+    [[nodiscard]] std::vector<std::size_t> children_by_card() const {
+        std::vector<std::size_t> load(std::max<std::size_t>(1, inventory_.gpus.size()));
         for (const auto& [id, session] : sessions_) ++load[session.device()];
-        return static_cast<std::size_t>(std::ranges::min_element(load) - load.begin());
+        return load;
     }
 
     const RunPlan* plan_;
     const RunRequest* request_;
-    const Inventory* inventory_;
+    Inventory inventory_;
     Clock::time_point start_ = Clock::now();
     std::map<BatchId, Session> sessions_;
+    std::map<std::size_t, std::pair<bool, Clock::time_point>>
+        readings_; ///< Whether a card is busy, and until when that holds.
 };
 
 } // namespace
 
-void run_plan(const RunPlan& plan, const RunRequest& request, const Inventory& inventory, Control& control,
-              const EventSink& events) {
-    ChildWorkers workers(plan, request, inventory);
-    Scheduler scheduler(plan.suites, request, lane_count(request, inventory), workers, events);
+void run_plan(const RunPlan& plan, const RunRequest& request, const std::shared_future<Inventory>& inventory,
+              const std::function<void()>& on_inventory, Control& control, const EventSink& events) {
+    ChildWorkers workers(plan, request);
+    Scheduler scheduler(plan.suites, request, workers, events);
     Supervisor supervisor(control);
     auto next_heartbeat = Clock::now() + heartbeat_interval;
+    bool has_inventory = false;
     while (true) {
-        if (control.stopping()) scheduler.halt(control.signal() != 0 ? "the run was interrupted" : "the run was cancelled");
+        if (!has_inventory && inventory.wait_for(0s) == std::future_status::ready) {
+            has_inventory = true;
+            workers.use(inventory.get());
+            scheduler.widen(lane_count(request, inventory.get()), inventory.get().gpus.size());
+            on_inventory();
+        }
+        if (control.stopping())
+            scheduler.halt(control.signal() != 0 ? "the run was interrupted" : "the run was cancelled");
         scheduler.dispatch(Clock::now());
         // Starting, stopping and splitting can each leave events behind.
         if (workers.deliver(scheduler) > 0) continue;
         if (scheduler.done()) return;
 
-        workers.wait(supervisor, scheduler.may_split() ? Clock::now() + split_interval : next_heartbeat);
+        workers.wait(supervisor,
+                     scheduler.may_split() || !has_inventory ? Clock::now() + split_interval : next_heartbeat);
         if (workers.deliver(scheduler) > 0 && workers.may_nap()) std::this_thread::sleep_for(nap);
         if (Clock::now() >= next_heartbeat) {
             events(Heartbeat{.total = plan.total, .oldest_case = scheduler.oldest_case()});

@@ -7,6 +7,8 @@
 #include "process/control.hpp"
 #include "runner/batch.hpp"
 
+#include <future>
+
 namespace testd {
 
 struct RunPlan {
@@ -15,7 +17,9 @@ struct RunPlan {
     std::size_t total = 0;
 };
 
-void run_plan(const RunPlan& plan, const RunRequest& request, const Inventory& inventory, Control& control,
-              const EventSink& events);
+/// The first child does not wait for the inventory: it takes the caller's first device. `on_inventory` is called once
+/// that is there, unless the run is over sooner.
+void run_plan(const RunPlan& plan, const RunRequest& request, const std::shared_future<Inventory>& inventory,
+              const std::function<void()>& on_inventory, Control& control, const EventSink& events);
 
 } // namespace testd

@@ -1,12 +1,12 @@
 #include "runner/scheduler.hpp"
 
 #include <numeric>
+#include <ranges>
 
 namespace testd {
 
-Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, std::size_t lanes,
-                     Workers& workers, EventSink events)
-    : plans_(&plans), request_(&request), lanes_(lanes), workers_(&workers), events_(std::move(events)) {
+Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, Workers& workers, EventSink events)
+    : plans_(&plans), request_(&request), workers_(&workers), events_(std::move(events)) {
     std::vector<Duration> work;
     for (const auto& plan : plans) {
         ledgers_.emplace_back(
@@ -17,8 +17,15 @@ Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& requ
     // With several lanes the longest suites go first, so that none is left running by itself at the end.
     std::vector<std::size_t> order(plans.size());
     std::iota(order.begin(), order.end(), 0);
-    if (lanes > 1) std::ranges::stable_sort(order, std::greater{}, [&](std::size_t suite) { return work[suite]; });
+    if (request.jobs != 1)
+        std::ranges::stable_sort(order, std::greater{}, [&](std::size_t suite) { return work[suite]; });
     for (const auto suite : order) ledgers_[suite].open();
+}
+
+void Scheduler::widen(std::size_t lanes, std::size_t cards) {
+    lanes_ = std::max(lanes_, lanes);
+    cards_ = std::max(cards_, cards);
+    if (cards > 0) std::ranges::for_each(paces_, &Pace::observe_card_present);
 }
 
 void Scheduler::enqueue(Batch batch) {
@@ -52,7 +59,11 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
         if (running.in_flight == finished.case_index) running.in_flight.reset();
         running.shrank = true;
         running.has_context = running.has_context || finished.attempt.device;
+        if (finished.attempt.device && !pace.uses_gpu()) gather(running.batch.suite);
         if (running.batch.purpose == Purpose::first) pace.observe(finished.attempt);
+        if (may_split() && !finished.attempt.fault) {
+            pace.observe_card(own_time(finished.attempt), [&] { return workers_->card_is_busy(id); });
+        }
         ledger.finished(id, running.batch, std::move(finished));
     };
     const auto on_problem = [&](Problem& problem) {
@@ -62,7 +73,9 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     const auto on_ended = [&](BatchEnded) {
         yield(id, running);
         if (!halted_) ledger.batch_ended(id, running.batch);
+        const auto suite = running.batch.suite;
         running_.erase(id);
+        release_gathered(suite);
         next_split_ = {};
         if (halted_ && running_.empty()) close();
     };
@@ -87,6 +100,36 @@ void Scheduler::yield(BatchId id, Running& running) {
     }
 }
 
+/// The suite has turned out to use the GPU. If it was spread as work for the host, its children would now crowd the
+/// card, so their cases go back to one.
+void Scheduler::gather(std::size_t suite) {
+    paces_[suite].observe_gpu();
+    auto spread = running_ | std::views::filter([&](const auto& entry) {
+                      return entry.second.batch.suite == suite && entry.second.batch.purpose == Purpose::first &&
+                             !entry.second.waiting.empty();
+                  });
+    if (static_cast<std::size_t>(std::ranges::distance(spread)) <= cards_) return;
+    for (auto& [id, running] : spread) {
+        const auto taken = take_back(id, running, running.waiting.size());
+        gathered_[suite].insert(taken.begin(), taken.end());
+    }
+}
+
+void Scheduler::release_gathered(std::size_t suite) {
+    const auto found = gathered_.find(suite);
+    const auto is_suite_s = [&](const auto& entry) { return entry.second.batch.suite == suite; };
+    if (found == gathered_.end() || std::ranges::any_of(running_, is_suite_s)) return;
+    const auto cases = std::move(gathered_.extract(found).mapped());
+    if (!cases.empty()) enqueue({.suite = suite, .cases = {cases.begin(), cases.end()}});
+}
+
+std::vector<std::size_t> Scheduler::take_back(BatchId id, Running& running, std::size_t count) {
+    auto taken = workers_->take_back(id, count);
+    for (const auto index : taken) running.waiting.erase(index);
+    running.shrank = running.shrank || !taken.empty();
+    return taken;
+}
+
 void Scheduler::dispatch(Clock::time_point now) {
     while (idle_lanes() > 0 && (queue_.empty() ? split_running(now) : may_start(queue_.front()))) start_next(now);
 }
@@ -101,7 +144,10 @@ void Scheduler::start_next(Clock::time_point now) {
     auto batch = std::move(queue_.front());
     queue_.pop_front();
     if (batch.purpose == Purpose::first && queue_.size() + 1 < idle_lanes()) {
-        const auto counts = paces_[batch.suite].shares(batch.cases, std::nullopt, idle_lanes() - queue_.size());
+        const auto& pace = paces_[batch.suite];
+        auto lanes = idle_lanes();
+        if (pace.uses_gpu()) lanes = std::min(lanes, workers_->idle_cards());
+        const auto counts = pace.shares(batch.cases, std::nullopt, std::max(lanes, queue_.size() + 1) - queue_.size());
         enqueue_parts(batch.suite, std::span(batch.cases).subspan(counts.front()), std::span(counts).subspan(1));
         batch.cases.resize(counts.front());
     }
@@ -120,7 +166,8 @@ bool Scheduler::split_running(Clock::time_point now) {
     std::vector<std::pair<std::size_t, BatchId>> by_size;
     std::size_t waiting = 0;
     for (const auto& [id, running] : running_) {
-        if (running.batch.purpose == Purpose::first && running.began_any) by_size.emplace_back(running.waiting.size(), id);
+        if (running.batch.purpose == Purpose::first && running.began_any)
+            by_size.emplace_back(running.waiting.size(), id);
         waiting += running.waiting.size();
     }
     std::ranges::sort(by_size, std::greater{});
@@ -138,17 +185,18 @@ bool Scheduler::split(BatchId id, Running& running, Clock::time_point now) {
     std::optional<InFlight> in_flight;
     if (running.in_flight) in_flight = {*running.in_flight, now - running.since, !running.has_context};
 
-    auto counts = pace.shares(waiting, in_flight, idle_lanes() + 1);
+    const bool any_lane =
+        !pace.uses_gpu() || pace.may_share_card(in_flight, [&] { return workers_->card_is_busy(id); });
+    const auto more_lanes = any_lane ? idle_lanes() : std::min(idle_lanes(), workers_->idle_cards());
+    const auto counts = pace.shares(waiting, in_flight, 1 + more_lanes);
     // What looks like a slow first case is usually CUDA starting.
     if (counts.size() > 1 && !pace.uses_gpu() && workers_->uses_gpu(id)) {
-        pace.observe_gpu();
-        counts = pace.shares(waiting, in_flight, idle_lanes() + 1);
+        gather(running.batch.suite);
+        return false;
     }
     if (counts.size() == 1) return false;
 
-    const auto taken = workers_->take_back(id, waiting.size() - counts.front());
-    for (const auto index : taken) running.waiting.erase(index);
-    running.shrank = running.shrank || !taken.empty();
+    const auto taken = take_back(id, running, waiting.size() - counts.front());
     enqueue_parts(running.batch.suite, taken, std::span(counts).subspan(1));
     return !taken.empty();
 }

@@ -10,9 +10,11 @@ namespace testd {
 
 class Scheduler {
 public:
-    /// At most `lanes` children run at once. All arguments outlive the scheduler.
-    Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, std::size_t lanes, Workers& workers,
-              EventSink events);
+    /// All arguments outlive the scheduler.
+    Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, Workers& workers, EventSink events);
+
+    /// Lets up to `lanes` children run at once. Until then, one does.
+    void widen(std::size_t lanes, std::size_t cards);
 
     void handle(BatchId id, BatchEvent event, Clock::time_point now);
 
@@ -45,6 +47,9 @@ private:
     void publish(Event event);
     void yield(BatchId id, Running& running);
     void close();
+    void gather(std::size_t suite);
+    void release_gathered(std::size_t suite);
+    std::vector<std::size_t> take_back(BatchId id, Running& running, std::size_t count);
     void start_next(Clock::time_point now);
     bool split_running(Clock::time_point now);
     bool split(BatchId id, Running& running, Clock::time_point now);
@@ -54,7 +59,7 @@ private:
 
     const std::vector<SuitePlan>* plans_;
     const RunRequest* request_;
-    std::size_t lanes_;
+    std::size_t lanes_ = 1;
     Workers* workers_;
     EventSink events_;
 
@@ -62,6 +67,8 @@ private:
     std::vector<Pace> paces_;
     std::deque<Batch> queue_;
     std::map<BatchId, Running> running_;
+    std::map<std::size_t, std::set<std::size_t>> gathered_; ///< By suite: cases that wait for its children to end.
+    std::size_t cards_ = 1;
     BatchId last_id_ = 0;
     Clock::time_point next_split_;
     bool failed_ = false;

@@ -15,12 +15,18 @@ using Progress = CaseReport::Progress;
 /// How long a case's work on the device may go on after it. A trap alone can take a second to surface.
 Duration drain_limit(Duration timeout) { return std::clamp<Duration>(timeout, 2s, 5s); }
 
+/// A case whose streams wait for each other can hang in a quick rerun alone, so that gets little more than it needs.
+Duration case_limit(const Batch& batch, const RunRequest& request) {
+    const auto timeout = from_seconds(request.timeout_s);
+    return batch.purpose == Purpose::quick ? std::min<Duration>(timeout, (2 * batch.first_took) + 10s) : timeout;
+}
+
 } // namespace
 
 Duration start_limit(const RunRequest& request) { return std::max<Duration>(from_seconds(request.timeout_s), 5s); }
 
 Session::Session(const Batch& batch, BatchLaunch launch, Context context)
-    : context_(context), timeout_(from_seconds(context.request->timeout_s)), decoder_(std::move(launch.decoder)),
+    : context_(context), timeout_(case_limit(batch, *context.request)), decoder_(std::move(launch.decoder)),
       announces_cases_(launch.announces_cases),
       stops_at_failure_(context.request->fail_fast && batch.purpose == Purpose::first), child_(launch.launch),
       waiting_(batch.cases.begin(), batch.cases.end()) {
@@ -258,8 +264,10 @@ void Session::conclude_current(const Exit& exit, std::string& log) {
     const bool unfinished = evidence.report.progress == Progress::unfinished;
     if (!current_->owned) {
         if (!ended_early_ && (!current_->index || !waiting_.empty())) {
-            const auto name = current_->index ? context_.plan->cases[*current_->index].name : "a case that it did not list";
-            report_problem(ProblemKind::selection, fmt::format("the process ended in {}, which was not selected", name), log);
+            const auto name =
+                current_->index ? context_.plan->cases[*current_->index].name : "a case that it did not list";
+            report_problem(ProblemKind::selection, fmt::format("the process ended in {}, which was not selected", name),
+                           log);
             if (!began_any_) give_up(fmt::format("it cannot be selected apart from {}, which ends the process", name));
         }
         ended_early_ = true;
@@ -269,7 +277,8 @@ void Session::conclude_current(const Exit& exit, std::string& log) {
     evidence.device_busy = child_.timed_out() && draining_;
     has_context_ = has_context_ || evidence.device_busy;
     if (unfinished && stopped_) {
-        evidence.report = {.progress = Progress::decided, .status = Status::not_run, .message = "stopped before it ended"};
+        evidence.report = {
+            .progress = Progress::decided, .status = Status::not_run, .message = "stopped before it ended"};
     } else if (unfinished || !announces_cases_) {
         evidence.exit = exit;
         if (unfinished && child_.timed_out() && !draining_) evidence.timeout = timeout_;

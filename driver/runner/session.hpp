@@ -15,6 +15,10 @@ namespace testd {
 /// needs on a busy host.
 Duration start_limit(const RunRequest& request);
 
+/// Gives a child's CUDA contexts one hardware queue, not eight. They then start and fault in under half the time, but
+/// their streams overlap less, which can hide a race. So no pass is ever taken from such a child.
+inline void use_light_contexts(Environment& environment) { environment.emplace("CUDA_DEVICE_MAX_CONNECTIONS", "1"); }
+
 class Session {
 public:
     struct Context {

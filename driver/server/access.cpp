@@ -80,10 +80,12 @@ std::string daemon_token() {
     const auto path = token_path();
     if (!fs::exists(path)) make_token_file(path);
     if ((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none) {
-        throw std::runtime_error(fmt::format("other users have access to the token file {}: delete it, to get a new one", path));
+        throw std::runtime_error(
+            fmt::format("other users have access to the token file {}: delete it, to get a new one", path));
     }
     auto token = clean_token(read_file(path));
-    if (token.empty()) throw std::runtime_error(fmt::format("the token file {} is empty: delete it, to get a new one", path));
+    if (token.empty())
+        throw std::runtime_error(fmt::format("the token file {} is empty: delete it, to get a new one", path));
     return token;
 }
 

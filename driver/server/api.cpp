@@ -114,8 +114,9 @@ std::string Api::cancel(std::string_view id) {
     const bool cancelled = run.status == RunStatus::cancelled || queue_->cancel(*store, run.id);
     const auto now = existing_run(*store, id);
     if (cancelled) return encode(now);
-    throw HttpError(409, is_over(now.status) ? fmt::format("run {} is over: its status is {}", id, name_of(now.status))
-                                             : fmt::format("run {} belongs to another process: interrupt that one", id));
+    throw HttpError(409, is_over(now.status)
+                             ? fmt::format("run {} is over: its status is {}", id, name_of(now.status))
+                             : fmt::format("run {} belongs to another process: interrupt that one", id));
 }
 
 StreamPosition Api::open_stream(std::string_view id, std::string_view last_event_id) {
@@ -131,8 +132,8 @@ std::string Api::next_events(StreamPosition& position) {
         const auto store = lease_store();
         // The run is read first: if it is over, every result is there to be read.
         const auto run = existing_run(*store, std::to_string(position.run));
-        const auto results =
-            store->results({.run = run.id, .after = position.sequence, .limit = max_page, .byte_limit = max_page_bytes});
+        const auto results = store->results(
+            {.run = run.id, .after = position.sequence, .limit = max_page, .byte_limit = max_page_bytes});
         const auto state = fmt::format("{} {} {}", name_of(run.status), run.total, run.problems.size());
         if (!is_over(run.status) && std::exchange(position.state, state) != state) {
             events += fmt::format("event: run\ndata: {}\n\n", encode(run));

@@ -34,7 +34,8 @@ Value answer(std::string_view text) {
 
 [[noreturn]] void throw_refusal(const Address& server, int status, std::string_view body) {
     if (status == StatusCode::Unauthorized_401) {
-        throw std::runtime_error(fmt::format("the daemon at {} refused our token: set GPU_TESTD_TOKEN to its token", server.url()));
+        throw std::runtime_error(
+            fmt::format("the daemon at {} refused our token: set GPU_TESTD_TOKEN to its token", server.url()));
     }
     const auto detail = answer<ApiError>(body).detail;
     if (status < StatusCode::InternalServerError_500) throw UsageError(detail);
@@ -85,7 +86,8 @@ private:
 } // namespace
 
 Client::Client(std::string_view url)
-    : address_(address_of(url)), http_(std::make_unique<httplib::Client>(address_.host, address_.port.value_or(default_port))) {
+    : address_(address_of(url)),
+      http_(std::make_unique<httplib::Client>(address_.host, address_.port.value_or(default_port))) {
     http_->set_bearer_token_auth(client_token(address_));
     http_->set_tcp_nodelay(true);
     http_->set_connection_timeout(std::chrono::seconds(10));
@@ -111,7 +113,8 @@ Run Client::run(RunId id) { return answer<Run>(get(run_path(id))); }
 std::vector<Run> Client::runs(std::size_t limit) {
     std::vector<Run> runs;
     for (std::optional<std::string> cursor = ""; cursor && runs.size() < limit;) {
-        auto page = answer<Page<Run>>(get(fmt::format("/api/v1/runs?limit={}&cursor={}", limit - runs.size(), *cursor)));
+        auto page =
+            answer<Page<Run>>(get(fmt::format("/api/v1/runs?limit={}&cursor={}", limit - runs.size(), *cursor)));
         std::ranges::move(page.items, std::back_inserter(runs));
         cursor = page.next;
     }

@@ -86,22 +86,26 @@ void report_exception(const Request& /*request*/, Response& response, const std:
 
 void stream_events(Api& api, const Request& request, Response& response) {
     auto position = api.open_stream(request.path_params.at("id"), request.get_header_value("Last-Event-ID"));
-    response.set_chunked_content_provider("text/event-stream", [&api, position](std::size_t, httplib::DataSink& sink) mutable {
-        try {
-            const auto events = api.next_events(position);
-            if (!sink.write(events.data(), events.size())) return false;
-        } catch (const std::exception&) {
-            return false; // The status has been sent. A stream with no `end` tells the client.
-        }
-        if (position.ended) sink.done();
-        return true;
-    });
+    response.set_chunked_content_provider(
+        "text/event-stream", [&api, position](std::size_t, httplib::DataSink& sink) mutable {
+            try {
+                const auto events = api.next_events(position);
+                if (!sink.write(events.data(), events.size())) return false;
+            } catch (const std::exception&) {
+                return false; // The status has been sent. A stream with no `end` tells the client.
+            }
+            if (position.ended) sink.done();
+            return true;
+        });
 }
 
 void add_routes(httplib::Server& server, Api& api) {
     const auto id = [](const Request& request) { return request.path_params.at("id"); };
-    const auto parameters = [](const Request& request) { return Parameters(request.params.begin(), request.params.end()); };
-    server.Get("/healthz", [](const Request&, Response& response) { response.set_content(R"({"status":"ok"})", json_type); });
+    const auto parameters = [](const Request& request) {
+        return Parameters(request.params.begin(), request.params.end());
+    };
+    server.Get("/healthz",
+               [](const Request&, Response& response) { response.set_content(R"({"status":"ok"})", json_type); });
     // Reading the body here keeps the library from taking it for a form, which is what `curl -d` calls it.
     server.Post("/api/v1/runs", [&api](const Request& request, Response& response, const httplib::ContentReader& read) {
         if (request.is_multipart_form_data()) throw UsageError("the body must be JSON");
@@ -127,7 +131,8 @@ void add_routes(httplib::Server& server, Api& api) {
     server.Post("/api/v1/runs/:id/cancel", [=, &api](const Request& request, Response& response) {
         response.set_content(api.cancel(id(request)), json_type);
     });
-    server.Get("/api/v1/runs/:id/events", [&api](const Request& request, Response& response) { stream_events(api, request, response); });
+    server.Get("/api/v1/runs/:id/events",
+               [&api](const Request& request, Response& response) { stream_events(api, request, response); });
 }
 
 } // namespace
@@ -146,16 +151,19 @@ HttpServer::HttpServer(Address address, const std::string& token, Api& api)
         const int on = 1;
         setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     });
-    server.set_pre_routing_handler([token](const Request& request, Response& response) { return guard(request, response, token); });
+    server.set_pre_routing_handler(
+        [token](const Request& request, Response& response) { return guard(request, response, token); });
     server.set_exception_handler(report_exception);
     server.set_error_handler([](const Request& request, Response& response) {
-        if (!response.has_header("Content-Type")) refuse(response, response.status, fmt::format("cannot {} {}", request.method, request.path));
+        if (!response.has_header("Content-Type"))
+            refuse(response, response.status, fmt::format("cannot {} {}", request.method, request.path));
     });
     add_routes(server, api);
 
     const int wanted = address_.port.value_or(default_port);
     const int port = wanted == 0 ? server.bind_to_any_port(address_.host) : wanted;
-    if (port < 0 || (wanted != 0 && !server.bind_to_port(address_.host, port))) throw_errno("listen on " + address_.url());
+    if (port < 0 || (wanted != 0 && !server.bind_to_port(address_.host, port)))
+        throw_errno("listen on " + address_.url());
     address_.port = port;
     thread_ = std::thread([&server] { server.listen_after_bind(); });
     server.wait_until_ready();

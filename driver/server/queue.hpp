@@ -55,7 +55,7 @@ private:
     std::condition_variable changed_;
     std::deque<Entry> waiting_;
     RunId current_ = 0;
-    std::optional<Control> control_; ///< Of the current run.
+    std::optional<Control> control_;       ///< Of the current run.
     std::map<RunId, std::string> unsaved_; ///< Runs whose end could not be stored, and why.
     int shutdown_signal_ = 0;
     bool finished_ = false;

@@ -59,7 +59,8 @@ std::vector<Run> read_runs(Database& database, RunId newest, std::size_t limit, 
 
 /// Returns their size.
 std::size_t read_logs(Database& database, RunId run, StoredResult& stored) {
-    auto rows = database.query("SELECT attempt, bytes FROM logs WHERE run_id = ? AND sequence = ?", run, stored.sequence);
+    auto rows =
+        database.query("SELECT attempt, bytes FROM logs WHERE run_id = ? AND sequence = ?", run, stored.sequence);
     std::size_t size = 0;
     while (rows.next()) {
         auto& log = stored.result.attempts.at(rows.count()).log;
@@ -95,14 +96,14 @@ std::vector<Run> Store::runs(std::optional<RunId> before, std::size_t limit) {
 
 std::vector<StoredResult> Store::results(const ResultQuery& query) {
     const auto status = query.status ? std::optional(static_cast<unsigned>(*query.status)) : std::nullopt;
-    auto rows = database_.query(
-        "SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
-        "       started, results.duration, child, device, started_cuda "
-        "FROM results JOIN cases ON cases.id = case_id JOIN suites ON suites.id = suite_id "
-        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
-        "WHERE results.run_id = ?1 AND results.sequence > ?2 AND (?3 IS NULL OR status = ?3) "
-        "ORDER BY results.sequence LIMIT ?4",
-        query.run, query.after, status, query.limit);
+    auto rows =
+        database_.query("SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
+                        "       started, results.duration, child, device, started_cuda "
+                        "FROM results JOIN cases ON cases.id = case_id JOIN suites ON suites.id = suite_id "
+                        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
+                        "WHERE results.run_id = ?1 AND results.sequence > ?2 AND (?3 IS NULL OR status = ?3) "
+                        "ORDER BY results.sequence LIMIT ?4",
+                        query.run, query.after, status, query.limit);
     std::vector<StoredResult> results;
     for (std::size_t bytes = 0; bytes <= query.byte_limit && rows.next();) {
         const auto details = rows.bytes();
@@ -142,7 +143,8 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, boo
     std::vector<SuiteHistory> histories;
     for (const auto& suite : suites) {
         auto& history = histories.emplace_back();
-        auto found = database_.query("SELECT id, uses_gpu FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
+        auto found =
+            database_.query("SELECT id, uses_gpu FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
         history.uses_gpu = found.integer() != 0;
@@ -155,11 +157,13 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, boo
         }
         if (!rerun_failed) continue;
 
-        const auto run = database_.integer("SELECT max(run_id) FROM run_suites WHERE suite_id = ? AND planned IS NULL", suite_id);
+        const auto run =
+            database_.integer("SELECT max(run_id) FROM run_suites WHERE suite_id = ? AND planned IS NULL", suite_id);
         if (!failed_by_run.contains(run)) failed_by_run[run] = read_failed_cases(database_, run);
         const auto [first, last] = failed_by_run[run].equal_range(suite_id);
         std::for_each(first, last, [&](const auto& failed) { history.cases[failed.second].failed_last = true; });
-        history.had_problem = database_.integer("SELECT count(*) FROM problems WHERE run_id = ? AND suite = ?", run, suite.name) > 0;
+        history.had_problem =
+            database_.integer("SELECT count(*) FROM problems WHERE run_id = ? AND suite = ?", run, suite.name) > 0;
     }
     return histories;
 }

@@ -40,18 +40,21 @@ void RunWriter::write(std::span<Event> events) {
 
 void RunWriter::write_provenance(const Provenance& provenance) {
     database_->run("UPDATE runs SET host = ?, gpus = ?, driver = ?, git_commit = ?, git_branch = ? WHERE id = ?",
-                   provenance.host, encode(provenance.gpus), provenance.driver, provenance.commit, provenance.branch, run_);
+                   provenance.host, encode(provenance.gpus), provenance.driver, provenance.commit, provenance.branch,
+                   run_);
 }
 
 void RunWriter::write_plan(const Plan& plan) {
     for (const auto& [suite, names] : plan.suites) {
         database_->run("INSERT OR IGNORE INTO suites (path, name) VALUES (?, ?)", suite.path, suite.name);
-        const auto suite_id = database_->integer("SELECT id FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
+        const auto suite_id =
+            database_->integer("SELECT id FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
         const auto first_index = cases_.size();
         std::string planned;
         for (const auto& name : names) {
             auto& known = cases_.emplace_back(KnownCase{.suite_id = suite_id});
-            if (auto row = database_->query("SELECT id, duration FROM cases WHERE suite_id = ? AND name = ?", suite_id, name);
+            if (auto row =
+                    database_->query("SELECT id, duration FROM cases WHERE suite_id = ? AND name = ?", suite_id, name);
                 row.next()) {
                 known.id = row.integer();
                 known.duration = row.optional_integer();

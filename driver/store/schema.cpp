@@ -137,7 +137,7 @@ bool check_identity(Database& database, const std::string& path) {
 }
 
 void choose_journal(Database& database, const std::string& path) {
-    struct statfs file_system {};
+    struct statfs file_system{};
     const bool local = statfs(path.c_str(), &file_system) == 0 && supports_write_ahead_log(file_system.f_type);
     // SQLite does not wait for the lock that a change of journal needs.
     constexpr int max_tries = 1000;

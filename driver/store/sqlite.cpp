@@ -13,10 +13,10 @@ constexpr int busy_timeout_ms = 60'000;
 [[noreturn]] void fail(sqlite3* connection, std::string_view path = "") {
     const int code = sqlite3_errcode(connection);
     const int system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(connection) : 0;
-    throw StoreError(fmt::format("cannot use the store {}: {}{}",
-                                 path.empty() ? sqlite3_db_filename(connection, "main") : path, sqlite3_errmsg(connection),
-                                 system != 0 ? fmt::format(" ({})", std::strerror(system)) : ""),
-                     code);
+    throw StoreError(
+        fmt::format("cannot use the store {}: {}{}", path.empty() ? sqlite3_db_filename(connection, "main") : path,
+                    sqlite3_errmsg(connection), system != 0 ? fmt::format(" ({})", std::strerror(system)) : ""),
+        code);
 }
 
 } // namespace

@@ -19,7 +19,8 @@ void add_missing_results(Database& database, Run& run, const std::string& reason
     for (auto rows = database.query("SELECT case_index FROM results WHERE run_id = ?", run.id); rows.next();) {
         present.at(rows.count()) = true;
     }
-    for (auto rows = database.query("SELECT first_index, planned FROM run_suites WHERE run_id = ?", run.id); rows.next();) {
+    for (auto rows = database.query("SELECT first_index, planned FROM run_suites WHERE run_id = ?", run.id);
+         rows.next();) {
         auto index = rows.count();
         const auto planned = rows.bytes();
         for (const auto id : split(planned, ',')) {

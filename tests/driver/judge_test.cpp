@@ -8,7 +8,8 @@ namespace testd {
 namespace {
 
 constexpr int illegal_address = 700;
-constexpr const char* c2h_output = "k.cu:3:\n    CHECK(a % 2 == f(1)) failed\n    block [1, 2, 3], thread [4, 5, 6]\n\n";
+constexpr const char* c2h_output =
+    "k.cu:3:\n    CHECK(a % 2 == f(1)) failed\n    block [1, 2, 3], thread [4, 5, 6]\n\n";
 
 Attempt judged(Status reported, Evidence evidence) {
     evidence.report.progress = CaseReport::Progress::decided;
@@ -26,7 +27,8 @@ TEST(Judge, AFaultOutranksWhateverTheFrameworkSaid) {
 
 TEST(Judge, ADeclaredFaultDoesNotExcuseAFailedAssertion) {
     EXPECT_EQ(judged(Status::failed, {.cuda_error = illegal_address, .expects_fault = true}).status, Status::failed);
-    EXPECT_EQ(judged(Status::passed, {.log = c2h_output, .cuda_error = 719, .expects_fault = true}).status, Status::failed);
+    EXPECT_EQ(judged(Status::passed, {.log = c2h_output, .cuda_error = 719, .expects_fault = true}).status,
+              Status::failed);
 }
 
 TEST(Judge, ADeclaredFaultIsNotMissedWhereItCouldNotBeSeenOrTheCaseSkipped) {
@@ -53,7 +55,8 @@ TEST(Judge, ASanitizerReportOutranksAPassAndASkip) {
 }
 
 TEST(Judge, AnErrorMessageIsNoSanitizerReport) {
-    EXPECT_EQ(judged(Status::passed, {.log = "caught: runtime error: x\na.cpp:3: runtime error: y"}).status, Status::passed);
+    EXPECT_EQ(judged(Status::passed, {.log = "caught: runtime error: x\na.cpp:3: runtime error: y"}).status,
+              Status::passed);
 }
 
 TEST(Judge, ManyFailuresAreCountedAndFewKept) {

@@ -30,6 +30,7 @@ enum class Nature : std::uint8_t {
 struct Spec {
     Nature nature = Nature::passes;
     Duration duration = 1ms;
+    bool host_only = false;
 };
 
 /// What a case leaves in its process.
@@ -65,6 +66,8 @@ public:
     std::vector<std::vector<Spec>> suites;
     RunRequest request;
     bool on_gpu = false;
+    bool keeps_card_busy = false;
+    std::size_t cards = 1;
     bool with_history = false;
     bool children_die_at_start = false;
     std::optional<Duration> halt_after;
@@ -78,15 +81,17 @@ public:
 
     void run(std::size_t lanes) {
         const auto plans = make_plans();
-        Scheduler scheduler(plans, request, lanes, *this, [&](Event event) {
+        Scheduler scheduler(plans, request, *this, [&](Event event) {
             if (auto* result = std::get_if<CaseResult>(&event)) results.push_back(std::move(*result));
             if (auto* problem = std::get_if<Problem>(&event)) problems.push_back(std::move(*problem));
         });
+        scheduler.widen(lanes, on_gpu ? cards : 0);
         for (scheduler.dispatch(now()); !scheduler.done(); scheduler.dispatch(now())) {
             ASSERT_FALSE(running_.empty()) << "work is left, and nothing runs";
             ASSERT_LT(children, 10'000U) << "restarts make no progress";
             most_at_once = std::max(most_at_once, running_.size());
-            const auto next = std::ranges::min_element(running_, {}, [](const auto& entry) { return entry.second.due; });
+            const auto next =
+                std::ranges::min_element(running_, {}, [](const auto& entry) { return entry.second.due; });
             elapsed = std::min(next->second.due, scheduler.may_split() ? elapsed + 5ms : Duration::max());
             if (elapsed == next->second.due) step(next->first, scheduler);
             if (halt_after && elapsed >= *halt_after) scheduler.halt("halted");
@@ -106,7 +111,9 @@ public:
         return taken;
     }
 
-    bool uses_gpu(BatchId /*id*/) override { return on_gpu; }
+    bool uses_gpu(BatchId id) override { return running_.at(id).has_context; }
+    bool card_is_busy(BatchId /*id*/) override { return keeps_card_busy; }
+    std::size_t idle_cards() override { return cards - std::min(cards, running_.size()); }
     void stop(BatchId id) override { running_.at(id).dead = true; }
 
 private:
@@ -158,13 +165,13 @@ private:
         const auto& spec = suites[process.batch.suite][index];
         const bool first_ever =
             process.batch.purpose == Purpose::first && first_attempts[{process.batch.suite, index}]++ == 0;
-        const bool starts_cuda = on_gpu && !std::exchange(process.has_context, true);
+        const bool starts_cuda = on_gpu && !spec.host_only && !std::exchange(process.has_context, true);
         const auto duration = spec.duration + (starts_cuda ? 300ms : 0ms);
         process.due = elapsed + duration;
         process.in_flight = {index,
                              {.status = execute(spec.nature, process.residue, first_ever),
                               .duration = duration,
-                              .device = on_gpu ? std::optional<std::size_t>(0) : std::nullopt,
+                              .device = process.has_context ? std::optional<std::size_t>(0) : std::nullopt,
                               .started_cuda = starts_cuda}};
     }
 
@@ -175,6 +182,7 @@ private:
 std::vector<Nature> fill_at_random(World& world, std::mt19937& random) {
     const auto below = [&](std::size_t bound) { return random() % bound; };
     world.on_gpu = below(2) == 0;
+    world.cards = 1 + below(3);
     world.with_history = below(2) == 0;
     world.request.isolation = below(10) == 0 ? Isolation::per_case : Isolation::automatic;
     std::vector<Nature> natures;
@@ -183,7 +191,8 @@ std::vector<Nature> fill_at_random(World& world, std::mt19937& random) {
         specs.resize(below(40));
         for (auto& spec : specs) {
             constexpr auto nature_count = static_cast<std::size_t>(Nature::fails_once) + 1;
-            spec = {static_cast<Nature>(below(2) == 0 ? 0 : below(nature_count)), below(5) == 0 ? 700ms : 1ms};
+            spec = {static_cast<Nature>(below(2) == 0 ? 0 : below(nature_count)), below(5) == 0 ? 700ms : 1ms,
+                    below(3) == 0};
             natures.push_back(spec.nature);
         }
     }
@@ -271,6 +280,17 @@ TEST(Scheduler, OneReplayExplainsEveryVictimOfALeak) {
     EXPECT_EQ(world.children, 1U + 100U + 1U);
 }
 
+TEST(Scheduler, ASuiteThatWasSpreadForTheHostIsGatheredWhenItUsesTheGpu) {
+    World world;
+    world.on_gpu = world.keeps_card_busy = true;
+    world.suites = {std::vector<Spec>(200, {Nature::passes, 100ms})};
+    world.suites[0][0] = {.duration = 1s, .host_only = true};
+    world.run(8);
+    const auto last_child = world.results.back().attempts.at(0).child;
+    const auto child_of = [](const CaseResult& result) { return result.attempts.at(0).child; };
+    EXPECT_GE(std::ranges::count(world.results, last_child, child_of), 200 - 8);
+}
+
 class Lanes : public testing::TestWithParam<bool> {
 protected:
     static void run(World& world, std::size_t cases, Duration each) {
@@ -298,12 +318,22 @@ TEST_P(Lanes, SlowCasesFillEveryLaneBeforeTheFirstOneEnds) {
     EXPECT_LT(world.elapsed, 1550ms);
 }
 
-TEST_P(Lanes, SlowGpuCasesAreWorthMoreContexts) {
+TEST_P(Lanes, SlowCasesThatLeaveTheCardIdleShareIt) {
     World world;
     world.on_gpu = true;
     run(world, 64, 2s);
     EXPECT_EQ(world.most_at_once, 8U);
-    EXPECT_LT(world.elapsed, 24s);
+    EXPECT_LT(world.elapsed, 32s) << "one child would take 128 s";
+}
+
+TEST_P(Lanes, CasesThatKeepACardBusyGetOneChildACard) {
+    for (const std::size_t cards : {1U, 3U}) {
+        World world;
+        world.on_gpu = world.keeps_card_busy = true;
+        world.cards = cards;
+        run(world, 64, 2s);
+        EXPECT_EQ(world.most_at_once, cards);
+    }
 }
 
 INSTANTIATE_TEST_SUITE_P(WithHistory, Lanes, testing::Bool());

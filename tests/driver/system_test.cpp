@@ -38,7 +38,8 @@ TEST(Executable, ADamagedFileIsReadWithinItsBounds) {
         auto bytes = round % 2 == 0 ? whole : whole.substr(0, 64 + (random() % 4096));
         for (int count = 0; count < 40; ++count) {
             // The header is at the start, and the table of sections at the end.
-            const auto place = count % 8 == 0 ? 16 + (random() % 48) : bytes.size() - 1 - (random() % 64 * (bytes.size() > 8192 ? 32 : 0));
+            const auto place = count % 8 == 0 ? 16 + (random() % 48)
+                                              : bytes.size() - 1 - (random() % 64 * (bytes.size() > 8192 ? 32 : 0));
             bytes[place] = static_cast<char>(random());
         }
         const auto executable = from_bytes(bytes);

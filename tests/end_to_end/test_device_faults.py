@@ -12,7 +12,7 @@ def test_a_wild_store_faults_only_its_own_case(lab, device, framework):
     assert run["A.b"]["fault"] == {"code": 700, "error": "cudaErrorIllegalAddress", "kind": "illegal address"}
     assert run["A.b"]["message"].startswith("illegal address")
     assert "--expect-fault" in run["A.b"]["message"]
-    assert run.attempts("A.b") == [("first", "faulted"), ("alone", "faulted")]
+    assert run.attempts("A.b") == [("first", "faulted"), ("quick", "faulted")]
     assert (run.code, run.problems) == (1, [])
 
 
@@ -20,6 +20,16 @@ def test_a_wild_store_faults_only_its_own_case(lab, device, framework):
 def test_a_fault_after_a_case_returns_is_that_case_s(lab, device, framework):
     run = lab.run(lab.suite({"A.a": "gpu late", "A.b": "gpu use"}, framework + device))
     assert run.statuses == ["faulted", "passed"]
+
+
+def test_no_pass_is_taken_from_a_light_context(lab):
+    run = lab.run(lab.suite({"A.a": "gpu use", "A.b": "getenv CUDA_DEVICE_MAX_CONNECTIONS;once mark;gpu wild"}))
+    assert [(a["purpose"], a["status"], a["log"].strip().partition("=")[2]) for a in run["A.b"]["attempts"]] == [
+        ("first", "faulted", "(unset)"),
+        ("quick", "passed", "1"),
+        ("alone", "passed", "(unset)"),
+        ("replay", "passed", "(unset)"),
+    ]
 
 
 def test_a_silent_trap_is_faulted_with_its_kind(lab, device):
@@ -92,7 +102,9 @@ def test_a_declared_fault_passes_only_if_it_happens(lab, device):
 
 
 def test_a_death_test_can_use_cuda_after_its_parent_has(lab, device):
-    suite = lab.suite({"A.a": "gpu use;death gpu use%3bgpu-unchecked wild%3bstderr as expected%3babort"}, "gtest" + device)
+    suite = lab.suite(
+        {"A.a": "gpu use;death gpu use%3bgpu-unchecked wild%3bstderr as expected%3babort"}, "gtest" + device
+    )
     run = lab.run(suite)
     assert (run.statuses, run.problems) == (["passed"], [])
 
@@ -135,6 +147,17 @@ def test_starting_cuda_is_not_mistaken_for_slow_cases(lab, device):
     cases = {"A.first": "gpu use;sleep 150", **{f"A.c{number}": "gpu use" for number in range(50)}}
     suite = lab.suite(cases, "gtest" + device)
     assert [len(lab.run(suite, jobs=8).children) for _ in ("no history", "history")] == [1, 1]
+
+
+@pytest.mark.parametrize("busy", [True, False])
+def test_slow_cases_share_a_card_only_if_they_leave_it_idle(lab, device, busy):
+    if not device:
+        lab.fake_gpus(1)
+        lab.env.update({"FAKE_GPUS_BUSY": "1"} if busy else {})
+    lab.env["CUDA_VISIBLE_DEVICES"] = "0"
+    actions = "gpu chatter" if busy and device else "gpu use;sleep 100"
+    run = lab.run(lab.suite({f"A.c{number}": actions for number in range(36)}, "gtest" + device), jobs=4)
+    assert (run.code, len(run.children) == 1) == (0, busy)
 
 
 @pytest.mark.gpu

@@ -38,7 +38,9 @@ def test_the_store_can_be_named_by_option_or_variable(lab):
     lab.env["GPU_TESTD_DB"] = "variable.db"
     lab.run(suite)
     lab.run("--db", ":memory:", suite)
-    assert [query(lab.folder / name, "SELECT count(*) FROM runs") for name in ("variable.db", ":memory:")] == [[(1,)]] * 2
+    assert [query(lab.folder / name, "SELECT count(*) FROM runs") for name in ("variable.db", ":memory:")] == [
+        [(1,)]
+    ] * 2
     assert not lab.store.exists()
 
 

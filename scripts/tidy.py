@@ -1,0 +1,61 @@
+"""Runs clang-tidy once on each of the project's sources in a build folder, CUDA sources too."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def toolchain_flags(compiler: str) -> list[str]:
+    """Makes clang read the standard library that the build's own compiler does."""
+    search = subprocess.run([compiler, "-xc++", "-E", "-v", os.devnull], capture_output=True, text=True, check=True)
+    folders = search.stderr.partition("<...> search starts here:")[2].partition("End of search list")[0].split()
+    library = [f"-isystem{folder}" for folder in folders if "c++" in folder]
+    system = [f"-idirafter{folder}" for folder in folders if "/lib/gcc/" not in os.path.realpath(folder)]
+    return ["-nostdlibinc", *library, *system]
+
+
+def cuda_flags(nvcc: str) -> list[str]:
+    steps = subprocess.run([nvcc, "--dryrun", "-c", "any.cu"], capture_output=True, text=True, check=True).stderr
+    toolkit = steps.partition("#$ TOP=")[2].split()[0]
+    flags = ["-xcuda", "--cuda-host-only", "--no-cuda-version-check", "-nocudalib", "-Wno-unknown-cuda-version"]
+    return [*flags, f"--cuda-path={toolkit}", f"-isystem{toolkit}/include"]
+
+
+def source_flags(words: list[str]) -> list[str]:
+    """The flags that change what a source means, which nvcc and GCC spell alike."""
+    kept = ("-I", "-D", "-U", "-std=", "-isystem", "-fno-exceptions")
+    return [word for before, word in pairwise(words) if word.startswith(kept) or before == "-isystem"]
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    commands: dict[Path, list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = (build / entry["file"]).resolve()
+        if source.parts[len(ROOT.parts)] in ("driver", "kernels", "tests"):
+            commands.setdefault(source, shlex.split(entry["command"]))
+    compilers = {source.suffix: words[0] for source, words in commands.items()}
+    flags = {".cpp": toolchain_flags(compilers[".cpp"])}
+    if ".cu" in compilers:
+        flags[".cu"] = cuda_flags(compilers[".cu"]) + flags[".cpp"]
+
+    def check(source: Path) -> bool:
+        command = ["clang-tidy", "--quiet", str(source), "--", *source_flags(commands[source]), *flags[source.suffix]]
+        result = subprocess.run(command, cwd=build, capture_output=True, text=True)
+        print(result.stdout + (result.stderr if result.returncode and not result.stdout else ""), end="", flush=True)
+        return result.returncode == 0
+
+    chosen = [source for source in commands if all(word in str(source) for word in sys.argv[2:])]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return int(not all(list(pool.map(check, chosen))))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
