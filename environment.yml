@@ -31,6 +31,7 @@ dependencies:
   - gtest
   - pytest
   # Linters
+  - clang-22
   - clang-tools=22
   - mypy
   - ruff

@@ -16,16 +16,19 @@ def toolchain_flags(compiler: str) -> list[str]:
     """Makes clang read the standard library that the build's own compiler does."""
     search = subprocess.run([compiler, "-xc++", "-E", "-v", os.devnull], capture_output=True, text=True, check=True)
     folders = search.stderr.partition("<...> search starts here:")[2].partition("End of search list")[0].split()
-    library = [f"-isystem{folder}" for folder in folders if "c++" in folder]
+    library = [f"-stdlib++-isystem{folder}" for folder in folders if "c++" in folder]
     system = [f"-idirafter{folder}" for folder in folders if "/lib/gcc/" not in os.path.realpath(folder)]
     return ["-nostdlibinc", *library, *system]
 
 
-def cuda_flags(nvcc: str) -> list[str]:
+def cuda_flags(nvcc: str, stand_ins: Path) -> list[str]:
     steps = subprocess.run([nvcc, "--dryrun", "-c", "any.cu"], capture_output=True, text=True, check=True).stderr
     toolkit = steps.partition("#$ TOP=")[2].split()[0]
-    flags = ["-xcuda", "--cuda-host-only", "--no-cuda-version-check", "-nocudalib", "-Wno-unknown-cuda-version"]
-    return [*flags, f"--cuda-path={toolkit}", f"-isystem{toolkit}/include"]
+    # clang includes this header of cuRAND's, which nothing here uses.
+    stand_ins.mkdir(exist_ok=True)
+    (stand_ins / "curand_mtgp32_kernel.h").touch()
+    flags = ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
+    return [*flags, f"--cuda-path={toolkit}", f"-isystem{toolkit}/include", f"-idirafter{stand_ins}"]
 
 
 def source_flags(words: list[str]) -> list[str]:
@@ -44,7 +47,7 @@ def main() -> int:
     compilers = {source.suffix: words[0] for source, words in commands.items()}
     flags = {".cpp": toolchain_flags(compilers[".cpp"])}
     if ".cu" in compilers:
-        flags[".cu"] = cuda_flags(compilers[".cu"]) + flags[".cpp"]
+        flags[".cu"] = cuda_flags(compilers[".cu"], build / "lint-stand-ins") + flags[".cpp"]
 
     def check(source: Path) -> bool:
         command = ["clang-tidy", "--quiet", str(source), "--", *source_flags(commands[source]), *flags[source.suffix]]

@@ -11,7 +11,7 @@
 namespace testd {
 
 struct ProbeSettings {
-    probe::Dialect dialect{};
+    probe::Dialect dialect = probe::Dialect::program;
     std::uint64_t is_skipped_address = 0;
     std::int64_t modified_ns = 0;
 };

@@ -59,7 +59,7 @@ public:
 
     CaseReport end_case() override { return std::move(report_); }
 
-    void finish(const Exit& /*exit*/, std::string_view output) override {
+    void finish(const Exit& exit, std::string_view output) override {
         const auto report = read_gtest_report(output);
         if (!report) return;
         findings.complete = true;
@@ -70,6 +70,10 @@ public:
             const auto index = expected_.take(entry.name);
             if (index && !entry.failures.kept.empty()) findings.explains_exit_code = true;
             if (index == wanted_) read_case(entry);
+        }
+        // Older versions leave a failed set-up out of the report, and show it only in the exit code.
+        if (report->outside.empty() && !started_ && exit.code != 0 && !findings.explains_exit_code) {
+            read_outside({.failures = {{Failure{.message = "the process " + exit.describe()}}}});
         }
         for (const auto& entry : report->outside) read_outside(entry);
     }

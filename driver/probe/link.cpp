@@ -22,7 +22,7 @@ namespace testd::probe {
 namespace {
 
 pid_t owner = 0;
-Dialect claimed_dialect{};
+Dialect claimed_dialect = Dialect::program;
 std::array<char, cut_size> cut{};
 bool (*is_skipped)() = nullptr;
 bool asks_first = false;
@@ -78,7 +78,7 @@ void mark(Kind kind, Health health) {
 }
 
 Order receive_order(int flags) {
-    Order order{};
+    Order order = Order::stop;
     TEMP_FAILURE_RETRY(recv(channel_fd, &order, 1, flags));
     return order;
 }

@@ -125,8 +125,8 @@ int main(int argc, char** argv) {
     const int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
     // posix_spawn cannot ask for the signal that follows the parent's death.
-    const pid_t child = vfork();            // NOLINT(*vfork,*unsafe-functions)
-    if (child == 0) become_child(argv + 2); // NOLINT(*Vfork)
+    const pid_t child = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
+    if (child == 0) become_child(argv + 2);
     if (child < 0) {
         tell(Kind::cannot_start, errno);
         return 1;

@@ -135,7 +135,7 @@ bool ProbedChild::read_log() {
     const auto size = ::read(log_pipe_.get(), chunk.data(), chunk.size());
     if (size == 0) log_pipe_ = {};
     if (size > 0) log_.append({chunk.data(), static_cast<std::size_t>(size)});
-    return size == chunk_size;
+    return std::cmp_equal(size, chunk_size);
 }
 
 bool ProbedChild::read_channel(const FrameHandler& handle) {

@@ -74,6 +74,7 @@ public:
 
     void wait(Supervisor& supervisor, Clock::time_point until) {
         std::vector<ProbedChild*> children;
+        children.reserve(sessions_.size());
         for (auto& [id, session] : sessions_) children.push_back(&session.child());
         const auto wakening = supervisor.wait(children, until);
         auto ready = wakening.ready.begin();

@@ -108,7 +108,7 @@ void Scheduler::gather(std::size_t suite) {
                       return entry.second.batch.suite == suite && entry.second.batch.purpose == Purpose::first &&
                              !entry.second.waiting.empty();
                   });
-    if (static_cast<std::size_t>(std::ranges::distance(spread)) <= cards_) return;
+    if (std::cmp_less_equal(std::ranges::distance(spread), cards_)) return;
     for (auto& [id, running] : spread) {
         const auto taken = take_back(id, running, running.waiting.size());
         gathered_[suite].insert(taken.begin(), taken.end());

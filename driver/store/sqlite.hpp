@@ -40,7 +40,7 @@ public:
     void bind(std::int64_t value);
     void bind(std::string_view text);
     void bind(Blob blob);
-    void bind(std::nullopt_t);
+    void bind(std::nullopt_t /*null*/);
     template <class Value>
     void bind(const std::optional<Value>& value) {
         value ? bind(*value) : bind(std::nullopt);

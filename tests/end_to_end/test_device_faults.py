@@ -23,7 +23,9 @@ def test_a_fault_after_a_case_returns_is_that_case_s(lab, device, framework):
 
 
 def test_no_pass_is_taken_from_a_light_context(lab):
-    run = lab.run(lab.suite({"A.a": "gpu use", "A.b": "getenv CUDA_DEVICE_MAX_CONNECTIONS;once mark;gpu wild"}))
+    run = lab.run(
+        lab.suite({"A.a": "gpu use", "A.b": "getenv CUDA_DEVICE_MAX_CONNECTIONS;once mark;gpu-unchecked wild"})
+    )
     assert [(a["purpose"], a["status"], a["log"].strip().partition("=")[2]) for a in run["A.b"]["attempts"]] == [
         ("first", "faulted", "(unset)"),
         ("quick", "passed", "1"),

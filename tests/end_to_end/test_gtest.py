@@ -1,9 +1,16 @@
 """What is particular to GoogleTest."""
 
+import subprocess
+
 import pytest
 from harness import fixture
 
 linkages = pytest.mark.parametrize("kind", ["gtest", "gtest_stripped"])
+
+
+def need_skips_in_set_up(lab, moment):
+    if subprocess.run([lab.suite({moment: "skip", "A.a": "fail"}, name="trial")], capture_output=True).returncode:
+        pytest.skip("this GoogleTest runs cases though their set-up skipped")
 
 
 def test_every_kind_of_case_gets_its_verdict(lab):
@@ -106,6 +113,7 @@ def test_no_case_runs_if_the_environment_went_wrong(lab, kind, trouble):
 @linkages
 @pytest.mark.parametrize("moment", ["@setup", "A.@setup"])
 def test_a_skip_in_set_up_skips_its_cases_with_its_reason(lab, kind, moment):
+    need_skips_in_set_up(lab, moment)
     run = lab.run(lab.suite({moment: "skip no GPU", "A.a": "fail no", "A.b": "fail no"}, kind))
     assert [(case["status"], case["message"]) for case in run.report["cases"]] == [("skipped", "no GPU")] * 2
     assert run.problems == []
@@ -126,6 +134,8 @@ def test_trouble_in_teardown_blames_no_case(lab, kind, moment, trouble):
 )
 @pytest.mark.parametrize("moment", ["@setup", "A.@setup"])
 def test_set_up_is_judged_without_the_probe_too(lab, moment, actions, status, problems):
+    if status == "skipped":
+        need_skips_in_set_up(lab, moment)
     suite = lab.suite({moment: actions, "A.a": "pass"})
     wrapper = lab.program("wrapper", f'#!/bin/sh\nunset LD_PRELOAD\nexec {suite} "$@"\n')
     run = lab.run("--framework", "gtest", wrapper)
