@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Times gpu-testd beside the bare binary and beside CTest with a process a case, and prints a Markdown table."""
 
 import argparse
