@@ -43,6 +43,10 @@ if get_option('tests')
   gmock = dependency('gmock', include_type: 'system')
   catch2 = dependency('catch2-with-main', version: '>=3.3', include_type: 'system', default_options: ['tests=false'])
 
+  # Tests and examples are built for a quick compile, except those that the benchmarks time.
+  quick = ['optimization=0', 'b_sanitize=none']
+  timed = ['optimization=1', 'b_sanitize=none']
+
   has_cuda = add_languages('cuda', native: false, required: get_option('cuda'))
   if has_cuda
     # One pass of the front end serves every architecture, and newer cards compile the PTX.
@@ -54,11 +58,17 @@ if get_option('tests')
     gencode = '-gencode=arch=@0@,code=[@1@]'.format(codes[0], ','.join(codes))
     add_project_arguments(gencode, language: 'cuda')
     add_project_link_arguments(gencode, language: 'cuda')
+    rdc = declare_dependency(compile_args: '-rdc=true', link_args: ['-rdc=true', '-lcudadevrt'])
+
+    # Where the toolkit's headers are depends on who packaged it, but nvcc knows.
+    steps = run_command(meson.get_compiler('cuda').cmd_array(), '--dryrun', '-c', 'any.cu', check: true).stderr()
+    cuda_includes = ['-isystem', steps.split('INCLUDES="-I')[1].split('"')[0]]
   endif
 endif
 
+subdir('kernels')
 subdir('driver')
 if get_option('tests')
-  subdir('kernels')
+  subdir('kernels/examples')
   subdir('tests')
 endif

@@ -6,9 +6,9 @@ bare_options = ['b_sanitize=none']
 
 probe = shared_module(
   'gpu-testd-probe',
-  files('probe/device.cpp', 'probe/hooks.cpp', 'probe/link.cpp', 'probe/reports.cpp'),
+  files('probe/hooks.cpp', 'probe/link.cpp', 'probe/reports.cpp'),
   cpp_args: bare_args,
-  dependencies: [dl, threads],
+  dependencies: [gputest, threads],
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--no-undefined'],
   link_language: 'c',
@@ -27,7 +27,7 @@ keeper = executable(
   install_dir: 'lib/gpu-testd',
 )
 
-core_dependencies = [fmt, pugixml, sqlite, dl, threads]
+core_dependencies = [fmt, gputest, pugixml, sqlite, dl, threads]
 core = declare_dependency(
   include_directories: driver_include,
   dependencies: core_dependencies,

@@ -1,1 +1,1 @@
-subdir('examples')
+gputest = declare_dependency(include_directories: include_directories('include'), dependencies: dl)

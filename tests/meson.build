@@ -1,2 +1,6 @@
 subdir('fixtures')
 subdir('driver')
+if has_cuda
+  subdir('benchmarks')
+  subdir('kernels')
+endif

@@ -136,6 +136,13 @@ size_t hook_fwrite(const void* bytes, size_t size, size_t count, FILE* file) {
     return count;
 }
 
+/// gputest looks this up. It returns whether a driver is listening, and with no name does nothing else.
+extern "C" __attribute__((visibility("default"))) bool gpu_testd_measure(const char* name, double value,
+                                                                         const char* unit) {
+    if (is_owner() && name != nullptr) send_measurement(name, value, unit);
+    return is_owner();
+}
+
 // CUDA's own exit handlers destroy the contexts, so the last look at them has to come first.
 void hook_exit(int code) {
     before_exit(code);

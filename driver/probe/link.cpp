@@ -1,6 +1,6 @@
 #include "probe/link.hpp"
 
-#include "probe/device.hpp"
+#include "gputest/detail/contexts.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -20,6 +20,10 @@
 
 namespace testd::probe {
 namespace {
+
+using gputest::detail::check_contexts;
+using Health = gputest::detail::health;
+using Wait = gputest::detail::wait;
 
 pid_t owner = 0;
 Dialect claimed_dialect = Dialect::program;
@@ -63,10 +67,10 @@ void post(Kind kind, int value, bool has_context = false, const char* bytes = ""
 
 /// Tells the driver before waiting, so that it can bound the wait.
 Health drain(Kind announcement, int value) {
-    if (!cuda_is_loaded()) return {};
+    if (gputest::detail::cuda_driver::loaded() == nullptr) return {};
     post(announcement, value);
     flush();
-    return check_devices(Wait::until_idle);
+    return check_contexts(Wait::until_idle);
 }
 
 void mark(Kind kind, Health health) {
@@ -153,9 +157,18 @@ void send_report(const char* bytes, std::size_t size, Send when) {
     if (when == Send::now) flush();
 }
 
+void send_measurement(const char* name, double value, const char* unit) {
+    std::array<char, 1024> payload{};
+    memcpy(payload.data(), &value, sizeof value);
+    const auto room = payload.size() - sizeof value;
+    const auto size = static_cast<std::size_t>(snprintf(&payload[sizeof value], room, "%s\n%s", unit, name));
+    post(Kind::measurement, 0, false, payload.data(), sizeof value + std::min(size, room - 1));
+    flush();
+}
+
 void on_case_start() {
     // Not waiting here lets a fixture keep a kernel running for its cases.
-    mark(Kind::case_start, check_devices(Wait::no));
+    mark(Kind::case_start, check_contexts(Wait::no));
 
     // The start was sent before this look, and the driver gives its order before it reads. So either the driver knows
     // of this case, or the probe knows that it must ask.
@@ -179,7 +192,7 @@ void before_exit(int code) {
 void before_abort() {
     if (!is_owner() || exiting) return;
     exiting = true;
-    const auto health = check_devices(Wait::no);
+    const auto health = check_contexts(Wait::no);
     post(Kind::last_check, health.sticky_error, health.has_context);
     flush();
 }

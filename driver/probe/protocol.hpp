@@ -43,14 +43,15 @@ enum class Dialect : char {
 };
 
 enum class Kind : std::uint8_t {
-    hello,      ///< After a cut. value: 1 if reports will carry `Skipping`
-    report,     ///< Bytes that the framework wrote. value: `Skipping`
-    case_start, ///< After a cut. value: a sticky CUDA error or 0
-    draining,   ///< The case has ended, and the probe waits for the device.
-    case_end,   ///< After a cut. value: a sticky CUDA error or 0
-    exiting,    ///< The process is ending, and the probe waits for the device. value: the exit code
-    last_check, ///< value: a sticky CUDA error or 0
-    ask,        ///< The probe waits for `go` or `stop` before the case that it has just announced.
+    hello,       ///< After a cut. value: 1 if reports will carry `Skipping`
+    report,      ///< Bytes that the framework wrote. value: `Skipping`
+    case_start,  ///< After a cut. value: a sticky CUDA error or 0
+    draining,    ///< The case has ended, and the probe waits for the device.
+    case_end,    ///< After a cut. value: a sticky CUDA error or 0
+    exiting,     ///< The process is ending, and the probe waits for the device. value: the exit code
+    last_check,  ///< value: a sticky CUDA error or 0
+    measurement, ///< A double, then its unit, a line end and its name.
+    ask,         ///< The probe waits for `go` or `stop` before the case that it has just announced.
 };
 
 enum class Skipping : std::uint8_t { unknown, no, yes };

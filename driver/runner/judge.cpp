@@ -1,6 +1,6 @@
 #include "runner/judge.hpp"
 
-#include "model/fault.hpp"
+#include "gputest/fault.hpp"
 #include "model/text.hpp"
 #include "process/capped_log.hpp"
 #include "runner/log_findings.hpp"
@@ -16,9 +16,8 @@ struct Verdict {
 };
 
 Fault fault_of(int code) {
-    const auto* sticky = find_sticky_error(code);
-    if (sticky == nullptr) return {.code = code, .error = fmt::format("error {}", code), .kind = "device fault"};
-    return {.code = code, .error = sticky->error, .kind = sticky->kind};
+    const auto names = gputest::find_fault(code);
+    return {.code = code, .error = names.error, .kind = names.description};
 }
 
 /// What the framework's own account comes to.
@@ -36,11 +35,15 @@ Verdict reported_verdict(const Evidence& evidence) {
 
 /// The findings in the order in which they outrank each other. Those from the log go into `found`.
 Verdict weigh(const Evidence& evidence, Failures& found) {
-    const bool trapped = evidence.cuda_error == cuda_launch_failure || evidence.cuda_error == cuda_illegal_instruction;
+    using gputest::fault;
+    const auto kind = gputest::find_fault(evidence.cuda_error).kind;
+    const bool stopped = kind == fault::trap || kind == fault::illegal_instruction || kind == fault::assertion;
     if (evidence.timeout) {
         return {Status::timed_out, fmt::format("timed out after {}", format_duration(*evidence.timeout))};
     }
-    if (trapped && find_c2h_checks(evidence.log, found)) return {Status::failed, found.kept.front().message};
+    if (stopped && find_printed_checks(evidence.log, Side::device, found)) {
+        return {Status::failed, found.kept.front().message};
+    }
     if (evidence.cuda_error != 0 && !evidence.expects_fault) {
         find_device_asserts(evidence.log, found);
         const auto assertion = found.kept.empty() ? "" : ": " + found.kept.front().message;
@@ -57,6 +60,11 @@ Verdict weigh(const Evidence& evidence, Failures& found) {
     if (sanitizer) return {Status::failed, sanitizer->message};
 
     auto verdict = reported_verdict(evidence);
+    // With no framework, gputest can only print its failures.
+    if (verdict.status == Status::failed && evidence.report.log_gives_reason &&
+        find_printed_checks(evidence.log, Side::either, found)) {
+        verdict.message = found.kept.front().message;
+    }
     if (verdict.status == Status::passed && evidence.expects_fault && evidence.cuda_error == 0 &&
         evidence.device_checked) {
         return {Status::failed, "it was expected to fault, and the device stayed healthy"};
@@ -79,6 +87,7 @@ void judge(Evidence evidence, Attempt& attempt) {
         log.append(report.output);
         evidence.log = log.take();
     }
+    std::ranges::for_each(report.failures.kept, read_check);
     // What the device or a sanitizer found is the cause, and the host's failed checks follow from it.
     auto [status, message] = weigh(evidence, attempt.failures);
     for (auto& failure : report.failures.kept) attempt.failures.add(std::move(failure));
@@ -87,7 +96,7 @@ void judge(Evidence evidence, Attempt& attempt) {
     attempt.status = status;
     attempt.message = std::move(message);
     attempt.notes = std::move(report.notes);
-    attempt.measurements = std::move(report.measurements);
+    attempt.measurements = std::move(evidence.measurements);
     attempt.log = std::move(evidence.log);
     if (evidence.exit && !evidence.timeout && is_failure(status)) {
         if (evidence.exit->signal != 0) attempt.signal = evidence.exit->signal;

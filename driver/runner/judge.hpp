@@ -8,6 +8,7 @@ namespace testd {
 struct Evidence {
     CaseReport report;
     std::string log;
+    std::vector<Measurement> measurements;
     std::optional<Exit> exit;        ///< How the process ended, if that was before the case was over.
     std::optional<Duration> timeout; ///< The limit, if the process was killed for passing it.
     int cuda_error = 0;

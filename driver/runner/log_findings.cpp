@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 namespace testd {
 namespace {
 
@@ -31,6 +33,10 @@ Failure failure_at(std::string_view text) {
     return line ? Failure{.file = std::string(parts[0]), .line = *line} : Failure{};
 }
 
+constexpr std::string_view check_ending = ") failed";
+
+bool is_check(std::string_view line) { return line.ends_with(check_ending) && contains(line, "("); }
+
 } // namespace
 
 void find_device_asserts(std::string_view log, Failures& failures) {
@@ -47,21 +53,45 @@ void find_device_asserts(std::string_view log, Failures& failures) {
     }
 }
 
-bool find_c2h_checks(std::string_view log, Failures& failures) {
-    // file:line:
-    //     REQUIRE(x == 1) failed
-    //     block [0, 0, 0], thread [5, 0, 0]
+void read_check(Failure& failure) {
+    // CHECK(a == b) failed
+    //     block [1, 0, 0], thread [5, 0, 0]
+    //     values: 41 == 42
+    const auto text = failure.message;
+    const auto lines = split(text, '\n');
+    if (lines.size() < 2 || !is_check(lines[0])) return;
+    const auto check = lines[0];
+    auto rest = std::span(lines).subspan(1);
+    if (rest.front().starts_with("    block [")) {
+        failure.block = parse_dim3(rest.front(), "block [");
+        failure.thread = parse_dim3(rest.front(), "thread [");
+        rest = rest.subspan(1);
+    }
+    constexpr std::string_view values_label = "    values: ";
+    if (!rest.empty() && rest.front().starts_with(values_label)) {
+        failure.values = rest.front().substr(values_label.size());
+        rest = rest.subspan(1);
+    }
+    if (rest.size() + 1 == lines.size()) return;
+
+    failure.expression = check.substr(0, check.size() - check_ending.size()).substr(check.find('(') + 1);
+    failure.message = failure.values.empty() ? std::string(check) : fmt::format("{}: {}", check, failure.values);
+    for (const auto line : rest) failure.message += fmt::format("\n{}", trim(line));
+}
+
+bool find_printed_checks(std::string_view log, Side side, Failures& failures) {
+    // A line "file:line:", and then the check, indented.
     const auto lines = split(log, '\n');
     bool found = false;
-    for (std::size_t index = 2; index < lines.size(); ++index) {
-        const auto check = trim(lines[index - 1]);
-        constexpr std::string_view ending = ") failed";
-        if (!lines[index].starts_with("    block [") || !check.ends_with(ending) || !contains(check, "(")) continue;
-        auto failure = failure_at(lines[index - 2]);
-        failure.message = check;
-        failure.expression = check.substr(0, check.size() - ending.size()).substr(check.find('(') + 1);
-        failure.block = parse_dim3(lines[index], "block [");
-        failure.thread = parse_dim3(lines[index], "thread [");
+    for (auto line = lines.begin(); lines.end() - line > 2; ++line) {
+        if (!line[0].ends_with(':') || !line[1].starts_with("    ") || !is_check(line[1])) continue;
+        auto failure = failure_at(line[0]);
+        failure.message = trim(line[1]);
+        for (auto next = line + 2; next != lines.end() && next->starts_with("    "); ++next) {
+            failure.message += fmt::format("\n{}", *next);
+        }
+        read_check(failure);
+        if (side == Side::device && !failure.block) continue;
         failures.add(std::move(failure));
         found = true;
     }

@@ -11,8 +11,13 @@ namespace testd {
 /// What C's `assert` printed on the device.
 void find_device_asserts(std::string_view log, Failures& failures);
 
-/// What c2h's `REQUIRE` and `CHECK` printed on the device before they trapped. Returns whether there was one.
-bool find_c2h_checks(std::string_view log, Failures& failures);
+/// If the failure's message is that of a check by gputest or c2h, fills in its other fields from there.
+void read_check(Failure& failure);
+
+enum class Side : bool { device, either };
+
+/// The failed checks that gputest or c2h printed. Returns whether there was one.
+bool find_printed_checks(std::string_view log, Side side, Failures& failures);
 
 /// The first report of ASan, LSan, MSan, TSan or UBSan.
 std::optional<Failure> find_sanitizer_report(std::string_view log);

@@ -3,7 +3,9 @@
 #include "model/text.hpp"
 #include "runner/log_findings.hpp"
 
+#include <cmath>
 #include <csignal>
+#include <cstring>
 
 namespace testd {
 namespace {
@@ -19,6 +21,17 @@ Duration drain_limit(Duration timeout) { return std::clamp<Duration>(timeout, 2s
 Duration case_limit(const Batch& batch, const RunRequest& request) {
     const auto timeout = from_seconds(request.timeout_s);
     return batch.purpose == Purpose::quick ? std::min<Duration>(timeout, (2 * batch.first_took) + 10s) : timeout;
+}
+
+void add_measurement(std::string_view payload, std::vector<Measurement>& measurements) {
+    constexpr std::size_t max_measurements = 1000;
+    Measurement measurement;
+    if (payload.size() < sizeof measurement.value || measurements.size() == max_measurements) return;
+    std::memcpy(&measurement.value, payload.data(), sizeof measurement.value);
+    payload.remove_prefix(sizeof measurement.value);
+    measurement.unit = first_line(payload);
+    measurement.name = payload.substr(payload.find('\n') + 1);
+    if (std::isfinite(measurement.value)) measurements.push_back(std::move(measurement));
 }
 
 } // namespace
@@ -80,6 +93,9 @@ void Session::on_frame(Frame& frame) {
         has_context_ = has_context_ || frame.has_context;
         (current_ ? current_->evidence.cuda_error : outside_error_) = frame.value;
         child_.set_limit(frame.time + timeout_);
+        break;
+    case Kind::measurement:
+        if (current_) add_measurement(frame.bytes, current_->evidence.measurements);
         break;
     case Kind::ask: asking_ = true; break;
     }

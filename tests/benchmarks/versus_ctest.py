@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GPU_TESTD_BUILD", ROOT / "build")).resolve()
-BINARY = ROOT / "bin/gpu-testd" if (ROOT / "bin").exists() else BUILD / "driver/gpu-testd"
+from paths import BINARY, BUILD
+
 PROCESSORS = len(os.sched_getaffinity(0))
 FAULTS = {20: "gpu trap", 60: "gpu wild", 100: "gpu late", 140: "gpu trap", 180: "gpu wild"}
 

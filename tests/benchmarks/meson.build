@@ -1,0 +1,1 @@
+executable('device_checks', 'device_checks.cu', dependencies: [gputest, gtest_main], override_options: timed)
