@@ -15,16 +15,19 @@ dependencies:
   - cuda-version=12.9
   - cuda-nvcc
   - cuda-cudart-dev
+  - cuda-cupti-dev
   - cuda-driver-dev
   - cuda-nvtx-dev
   # Libraries. SQLite's builds numbered from 100 do without ICU, which is 40 MB.
   - cli11
   - cpp-httplib>=0.43
   - fmt
+  - libboost-headers
   - libsqlite=*=*_10*
   - nlohmann_json
   - pugixml
   # Tests and benchmarks
+  - benchmark
   - catch2>=3
   - cmake
   - curl

@@ -12,5 +12,6 @@ if has_cuda
     override_options: quick,
   )
   executable('catch2_checks', 'catch2_checks.cu', dependencies: [gputest, catch2], override_options: quick)
+  executable('copy_bench', 'copy_bench.cu', dependencies: gputest, override_options: timed)
   executable('launch_modes', 'launch_modes.cu', dependencies: [gputest, gtest_main, rdc], override_options: quick)
 endif

@@ -232,4 +232,5 @@ def test_the_examples_pass(lab, has_gpu):
         lab.env["CUDA_VISIBLE_DEVICES"] = ""
     examples = [built(f"kernels/examples/{name}") for name in ("checks", "catch2_checks", "launch_modes")]
     run = lab.run(*examples, jobs=3)
-    assert (set(run.statuses), run.problems) == ({"passed"} if has_gpu else {"passed", "skipped"}, [])
+    assert run.code == 0, run.out
+    assert set(run.statuses) == ({"passed"} if has_gpu else {"passed", "skipped"})

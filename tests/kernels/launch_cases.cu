@@ -12,10 +12,7 @@ namespace {
 
 using gputest::launch_mode;
 
-template <class Number>
-__global__ void store(Number* target, Number value) {
-    *target = value;
-}
+[[maybe_unused]] __global__ void store(int* target, int value) { *target = value; }
 
 /// Fails unless it is called from the side that `mode` names. Otherwise it stores 1, by way of its scratch.
 template <class Byte>

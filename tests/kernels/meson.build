@@ -1,6 +1,9 @@
 shared_module('fake_profiler', 'fake_profiler.cpp', override_options: quick)
 executable('no_framework', 'no_framework.cu', dependencies: gputest, override_options: quick)
 
+executable('bench_states', 'bench_states.cu', dependencies: gputest, override_options: quick)
+executable('bench_cases', 'bench_cases.cu', dependencies: [gputest, gtest_main], override_options: quick)
+
 suites = {
   'gtest': {'dependency': gtest_main, 'args': [], 'own': []},
   'catch2': {'dependency': catch2, 'args': ['-DCASES_FOR_CATCH2'], 'own': ['catch2_macro_cases.cu']},
@@ -27,6 +30,7 @@ executable('gtest_launch_cases_without_rdc', 'launch_cases.cu', dependencies: [g
 units = []
 foreach header : [
   'arrays.cuh',
+  'bench.cuh',
   'catch2.cuh',
   'check.cuh',
   'death.hpp',

@@ -65,8 +65,16 @@ public:
     void sectionStarting(const Catch::SectionInfo& /*info*/) override { ++depth_; }
 
     // This is the last moment at which reporters take an assertion: each still has the case's own section open.
-    void sectionEnded(const Catch::SectionStats& /*stats*/) override {
-        if (--depth_ == 0 && !dying_) settle();
+    void sectionEnded(const Catch::SectionStats& stats) override {
+        if (--depth_ > 0 || dying_) return;
+        failures_ = 0;
+        settle();
+        // They get these counts after us, and JUnit's leaves out a section that counts no assertion.
+        const_cast<Catch::SectionStats&>(stats).assertions.failed += failures_;
+    }
+
+    void assertionEnded(const Catch::AssertionStats& stats) override {
+        failures_ += stats.assertionResult.isOk() ? 0 : 1;
     }
 
     void fatalErrorEncountered(Catch::StringRef /*error*/) override { dying_ = true; }
@@ -74,6 +82,7 @@ public:
 
 private:
     int depth_ = 0;
+    unsigned failures_ = 0;
     bool dying_ = false;
 };
 

@@ -49,18 +49,25 @@ inline constexpr unsigned max_device_records = 8;
 struct device_log {
     unsigned long long count;
     unsigned stopping;
-    device_record records[max_device_records];
+    device_record records[max_device_records + 1]; ///< The last is for the REQUIRE that stops the kernel.
 };
 
-template <std::size_t Size>
-__device__ void copy_text(char (&target)[Size], const char* source) {
-    std::size_t size = 0;
-#pragma unroll 1
-    for (; size + 1 < Size && source[size] != '\0'; ++size) target[size] = source[size];
-    target[size] = '\0';
-}
-
 // NOLINTEND(modernize-avoid-c-arrays)
+
+// The registers that the functions below need count against every kernel that has a check, even one that passes. So
+// they are small and out of line, and keep their values in the log between calls. A kernel's occupancy falls past 32.
+
+/// Keeps the end of a text that is too long, which for a path says the most.
+__device__ __noinline__ inline void copy_text(char* target, unsigned room, const char* source, bool keep_end) {
+    unsigned size = 0;
+#pragma unroll 1
+    while (source[size] != '\0') ++size;
+    if (keep_end && size >= room) source += size - room + 1;
+    size = size < room ? size : room - 1;
+    target[size] = '\0';
+#pragma unroll 1
+    while (size-- > 0) target[size] = source[size];
+}
 
 struct device_printer {
     template <class... Arguments>
@@ -69,53 +76,46 @@ struct device_printer {
     }
 };
 
-__device__ inline void print_on_device(const site& where, const device_place& place, const operands& values) {
+__device__ inline void print_record(const device_record& record) {
     device_printer print;
+    const auto& [block, thread] = record.place;
     // The part that gpu-testd needs is one call, so that no other thread's output can come within it.
-    print("\n%s:%d:\n    %s failed" GPUTEST_PLACE_FORMAT, where.file, where.line, where.check, place.block.x,
-          place.block.y, place.block.z, place.thread.x, place.thread.y, place.thread.z);
-    print_operands(print, values);
+    print("\n%s:%d:\n    %s failed" GPUTEST_PLACE_FORMAT, record.file, record.line, record.check, block.x, block.y,
+          block.z, thread.x, thread.y, thread.z);
+    print_operands(print, record.left, record.relation, record.right);
     print("%s", "\n");
 }
 
-__device__ inline device_place this_thread() {
-    return {{blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}};
-}
-
-// These two stay out of line, so that a check that passes costs a kernel one branch.
-
-__device__ __noinline__ inline void record_failure(device_log& log, const site& where, const operands& values) {
-    const auto index = atomicAdd(&log.count, 1ULL);
-    if (index >= max_device_records) return;
-    auto& record = log.records[index];
-    // Of a long path, the end says the most.
-    const char* file = where.file;
-    for (const char* end = file; *end != '\0'; ++end)
-        file += end - file >= static_cast<long>(sizeof record.file) - 1 ? 1 : 0;
-    copy_text(record.file, file);
-    copy_text(record.check, where.check);
-    copy_text(record.relation, values.relation);
+__device__ inline void fill_record(device_record& record, const site& where, const operands& values) {
     record.line = where.line;
-    record.place = this_thread();
+    record.place = {{blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}};
     record.left = values.left;
     record.right = values.right;
+    copy_text(record.file, sizeof record.file, where.file, true);
+    copy_text(record.check, sizeof record.check, where.check, false);
+    copy_text(record.relation, sizeof record.relation, values.relation, false);
     __threadfence();
     record.whole = true;
 }
 
-[[noreturn]] __device__ __noinline__ inline void stop_kernel(device_log& log, const site& where,
-                                                             const operands& values) {
-    if (atomicExch(&log.stopping, 1U) == 0) {
-        __threadfence();
+__device__ inline void record_failure(device_log& log, const site& where, const operands& values) {
+    const auto index = atomicAdd(&log.count, 1ULL);
+    if (index < max_device_records) fill_record(log.records[index], where, values);
+}
+
+__device__ __noinline__ inline void print_log_and_stop(const device_log& log) {
 #pragma unroll 1
-        for (const auto& record : log.records) {
-            if (record.whole)
-                print_on_device({record.file, record.line, record.check}, record.place,
-                                {record.left, record.right, record.relation});
-        }
-        print_on_device(where, this_thread(), values);
-        // An assertion reaches the host more than ten times sooner than a trap does.
-        __assert_fail(where.check, where.file, static_cast<unsigned>(where.line), "gputest");
+    for (const auto& record : log.records) {
+        if (record.whole) print_record(record);
+    }
+    // An assertion reaches the host far sooner than a trap does.
+    __assert_fail("the REQUIRE above holds", "gputest", 0, "stop_kernel");
+}
+
+[[noreturn]] __device__ inline void stop_kernel(device_log& log, const site& where, const operands& values) {
+    if (atomicExch(&log.stopping, 1U) == 0) {
+        fill_record(log.records[max_device_records], where, values);
+        print_log_and_stop(log);
     }
     asm volatile("exit;");
     __builtin_unreachable();
@@ -128,7 +128,7 @@ inline void report_records(const device_log& log) {
         message text;
         const auto [block, thread] = record.place;
         text("%s failed" GPUTEST_PLACE_FORMAT, record.check, block.x, block.y, block.z, thread.x, thread.y, thread.z);
-        print_operands(text, {record.left, record.right, record.relation});
+        print_operands(text, record.left, record.relation, record.right);
         if (index + 1 == kept && log.count > kept)
             text("\n    and %llu more failures on this device", log.count - kept);
         report_failure(record.file, record.line, text.c_str());

@@ -20,11 +20,9 @@ struct site {
 ///         values: 41 == 42
 GPUTEST_EITHER_SIDE
 template <class Print>
-GPUTEST_HOST_DEVICE void print_operands(Print& print, const operands& values) {
-    const bool has_right = *values.relation != '\0';
-    if (has_right || values.left.type != value::kind::unknown)
-        print_value(print, "\n    values: ", values.left, values.relation);
-    if (has_right) print_value(print, "", values.right, "");
+GPUTEST_HOST_DEVICE void print_operands(Print& print, const value& left, const char* relation, const value& right) {
+    if (*relation != '\0' || left.type != value::kind::unknown) print_value(print, "\n    values: ", left, relation);
+    if (*relation != '\0') print_value(print, "", right, "");
 }
 
 /// Text of a bounded length, for which the headers of <string> would cost every user time.
@@ -45,7 +43,7 @@ private:
 inline void fail_on_host(const site& where, severity how, const operands& values) {
     message text;
     text("%s failed", where.check);
-    print_operands(text, values);
+    print_operands(text, values.left, values.relation, values.right);
     report_failure(where.file, where.line, text.c_str(), how);
 }
 
