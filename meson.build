@@ -25,6 +25,7 @@ json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
 pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
 sqlite = dependency('sqlite3', version: '>=3.31', include_type: 'system')
 cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system')
+cpp.has_header('boost/math/distributions/students_t.hpp', required: true)
 
 # cpp-httplib is used as a bare header. Its packages disagree on their names, and switch on libraries that we do not use.
 httplib_version = cpp.has_header('httplib.h') ? cpp.get_define('CPPHTTPLIB_VERSION', prefix: '#include <httplib.h>') : ''

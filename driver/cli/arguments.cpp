@@ -72,22 +72,30 @@ void add_reports(CLI::App& command, Options& options) {
     command.add_option("--junit", options.junit, "Write JUnit XML to FILE; - is stdout")->type_name("FILE");
 }
 
-void add_selection(CLI::App& command, RunRequest& request) {
-    command.add_option("TARGET", request.targets, "A GoogleTest, Catch2 or plain test executable")->type_name("");
+void add_listing(CLI::App& command, RunRequest& request) {
     add_globs(command, "--filter", request.filters, "Only cases whose full name matches");
-    command
-        .add_option_function<std::string>(
-            "--shard", [&](const std::string& text) { request.shard = parse_shard(text); },
-            "Only the I-th of N parts, from 1")
-        ->type_name("I/N");
     command.add_option("--framework", request.framework, "Use this framework, whatever the executable shows")
         ->type_name("NAME")
         ->check(CLI::IsMember(framework_names()));
     command
         .add_option("--timeout", request.timeout_s, "The limit for each case, and for a child's exit (default: 300)")
         ->type_name("SECONDS");
+}
+
+void add_selection(CLI::App& command, RunRequest& request) {
+    command.add_option("TARGET", request.targets, "A test or benchmark executable")->type_name("");
+    add_listing(command, request);
+    const auto shard = [&](const std::string& text) { request.shard = parse_shard(text); };
+    command.add_option_function<std::string>("--shard", shard, "Only the I-th of N parts, from 1")->type_name("I/N");
     add_count(command, "-j,--jobs", request.jobs,
               "At most N children at once (default: one a processor, and at most 4 a GPU)");
+}
+
+void add_min_effect(CLI::App& command, RunRequest& request) {
+    command
+        .add_option("--min-effect", request.min_effect, "The least slowdown that counts, as a share (default: 0.02)")
+        ->type_name("SHARE")
+        ->check(CLI::Range(1e-6, 0.999).description(""));
 }
 
 void add_execution(CLI::App& command, Options& options) {
@@ -107,6 +115,11 @@ void add_execution(CLI::App& command, Options& options) {
     command.add_flag("--allow-flaky", request.allow_flaky, "Flaky cases do not fail the run");
     command.add_flag("--rerun-failed", request.rerun_failed,
                      "Only what went wrong last time; with no TARGET, in the latest run");
+    command
+        .add_option("--baseline", request.baseline,
+                    "Fail if a benchmark is slower than it was where HEAD left this branch")
+        ->type_name("BRANCH");
+    add_min_effect(command, request);
     add_reports(command, options);
 }
 
@@ -142,6 +155,21 @@ void add_commands(CLI::App& app, Options& options, CommandFunction& chosen) {
     add_reports(show, options);
     add_store(show, options);
     add_server(show, options, remote_help);
+
+    auto& compare = add("compare", "Compare benchmarks, and fail if one got slower", compare_command);
+    compare
+        .add_option("BASE", options.base,
+                    "A benchmark program, a stored run's number, or JSON of nvbench or Google Benchmark")
+        ->type_name("")
+        ->required();
+    compare.add_option("CANDIDATE", options.candidate, "Any of the same")->type_name("")->required();
+    add_listing(compare, options.request);
+    add_min_effect(compare, options.request);
+    add_json(compare, options);
+    compare.add_option("--markdown", options.markdown, "Write Markdown to FILE; - is stdout")->type_name("FILE");
+    add_store(compare, options);
+    compare.footer(
+        "Arguments after -- go to both programs. The exit status is 1 for a slowdown or a failed candidate.");
 
     auto& serve = add("serve", "Run the daemon, which executes submitted runs and serves results", serve_command);
     serve

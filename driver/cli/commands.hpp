@@ -13,6 +13,9 @@ struct Options {
     std::string server; ///< Empty for the default.
     std::string json;
     std::string junit;
+    std::string markdown;
+    std::string base;
+    std::string candidate;
     std::string listen = "127.0.0.1:7878";
     std::optional<RunId> run;
     std::optional<std::string> log_of;
@@ -24,6 +27,7 @@ int run_command(const Options& options);
 int list_command(const Options& options);
 int runs_command(const Options& options);
 int show_command(const Options& options);
+int compare_command(const Options& options);
 int serve_command(const Options& options);
 int submit_command(const Options& options);
 int cancel_command(const Options& options);

@@ -39,11 +39,9 @@ void check_report(const std::string& path, const Options& options) {
     if (access(existing.c_str(), W_OK) != 0) refuse(std::strerror(errno));
     if (same_file(path, store_path(options))) refuse("it is the store");
     // This is what "--json" with its file left out looks like.
-    if (fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) {
-        std::array<char, 4> start{};
-        std::ifstream(path).read(start.data(), start.size());
-        const std::string_view magic(start.data(), start.size());
-        if (magic.starts_with("#!") || magic == "\177ELF") refuse("it is a program");
+    if (is_program(path)) refuse("it is a program");
+    for (const auto& input : {options.base, options.candidate}) {
+        if (!input.empty() && same_file(path, input)) refuse("it is a side of the comparison");
     }
 }
 
@@ -73,11 +71,20 @@ std::optional<Store> open_for_reading(const Options& options) {
     return store;
 }
 
+bool is_program(const std::string& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored) || access(path.c_str(), X_OK) != 0) return false;
+    std::array<char, 4> start{};
+    std::ifstream(path).read(start.data(), start.size());
+    const std::string_view magic(start.data(), start.size());
+    return magic.starts_with("#!") || magic == "\177ELF";
+}
+
 void check_reports(const Options& options) {
-    if (!options.json.empty() && options.json == options.junit)
-        throw UsageError("--json and --junit name the same file");
-    check_report(options.json, options);
-    check_report(options.junit, options);
+    if (!options.json.empty() && (options.json == options.junit || options.json == options.markdown)) {
+        throw UsageError("two reports name the same file");
+    }
+    for (const auto& path : {options.json, options.junit, options.markdown}) check_report(path, options);
 }
 
 void write_reports(const Options& options, const RunReport& report) {
@@ -96,7 +103,7 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
 }
 
 std::FILE* human_output(const Options& options) {
-    return options.json == "-" || options.junit == "-" ? stderr : stdout;
+    return options.json == "-" || options.junit == "-" || options.markdown == "-" ? stderr : stdout;
 }
 
 void print_error(std::string_view message) {

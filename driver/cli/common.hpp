@@ -20,6 +20,9 @@ bool reads_from_server(const Options& options);
 /// Nothing if the default store has not been made yet. Reading never makes one.
 std::optional<Store> open_for_reading(const Options& options);
 
+/// Whether the file is executable, and starts as a program does. A file of results can have the first alone.
+bool is_program(const std::string& path);
+
 /// Throws UsageError, before any work is done, if a report could not be written or would destroy an input.
 void check_reports(const Options& options);
 

@@ -1,5 +1,6 @@
 #include "execution/execute.hpp"
 
+#include "execution/baseline.hpp"
 #include "model/error.hpp"
 #include "process/identity.hpp"
 #include "projects/git.hpp"
@@ -24,6 +25,7 @@ public:
         if (const auto* result = std::get_if<CaseResult>(&event)) {
             failed_ = failed_ || request_->fails_on(result->status);
             any_ran_ = any_ran_ || result->status != Status::skipped;
+            has_benchmarks_ = has_benchmarks_ || result->has_benchmark_time();
             if (skip_reason_.empty()) skip_reason_ = result->message;
         } else if (const auto* problem = std::get_if<Problem>(&event)) {
             failed_ = true;
@@ -33,6 +35,7 @@ public:
         }
     }
 
+    [[nodiscard]] bool has_benchmarks() const { return has_benchmarks_; }
     [[nodiscard]] bool cannot_load() const { return load_failure_.has_value(); }
 
     /// `matched` counts the cases of all shards, and `selected` those of this one.
@@ -53,22 +56,21 @@ private:
     const RunRequest* request_;
     bool failed_ = false;
     bool any_ran_ = false;
+    bool has_benchmarks_ = false;
     std::string skip_reason_;
     std::optional<std::string> load_failure_;
 };
 
-std::optional<std::string> visible_devices() {
-    const char* value = std::getenv("CUDA_VISIBLE_DEVICES");
-    return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+Revision revision_of(const RunRequest& request, const std::vector<Suite>& suites) {
+    return find_revision({request.directory, std::filesystem::path(suites.front().path).parent_path()});
 }
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
     const auto suites = resolve_targets(request);
     // These take about as long as the listing, so they go beside it.
-    const auto inventory = std::async(std::launch::async, find_gpus, visible_devices()).share();
-    const std::vector<std::string> folders{request.directory, std::filesystem::path(suites.front().path).parent_path()};
-    auto revision_search = std::async(std::launch::async, find_revision, folders);
+    const auto inventory = find_gpus_soon();
+    const auto revision = std::async(std::launch::async, [&] { return revision_of(request, suites); }).share();
     auto history_search = std::async(std::launch::async, [&] { return store.histories(suites, request.rerun_failed); });
     auto listed = list_suites(suites, request, control);
     const auto histories = history_search.get();
@@ -80,11 +82,9 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         observers.on_event(event);
         recorder.add(std::move(event));
     };
-    // Once, as soon as it costs no wait.
-    const auto announce_provenance = [&] {
-        if (!revision_search.valid()) return;
-        const auto revision = revision_search.get();
-        events(Provenance{host_name(), inventory.get().gpus, inventory.get().driver, revision.commit, revision.branch});
+    const auto announce_provenance = [&](bool modified = false) {
+        const auto& [driver, gpus, selectors, nvml] = inventory.get();
+        events(Provenance{host_name(), gpus, driver, revision.get().commit, revision.get().branch, modified});
     };
 
     RunPlan plan;
@@ -100,6 +100,7 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         auto& names = announcement.suites.emplace_back(PlannedSuite{.suite = suite}).cases;
         for (const auto selected : selection.plan.selected) names.push_back(selection.plan.cases[selected].name);
         selection.plan.first_index = std::exchange(plan.total, plan.total + names.size());
+        selection.plan.exclusive = adapter->is_benchmark();
         selection.plan.pinning_args = adapter->pinning_args();
         plan.suites.push_back(std::move(selection.plan));
         plan.adapters.push_back(std::move(adapter));
@@ -108,9 +109,19 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         events(std::move(announcement));
         run_plan(plan, request, inventory, announce_provenance, control, events);
     }
-    announce_provenance();
+    // Times of modified source must never become a commit's baseline.
+    announce_provenance(tally.has_benchmarks() && is_modified(revision.get()));
     recorder.close();
-    return control.stopping() ? stopped_by(control.signal()) : tally.conclude(matched, plan.total);
+    if (control.stopping()) return stopped_by(control.signal());
+
+    auto conclusion = tally.conclude(matched, plan.total);
+    if (request.baseline.empty() || conclusion.status == RunStatus::error) return conclusion;
+    const auto commits = merge_base_history(revision.get(), request.baseline);
+    const auto outcome = compare_with_baseline(store, run, commits, {.min_effect = request.min_effect});
+    for (const auto& regression : outcome.regressions) store.add_problem(run, regression);
+    if (!outcome.regressions.empty()) conclusion = {RunStatus::failed, exit_status::failed};
+    conclusion.message = outcome.summary;
+    return conclusion;
 }
 
 } // namespace
@@ -130,7 +141,8 @@ RunRequest admit(Store& store, RunRequest request) {
         if (request.expected_faults.empty()) request.expected_faults = earlier.expected_faults;
         if (request.timeout_s == RunRequest{}.timeout_s) request.timeout_s = earlier.timeout_s;
     }
-    resolve_targets(request);
+    const auto suites = resolve_targets(request);
+    if (!request.baseline.empty()) merge_base_history(revision_of(request, suites), request.baseline);
     return request;
 }
 

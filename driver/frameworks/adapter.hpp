@@ -16,6 +16,11 @@ struct ProbeSettings {
     std::int64_t modified_ns = 0;
 };
 
+/// For a program that reports nothing while it runs.
+inline ProbeSettings whole_program(const Executable& executable) {
+    return {.dialect = executable.is_elf() ? probe::Dialect::program : probe::Dialect::script};
+}
+
 /// How to start one child.
 struct Launch {
     Command command;
@@ -57,6 +62,9 @@ public:
 
     /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
+
+    /// Its cases need the host and their card to themselves.
+    [[nodiscard]] virtual bool is_benchmark() const { return false; }
 
     /// Arguments that make another run take the random choices of this one.
     [[nodiscard]] virtual std::vector<std::string> pinning_args() const { return {}; }

@@ -34,6 +34,10 @@ public:
             add(node, {.message = explanation(node)});
         } else if (name == "failed") {
             add(node, {.message = fmt::format("a benchmark failed: {}", node.attribute("message").value())});
+        } else if (name == "mean") {
+            const auto seconds = [&](const char* attribute) { return 1e-9 * node.attribute(attribute).as_double(); };
+            report_.measurements.push_back({node.parent().attribute("name").value(), seconds("value"), "s",
+                                            seconds("lowerBound"), seconds("upperBound"), true});
         } else if (name == "Expression") {
             read_expression(node);
         }

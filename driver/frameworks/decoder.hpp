@@ -27,6 +27,7 @@ struct CaseReport {
     Failures failures;
     std::string output; ///< Output that the framework captured, which belongs in the log.
     std::vector<std::string> notes;
+    std::vector<Measurement> measurements;
 };
 
 /// The status of a case that was undecided, or that the framework settled without starting it.

@@ -31,9 +31,7 @@ private:
 class PlainAdapter final : public Adapter {
 public:
     explicit PlainAdapter(AdapterInput input) : name_(input.suite.name), launch_{.command = std::move(input.command)} {
-        if (input.executable.takes_preload()) {
-            launch_.probe = {.dialect = input.executable.is_elf() ? probe::Dialect::program : probe::Dialect::script};
-        }
+        if (input.executable.takes_preload()) launch_.probe = whole_program(input.executable);
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing /*probing*/) const override { return std::nullopt; }

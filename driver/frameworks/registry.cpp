@@ -2,6 +2,8 @@
 
 #include "frameworks/adapter.hpp"
 #include "frameworks/catch2.hpp"
+#include "frameworks/foreign_benchmarks.hpp"
+#include "frameworks/gputest_bench.hpp"
 #include "frameworks/gtest.hpp"
 #include "frameworks/plain.hpp"
 #include "model/error.hpp"
@@ -14,6 +16,9 @@ constexpr std::array frameworks{
     Framework{"catch2", is_catch2, make_catch2_adapter},
     Framework{"catch2-v2", is_catch2_v2, make_catch2_v2_adapter},
     Framework{"gtest", is_gtest, make_gtest_adapter},
+    Framework{"gputest-bench", is_gputest_bench, make_gputest_bench_adapter},
+    Framework{"nvbench", is_nvbench, make_nvbench_adapter},
+    Framework{"google-benchmark", is_google_benchmark, make_google_benchmark_adapter},
     Framework{"plain", [](const Executable&) { return true; }, make_plain_adapter},
 };
 

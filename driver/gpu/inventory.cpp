@@ -47,6 +47,16 @@ public:
         return card_and_memory[0];
     }
 
+    [[nodiscard]] unsigned process_count(const Gpu& gpu) const {
+        void* device = nullptr;
+        unsigned count = 0;
+        // With no room for them, NVML refuses, and says how many there are.
+        if (call("nvmlDeviceGetHandleByUUID", gpu.uuid.c_str(), &device)) {
+            call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, static_cast<void*>(nullptr));
+        }
+        return count;
+    }
+
 private:
     template <class... Arguments>
     bool call(const char* name, Arguments... arguments) const {
@@ -74,20 +84,6 @@ std::optional<Gpu> named_gpu(const std::vector<Gpu>& all, std::string_view selec
     return selector.starts_with("GPU-") && found != all.end() ? std::optional(*found) : std::nullopt;
 }
 
-} // namespace
-
-std::optional<std::string> Inventory::visible_devices(std::size_t first) const {
-    if (selectors.size() < 2) return std::nullopt;
-    auto rotated = selectors;
-    std::ranges::rotate(rotated, rotated.begin() + static_cast<std::ptrdiff_t>(first));
-    return fmt::to_string(fmt::join(rotated, ","));
-}
-
-bool Inventory::is_busy(std::size_t gpu) const {
-    constexpr unsigned busy_percent = 10;
-    return gpu < gpus.size() && nvml->utilisation(gpus[gpu]) >= busy_percent;
-}
-
 Inventory find_gpus(const std::optional<std::string>& visible) {
     const auto nvml = std::make_shared<Nvml>();
     Inventory inventory{.driver = nvml->driver(), .nvml = nvml};
@@ -106,6 +102,30 @@ Inventory find_gpus(const std::optional<std::string>& visible) {
         inventory.selectors.emplace_back(trim(word));
     }
     return inventory;
+}
+
+} // namespace
+
+std::optional<std::string> Inventory::visible_devices(std::size_t first) const {
+    if (selectors.size() < 2) return std::nullopt;
+    auto rotated = selectors;
+    std::ranges::rotate(rotated, rotated.begin() + static_cast<std::ptrdiff_t>(first));
+    return fmt::to_string(fmt::join(rotated, ","));
+}
+
+bool Inventory::is_busy(std::size_t gpu) const {
+    constexpr unsigned busy_percent = 10;
+    return gpu < gpus.size() && nvml->utilisation(gpus[gpu]) >= busy_percent;
+}
+
+std::size_t Inventory::process_count(std::size_t gpu) const {
+    return gpu < gpus.size() ? nvml->process_count(gpus[gpu]) : 0;
+}
+
+std::shared_future<Inventory> find_gpus_soon() {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    return std::async(std::launch::async, find_gpus,
+                      visible != nullptr ? std::optional<std::string>(visible) : std::nullopt);
 }
 
 } // namespace testd

@@ -3,6 +3,7 @@
 
 #include "model/run.hpp"
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,9 +25,12 @@ struct Inventory {
 
     /// Whether any process kept that card at work lately. False if NVML does not say.
     [[nodiscard]] bool is_busy(std::size_t gpu) const;
+
+    /// How many processes have a CUDA context on that card.
+    [[nodiscard]] std::size_t process_count(std::size_t gpu) const;
 };
 
-/// `visible` is the caller's CUDA_VISIBLE_DEVICES. The inventory is empty on a host with no NVIDIA driver.
-Inventory find_gpus(const std::optional<std::string>& visible);
+/// Starts the search, within the caller's CUDA_VISIBLE_DEVICES. The inventory is empty on a host with no NVIDIA driver.
+std::shared_future<Inventory> find_gpus_soon();
 
 } // namespace testd

@@ -19,7 +19,14 @@ struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+struct Interrupted : std::runtime_error {
+    explicit Interrupted(int number) : std::runtime_error("interrupted"), signal(number) {}
+    int signal;
+};
+
 inline int exit_status_of(const std::exception& error) {
+    if (const auto* interrupted = dynamic_cast<const Interrupted*>(&error))
+        return exit_status::signal_base + interrupted->signal;
     return dynamic_cast<const UsageError*>(&error) != nullptr ? exit_status::wrong_call : exit_status::machine_fault;
 }
 

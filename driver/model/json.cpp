@@ -1,5 +1,6 @@
 #include "model/json.hpp"
 
+#include "model/comparison.hpp"
 #include "model/error.hpp"
 
 #include <fmt/chrono.h>
@@ -37,6 +38,10 @@ void fields(auto& io, Measurement& measurement) {
     io("name", measurement.name);
     io("value", measurement.value);
     io("unit", measurement.unit);
+    io("low", measurement.low);
+    io("high", measurement.high);
+    io("headline", measurement.headline);
+    io("samples", measurement.samples);
 }
 
 void fields(auto& io, Attempt& attempt) {
@@ -100,6 +105,8 @@ void fields(auto& io, RunRequest& request) {
     io("jobs", request.jobs);
     io("repeat", request.repeat);
     io("timeout_s", request.timeout_s);
+    io("baseline", request.baseline);
+    io("min_effect", request.min_effect);
     io("fail_fast", request.fail_fast);
     io("allow_flaky", request.allow_flaky);
     io("rerun_failed", request.rerun_failed);
@@ -117,6 +124,7 @@ void fields(auto& io, Provenance& provenance) {
     io("driver", provenance.driver);
     io("commit", provenance.commit);
     io("branch", provenance.branch);
+    io("modified", provenance.modified);
 }
 
 void fields(auto& io, Counts& counts) {
@@ -138,6 +146,22 @@ void fields(auto& io, Run& run) {
     io("counts", run.counts);
     io("problems", run.problems);
 }
+
+void fields(auto& io, Comparison& comparison) {
+    io("name", comparison.name);
+    io("verdict", comparison.verdict);
+    io("change", comparison.change);
+    io("low", comparison.low);
+    io("high", comparison.high);
+    io("base_s", comparison.base_s);
+    io("candidate_s", comparison.candidate_s);
+    io("base_launches", comparison.base_launches);
+    io("candidate_launches", comparison.candidate_launches);
+    io("failed", comparison.failed);
+    io("note", comparison.note);
+}
+
+void fields(auto& io, Comparisons& comparisons) { io("comparisons", comparisons.all); }
 
 void fields(auto& io, Created& created) { io("id", created.id); }
 
@@ -170,7 +194,10 @@ class Writer {
 public:
     template <class Value>
     static Json write(const Value& value) {
-        if constexpr (Native<Value>) {
+        if constexpr (std::same_as<Value, float>) {
+            // Widening it would spell seventeen digits.
+            return std::stod(fmt::to_string(value));
+        } else if constexpr (Native<Value>) {
             return value;
         } else if constexpr (Named<Value>) {
             return name_of(value);
@@ -313,6 +340,7 @@ void write_json(std::ostream& out, const RunReport& report) {
 
 TESTD_JSON(ApiError);
 TESTD_JSON(CaseResult);
+TESTD_JSON(Comparisons);
 TESTD_JSON(Counts);
 TESTD_JSON(Created);
 TESTD_JSON(Page<CaseResult>);

@@ -99,7 +99,14 @@ struct Measurement {
     std::string name;
     double value = 0;
     std::string unit;
+    double low = 0; ///< With `high`, the 95% interval of the value. Both equal it if that is unknown.
+    double high = 0;
+    bool headline = false; ///< A benchmark's time, which the regression gate compares.
+    std::vector<float> samples;
 };
+
+/// The measurement that an attempt has if other processes were using its card.
+inline constexpr const char* foreign_processes = "foreign_processes";
 
 /// Why an attempt was made.
 enum class Purpose : std::uint8_t {
@@ -156,13 +163,27 @@ struct CaseResult {
         static const Attempt none;
         return deciding < attempts.size() ? attempts[deciding] : none;
     }
+
+    [[nodiscard]] bool has_benchmark_time() const {
+        return std::ranges::any_of(deciding_attempt().measurements, &Measurement::headline);
+    }
 };
 
-enum class ProblemKind : std::uint8_t { load, listing, setup, between, teardown, leftover, corruption, selection };
+enum class ProblemKind : std::uint8_t {
+    load,
+    listing,
+    setup,
+    between,
+    teardown,
+    leftover,
+    corruption,
+    selection,
+    regression
+};
 
 constexpr auto names(ProblemKind /*tag*/) {
     return std::to_array<std::string_view>(
-        {"load", "listing", "setup", "between", "teardown", "leftover", "corruption", "selection"});
+        {"load", "listing", "setup", "between", "teardown", "leftover", "corruption", "selection", "regression"});
 }
 
 /// Something wrong with a suite that is no case's fault. It fails the run.

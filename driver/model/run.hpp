@@ -36,6 +36,8 @@ struct RunRequest {
     std::size_t jobs = 0; ///< 0 leaves it to the host.
     std::size_t repeat = 1;
     double timeout_s = 300;
+    std::string baseline; ///< A branch, with whose benchmarks this run's are compared.
+    double min_effect = 0.02;
     bool fail_fast = false;
     bool allow_flaky = false;
     bool rerun_failed = false;
@@ -67,6 +69,7 @@ struct Provenance {
     std::string driver;
     std::string commit;
     std::string branch;
+    bool modified = false; ///< Tracked files differ from the commit. It is looked up only for runs with benchmarks.
 };
 
 /// How a run ended.

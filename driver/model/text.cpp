@@ -127,6 +127,15 @@ std::string format_duration(Duration duration) {
     return fmt::format("{:.2f} s", seconds);
 }
 
+std::string format_quantity(double value, std::string_view unit) {
+    if (unit == "share") return fmt::format("{:.3g}%", 100 * value);
+    if (unit.empty() || unit == "count") return fmt::format("{:.6g}", value);
+    constexpr std::array prefixes{"n", "u", "m", "", "k", "M", "G", "T"};
+    std::size_t index = 0;
+    for (value *= 1e9; value >= 1000 && index + 1 < prefixes.size(); ++index) value /= 1000;
+    return fmt::format("{:.4g} {}{}", value, prefixes.at(index), unit == "1/s" ? "/s" : unit);
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

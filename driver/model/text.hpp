@@ -55,6 +55,9 @@ std::string glob_for(std::string_view name);
 /// "12 ms", "3.40 s"
 std::string format_duration(Duration duration);
 
+/// "12.35 us", "4.1 TB/s", "37.2%"
+std::string format_quantity(double value, std::string_view unit);
+
 /// "1 case", "2 cases"
 std::string count_of(std::size_t count, std::string_view noun);
 

@@ -15,7 +15,7 @@ inline constexpr int channel_fd = 198;
 /// A file that the driver wrote for the framework.
 inline constexpr const char* input_path = "/proc/self/fd/195";
 
-/// A file for the framework to write. In the `catch2` dialect the probe turns it into frames.
+/// A file for the framework to write. In the dialects `catch2` and `lines` the probe turns it into frames.
 inline constexpr const char* output_path = "/proc/self/fd/196";
 
 /// Where GoogleTest is told to stream. Nothing can listen on port 0: the probe answers the call itself.
@@ -38,6 +38,7 @@ inline constexpr std::size_t cut_size = 32;
 enum class Dialect : char {
     gtest = 'g',
     catch2 = 'c',
+    lines = 'l',   ///< Lines of JSON, each in one call, whose first member is "event".
     program = 'p', ///< No reports: only its end is watched.
     script = 's',  ///< The same, and the probe stays in the environment, to follow it through `exec`.
 };

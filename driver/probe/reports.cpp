@@ -9,6 +9,8 @@
 namespace testd::probe {
 namespace {
 
+constexpr std::size_t piece_size = 8192;
+
 bool in_case = false;
 
 void pass_on(std::string_view report, bool starts_case, bool ends_case) {
@@ -46,7 +48,7 @@ public:
     }
 
 private:
-    std::array<char, 8192> pending_{};
+    std::array<char, piece_size> pending_{};
     std::size_t pending_size_ = 0;
     std::array<char, 16> tag_{};
     std::size_t tag_size_ = 0;
@@ -63,6 +65,11 @@ void on_report_bytes(const char* bytes, std::size_t size) {
     if (expects(Dialect::gtest)) {
         // GoogleTest writes each event in one call.
         pass_on(report, report.starts_with("event=TestStart&"), report.starts_with("event=TestEnd&"));
+    } else if (expects(Dialect::lines)) {
+        auto rest = report;
+        for (; rest.size() > piece_size; rest.remove_prefix(piece_size))
+            pass_on({rest.data(), piece_size}, false, false);
+        pass_on(rest, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
     } else {
         for (const char letter : report) scanner.feed(letter);
     }

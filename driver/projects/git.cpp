@@ -1,20 +1,48 @@
 #include "projects/git.hpp"
 
+#include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/child.hpp"
 
 namespace testd {
+namespace {
+
+/// The lines that it prints, or nothing if it fails.
+std::optional<std::vector<std::string>> git(const std::string& folder, std::vector<std::string> args) {
+    args.insert(args.begin(), {"git", "--no-optional-locks"});
+    const auto output = output_of({std::move(args), current_environment(), folder}, std::chrono::seconds(10));
+    if (!output) return std::nullopt;
+    const auto lines = split(*output, '\n');
+    return std::vector<std::string>(lines.begin(), lines.end());
+}
+
+} // namespace
 
 Revision find_revision(const std::vector<std::string>& folders) {
     for (const auto& folder : folders) {
-        const Command git{.argv = {"git", "rev-parse", "HEAD", "--abbrev-ref", "HEAD"},
-                          .environment = current_environment(),
-                          .directory = folder};
-        const auto output = output_of(git, std::chrono::seconds(2)).value_or("");
-        const auto lines = split(output, '\n');
-        if (lines.size() == 2) return {std::string(lines[0]), lines[1] == "HEAD" ? "" : std::string(lines[1])};
+        const auto lines = git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});
+        if (lines && lines->size() == 2) return {folder, lines->front(), lines->back() == "HEAD" ? "" : lines->back()};
     }
     return {};
+}
+
+bool is_modified(const Revision& revision) {
+    return !revision.folder.empty() && !git(revision.folder, {"diff", "--quiet", "HEAD", "--"});
+}
+
+std::vector<std::string> merge_base_history(const Revision& revision, const std::string& branch) {
+    const auto base = revision.folder.empty() || branch.starts_with('-')
+                          ? std::nullopt
+                          : git(revision.folder, {"merge-base", "HEAD", branch});
+    const auto history =
+        base && !base->empty()
+            ? git(revision.folder, {"rev-list", "--first-parent", "--max-count=100", base->front(), "--"})
+            : std::nullopt;
+    if (!history || history->empty()) {
+        throw UsageError("git finds no merge base of HEAD and " + branch +
+                         ": run in a checkout that has that branch and its history");
+    }
+    return *history;
 }
 
 } // namespace testd

@@ -1,4 +1,4 @@
-// The commit and branch that a run tests.
+// The source that a run tests, as git knows it.
 #pragma once
 
 #include <string>
@@ -7,11 +7,18 @@
 namespace testd {
 
 struct Revision {
+    std::string folder; ///< In the checkout. Empty if there is none.
     std::string commit;
     std::string branch; ///< Empty when HEAD is detached.
 };
 
 /// Of the first of `folders` that lies in a git checkout.
 Revision find_revision(const std::vector<std::string>& folders);
+
+/// Whether tracked files differ from the commit.
+bool is_modified(const Revision& revision);
+
+/// The commit where HEAD left `branch`, and its nearest ancestors. Throws UsageError if there is none.
+std::vector<std::string> merge_base_history(const Revision& revision, const std::string& branch);
 
 } // namespace testd

@@ -59,6 +59,16 @@ std::string render_time(Timestamp time) {
     return fmt::format("{:%F %T}", local);
 }
 
+/// Its duration, and its benchmarks' times.
+std::string render_times(const Attempt& attempt) {
+    auto text = format_duration(attempt.duration);
+    for (const auto& each : attempt.measurements) {
+        if (each.headline)
+            text += printable_line(fmt::format("  {} = {}", each.name, format_quantity(each.value, each.unit)));
+    }
+    return text;
+}
+
 std::string render_outcome(const Run& run) {
     auto text = render_counts(run.counts);
     if (!run.problems.empty()) text += ", " + count_of(run.problems.size(), "problem");
@@ -73,7 +83,7 @@ std::string render_line(const CaseResult& result, Colour colour) {
                        paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
-                                    : format_duration(result.deciding_attempt().duration));
+                                    : render_times(result.deciding_attempt()));
 }
 
 std::string explain(const CaseResult& result) {
@@ -98,8 +108,8 @@ std::string render_in_full(const CaseResult& result, Colour colour) {
     for (const auto& attempt : result.attempts) {
         text += fmt::format("    attempt ({}, child {}): {} in {}\n", name_of(attempt.purpose), attempt.child,
                             name_of(attempt.status), format_duration(attempt.duration));
-        for (const auto& [name, value, unit] : attempt.measurements) {
-            text += indent(fmt::format("{} = {:.6g} {}", name, value, unit), "      ");
+        for (const auto& each : attempt.measurements) {
+            text += indent(fmt::format("{} = {}", each.name, format_quantity(each.value, each.unit)), "      ");
         }
         text += indent(attempt.log, "    | ");
     }
@@ -125,7 +135,7 @@ std::string render_conclusion(const Run& run, Colour colour) {
 }
 
 std::string render_provenance(const Run& run) {
-    const auto& [host, gpus, driver, commit, branch] = run.provenance;
+    const auto& [host, gpus, driver, commit, branch, modified] = run.provenance;
     std::string text;
     const auto add = [&](std::string_view label, std::string_view value) {
         if (!value.empty()) text += fmt::format("{:9}  {}\n", label, printable_line(trim(value)));
@@ -134,7 +144,7 @@ std::string render_provenance(const Run& run) {
     add("targets", fmt::to_string(fmt::join(run.request.targets, " ")));
     add("host", host);
     for (const auto& gpu : gpus) add("gpu", fmt::format("{} ({}), driver {}", gpu.name, gpu.uuid, driver));
-    add("commit", commit);
+    add("commit", modified ? commit + ", modified" : commit);
     add("branch", branch);
     add("message", run.message);
     return text;

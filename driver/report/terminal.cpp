@@ -45,7 +45,7 @@ void Terminal::show_result(const CaseResult& result) {
             if (noted.count++ == 0) noted.first_case = result.name;
         }
     }
-    if (live_ && !is_failure(result.status)) return;
+    if (live_ && !is_failure(result.status) && !result.has_benchmark_time()) return;
     clear_progress();
     print(out_, render_line(result, colour_));
 }

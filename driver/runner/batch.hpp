@@ -16,6 +16,7 @@ struct SuitePlan {
     std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
     std::size_t first_index = 0;                    ///< The `CaseResult::index` of the first selected case.
     bool uses_gpu = false;
+    bool exclusive = false; ///< Its children run with no other beside them.
     std::vector<std::string> pinning_args;
 };
 
@@ -58,6 +59,9 @@ public:
     Workers(Workers&&) = delete;
     Workers& operator=(Workers&&) = delete;
     virtual ~Workers() = default;
+
+    /// Whether a card is free for the batch. If so, `start` comes next.
+    virtual bool reserve(const Batch& batch) = 0;
 
     virtual void start(BatchId id, const Batch& batch) = 0;
 

@@ -97,6 +97,8 @@ void judge(Evidence evidence, Attempt& attempt) {
     attempt.message = std::move(message);
     attempt.notes = std::move(report.notes);
     attempt.measurements = std::move(evidence.measurements);
+    // A time that was taken beside a fault or a failure is none.
+    if (status == Status::passed) std::ranges::move(report.measurements, std::back_inserter(attempt.measurements));
     attempt.log = std::move(evidence.log);
     if (evidence.exit && !evidence.timeout && is_failure(status)) {
         if (evidence.exit->signal != 0) attempt.signal = evidence.exit->signal;

@@ -131,10 +131,16 @@ std::vector<std::size_t> Scheduler::take_back(BatchId id, Running& running, std:
 }
 
 void Scheduler::dispatch(Clock::time_point now) {
-    while (idle_lanes() > 0 && (queue_.empty() ? split_running(now) : may_start(queue_.front()))) start_next(now);
+    awaits_card_ = false;
+    while (idle_lanes() > 0 && (!queue_.empty() || split_running(now)) && may_start(queue_.front())) {
+        awaits_card_ = !workers_->reserve(queue_.front());
+        if (awaits_card_) return;
+        start_next(now);
+    }
 }
 
 bool Scheduler::may_start(const Batch& batch) const {
+    if (!running_.empty() && (is_exclusive(batch) || is_exclusive(running_.begin()->second.batch))) return false;
     // Under --fail-fast nothing new starts while a failure is being confirmed.
     return !request_->fail_fast || batch.purpose != Purpose::first || running_.empty() ||
            std::ranges::none_of(ledgers_, &Ledger::has_suspects);
@@ -143,7 +149,7 @@ bool Scheduler::may_start(const Batch& batch) const {
 void Scheduler::start_next(Clock::time_point now) {
     auto batch = std::move(queue_.front());
     queue_.pop_front();
-    if (batch.purpose == Purpose::first && queue_.size() + 1 < idle_lanes()) {
+    if (batch.purpose == Purpose::first && !is_exclusive(batch) && queue_.size() + 1 < idle_lanes()) {
         const auto& pace = paces_[batch.suite];
         auto lanes = idle_lanes();
         if (pace.uses_gpu()) lanes = std::min(lanes, workers_->idle_cards());
@@ -156,8 +162,9 @@ void Scheduler::start_next(Clock::time_point now) {
 }
 
 bool Scheduler::may_split() const {
-    return idle_lanes() > 0 && queue_.empty() && !halted_ && std::ranges::any_of(running_, [](const auto& entry) {
-               return entry.second.batch.purpose == Purpose::first && !entry.second.waiting.empty();
+    return idle_lanes() > 0 && queue_.empty() && !halted_ && std::ranges::any_of(running_, [this](const auto& entry) {
+               return entry.second.batch.purpose == Purpose::first && !is_exclusive(entry.second.batch) &&
+                      !entry.second.waiting.empty();
            });
 }
 
@@ -224,6 +231,7 @@ void Scheduler::close() {
 }
 
 std::string Scheduler::oldest_case() const {
+    if (awaits_card_ && running_.empty()) return "(waiting for a GPU that another gpu-testd holds)";
     const Running* oldest = nullptr;
     for (const auto& [id, running] : running_) {
         if (running.in_flight && (oldest == nullptr || running.since < oldest->since)) oldest = &running;

@@ -27,6 +27,9 @@ public:
     /// Whether time alone could make another child worth its start.
     [[nodiscard]] bool may_split() const;
 
+    /// Whether the next batch waits for a card that another process holds.
+    [[nodiscard]] bool awaits_card() const { return awaits_card_; }
+
     /// Every selected case has its verdict, and no child is left.
     [[nodiscard]] bool done() const { return running_.empty() && queue_.empty(); }
 
@@ -55,6 +58,7 @@ private:
     bool split(BatchId id, Running& running, Clock::time_point now);
     void enqueue_parts(std::size_t suite, std::span<const std::size_t> cases, std::span<const std::size_t> counts);
     [[nodiscard]] bool may_start(const Batch& batch) const;
+    [[nodiscard]] bool is_exclusive(const Batch& batch) const { return (*plans_)[batch.suite].exclusive; }
     [[nodiscard]] std::size_t idle_lanes() const { return lanes_ - running_.size(); }
 
     const std::vector<SuitePlan>* plans_;
@@ -71,6 +75,7 @@ private:
     std::size_t cards_ = 1;
     BatchId last_id_ = 0;
     Clock::time_point next_split_;
+    bool awaits_card_ = false;
     bool failed_ = false;
     std::optional<std::string> halted_;
 };

@@ -31,6 +31,7 @@ void add_measurement(std::string_view payload, std::vector<Measurement>& measure
     payload.remove_prefix(sizeof measurement.value);
     measurement.unit = first_line(payload);
     measurement.name = payload.substr(payload.find('\n') + 1);
+    measurement.low = measurement.high = measurement.value;
     if (std::isfinite(measurement.value)) measurements.push_back(std::move(measurement));
 }
 

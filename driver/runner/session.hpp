@@ -31,7 +31,6 @@ public:
     Session(const Batch& batch, BatchLaunch launch, Context context);
 
     ProbedChild& child() { return child_; }
-    [[nodiscard]] std::size_t device() const { return context_.device; }
 
     /// It is going from case to case, and needs nothing from the driver.
     [[nodiscard]] bool is_streaming() const { return began_any_ && !waiting_.empty() && !asks_first_ && !ended_early_; }

@@ -32,7 +32,7 @@ std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
 /// Runs up to `newest`, going back.
 std::vector<Run> read_runs(Database& database, RunId newest, std::size_t limit, Logs logs) {
     auto rows = database.query("SELECT id, status, exit_status, message, request, host, gpus, driver, git_commit, "
-                               "git_branch, created_at, started_at, finished_at, total, counts FROM runs "
+                               "git_branch, git_modified, created_at, started_at, finished_at, total, counts FROM runs "
                                "WHERE id <= ? ORDER BY id DESC LIMIT ?",
                                newest, limit);
     std::vector<Run> runs;
@@ -46,7 +46,8 @@ std::vector<Run> read_runs(Database& database, RunId newest, std::size_t limit, 
                                        .gpus = decode<std::vector<Gpu>>(rows.bytes()),
                                        .driver = rows.bytes(),
                                        .commit = rows.bytes(),
-                                       .branch = rows.bytes()},
+                                       .branch = rows.bytes(),
+                                       .modified = rows.integer() != 0},
                         .created_at = Timestamp(std::chrono::milliseconds(rows.integer())),
                         .started_at = to_timestamp(rows.optional_integer()),
                         .finished_at = to_timestamp(rows.optional_integer()),
@@ -66,6 +67,26 @@ std::size_t read_logs(Database& database, RunId run, StoredResult& stored) {
         auto& log = stored.result.attempts.at(rows.count()).log;
         log = rows.bytes();
         size += log.size();
+    }
+    return size;
+}
+
+/// Returns the size of their samples.
+std::size_t read_measurements(Database& database, RunId run, StoredResult& stored) {
+    auto rows = database.query("SELECT attempt, name, value, unit, low, high, headline, samples FROM measurements "
+                               "WHERE run_id = ? AND sequence = ? ORDER BY attempt, position",
+                               run, stored.sequence);
+    std::size_t size = 0;
+    while (rows.next()) {
+        auto& measurements = stored.result.attempts.at(rows.count()).measurements;
+        auto& each = measurements.emplace_back(Measurement{rows.bytes(), rows.real(), rows.bytes()});
+        each.low = rows.real(each.value);
+        each.high = rows.real(each.value);
+        each.headline = rows.integer() != 0;
+        const auto samples = rows.bytes();
+        each.samples.resize(samples.size() / sizeof(float));
+        samples.copy(reinterpret_cast<char*>(each.samples.data()), each.samples.size() * sizeof(float));
+        size += samples.size();
     }
     return size;
 }
@@ -96,14 +117,15 @@ std::vector<Run> Store::runs(std::optional<RunId> before, std::size_t limit) {
 
 std::vector<StoredResult> Store::results(const ResultQuery& query) {
     const auto status = query.status ? std::optional(static_cast<unsigned>(*query.status)) : std::nullopt;
-    auto rows =
-        database_.query("SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
-                        "       started, results.duration, child, device, started_cuda "
-                        "FROM results JOIN cases ON cases.id = case_id JOIN suites ON suites.id = suite_id "
-                        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
-                        "WHERE results.run_id = ?1 AND results.sequence > ?2 AND (?3 IS NULL OR status = ?3) "
-                        "ORDER BY results.sequence LIMIT ?4",
-                        query.run, query.after, status, query.limit);
+    auto rows = database_.query(
+        "SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
+        "       started, results.duration, child, device, started_cuda "
+        "FROM results JOIN cases ON cases.id = case_id JOIN suites ON suites.id = suite_id "
+        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
+        "WHERE results.run_id = ?1 AND results.sequence > ?2 AND (?3 IS NULL OR status = ?3) "
+        "AND (NOT ?5 OR results.sequence IN (SELECT sequence FROM measurements WHERE run_id = ?1 AND headline)) "
+        "ORDER BY results.sequence LIMIT ?4",
+        query.run, query.after, status, query.limit, query.measured_only);
     std::vector<StoredResult> results;
     for (std::size_t bytes = 0; bytes <= query.byte_limit && rows.next();) {
         const auto details = rows.bytes();
@@ -122,19 +144,34 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
                                        .device = rows.optional_integer(),
                                        .started_cuda = rows.integer() != 0});
         }
-        bytes += details.size() + read_logs(database_, query.run, stored);
+        bytes +=
+            details.size() + read_logs(database_, query.run, stored) + read_measurements(database_, query.run, stored);
     }
     return results;
 }
 
-std::optional<RunReport> Store::report(RunId id) {
+std::optional<RunReport> Store::report(RunId id, Cases cases) {
     const Transaction snapshot(database_, Transaction::Mode::read);
     auto run = find_run(id);
     if (!run) return std::nullopt;
     RunReport report{.run = std::move(*run)};
-    for (auto& stored : results({.run = id})) report.cases.push_back(std::move(stored.result));
+    for (auto& stored : results({.run = id, .measured_only = cases == Cases::measured}))
+        report.cases.push_back(std::move(stored.result));
     std::ranges::sort(report.cases, {}, &CaseResult::index);
     return report;
+}
+
+std::vector<RunId> Store::benchmark_runs(const std::string& gpu_model, const std::optional<std::string>& commit,
+                                         std::size_t limit) {
+    auto rows =
+        commit ? database_.query("SELECT id FROM runs WHERE gpu_model = ? AND git_commit = ? AND NOT git_modified AND "
+                                 "status IN ('passed', 'failed') "
+                                 "ORDER BY id DESC LIMIT ?",
+                                 gpu_model, *commit, limit)
+               : database_.query("SELECT id FROM runs WHERE gpu_model = ? ORDER BY id DESC LIMIT ?", gpu_model, limit);
+    std::vector<RunId> ids;
+    while (rows.next()) ids.push_back(rows.integer());
+    return ids;
 }
 
 std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, bool rerun_failed) {

@@ -2,13 +2,27 @@
 
 #include "model/json.hpp"
 
+#include <bit>
+
 namespace testd {
 namespace {
 
 /// Whether its row in `results` says all that there is to say.
 bool is_plain_pass(const CaseResult& result) {
-    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
-           result.attempts.front().measurements.empty();
+    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty();
+}
+
+void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
+                         const std::vector<Measurement>& measurements) {
+    static_assert(std::endian::native == std::endian::little);
+    std::size_t position = 0;
+    for (const auto& each : measurements) {
+        const auto bound = [&](double end) { return each.low != each.high ? std::optional(Real{end}) : std::nullopt; };
+        const Blob samples{{reinterpret_cast<const char*>(each.samples.data()), each.samples.size() * sizeof(float)}};
+        database.run("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, attempt,
+                     position++, each.name, each.unit, Real{each.value}, bound(each.low), bound(each.high),
+                     each.headline, samples);
+    }
 }
 
 } // namespace
@@ -19,6 +33,7 @@ void insert_result(Database& database, RunId run, std::size_t sequence, std::int
                  static_cast<unsigned>(result.status), deciding.duration.count(), deciding.started.count(),
                  deciding.child, deciding.device, deciding.started_cuda);
     for (std::size_t number = 0; number < result.attempts.size(); ++number) {
+        insert_measurements(database, run, sequence, number, std::exchange(result.attempts[number].measurements, {}));
         const auto log = std::exchange(result.attempts[number].log, {});
         if (!log.empty()) database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{log});
     }
@@ -31,17 +46,21 @@ void RunWriter::write(std::span<Event> events) {
         std::visit(Overloaded{[this](const Provenance& provenance) { write_provenance(provenance); },
                               [this](const Plan& plan) { write_plan(plan); },
                               [this](CaseResult& result) { write_result(result); },
-                              [this](const Problem& problem) { write_problem(problem); }, [](const Heartbeat&) {}},
+                              [this](const Problem& problem) { store_->add_problem(run_, problem); },
+                              [](const Heartbeat&) {}},
                    event);
     }
     database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(counts_), run_);
+    if (has_benchmarks_) database_->run("UPDATE runs SET gpu_model = ? WHERE id = ?", gpu_model_, run_);
     transaction.commit();
 }
 
 void RunWriter::write_provenance(const Provenance& provenance) {
-    database_->run("UPDATE runs SET host = ?, gpus = ?, driver = ?, git_commit = ?, git_branch = ? WHERE id = ?",
-                   provenance.host, encode(provenance.gpus), provenance.driver, provenance.commit, provenance.branch,
-                   run_);
+    if (!provenance.gpus.empty()) gpu_model_ = provenance.gpus.front().name;
+    database_->run(
+        "UPDATE runs SET host = ?, gpus = ?, driver = ?, git_commit = ?, git_branch = ?, git_modified = ? WHERE id = ?",
+        provenance.host, encode(provenance.gpus), provenance.driver, provenance.commit, provenance.branch,
+        provenance.modified, run_);
 }
 
 void RunWriter::write_plan(const Plan& plan) {
@@ -72,6 +91,7 @@ void RunWriter::write_result(CaseResult& result) {
     auto& known = cases_.at(result.index);
     ++counts_[result.status];
     learn_from(result, known);
+    has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
     insert_result(*database_, run_, counts_.sum(), known.id, result);
 }
 
@@ -89,11 +109,6 @@ void RunWriter::learn_from(const CaseResult& result, KnownCase& known) {
     if (!known.duration || std::abs(duration - *known.duration) > slack_ns + (duration / 8)) {
         database_->run("UPDATE cases SET duration = ? WHERE id = ?", duration, known.id);
     }
-}
-
-void RunWriter::write_problem(const Problem& problem) {
-    database_->run("INSERT INTO problems (run_id, suite, kind, message, log) VALUES (?, ?, ?, ?, ?)", run_,
-                   problem.suite, name_of(problem.kind), problem.message, Blob{problem.log});
 }
 
 } // namespace testd

@@ -37,9 +37,12 @@ CREATE TABLE runs (
     driver      TEXT NOT NULL DEFAULT '',
     git_commit  TEXT NOT NULL DEFAULT '',
     git_branch  TEXT NOT NULL DEFAULT '',
+    git_modified INTEGER NOT NULL DEFAULT 0,
+    gpu_model   TEXT,                       -- of its first card, if it has a benchmark's time; '' with no card
     total       INTEGER NOT NULL DEFAULT 0,
     counts      TEXT NOT NULL DEFAULT '{}'  -- JSON
 );
+CREATE INDEX benchmark_runs ON runs (gpu_model, git_commit) WHERE gpu_model IS NOT NULL;
 CREATE INDEX unfinished_runs ON runs (id) WHERE finished_at IS NULL;
 
 CREATE TABLE suites (
@@ -86,7 +89,7 @@ CREATE TABLE results (
 CREATE TABLE details (
     run_id   INTEGER NOT NULL,
     sequence INTEGER NOT NULL,
-    result   TEXT NOT NULL,                 -- JSON, with every attempt but no log
+    result   TEXT NOT NULL,                 -- JSON, with every attempt but no log or measurement
     PRIMARY KEY (run_id, sequence)
 );
 
@@ -97,6 +100,21 @@ CREATE TABLE logs (
     bytes    BLOB NOT NULL,
     PRIMARY KEY (run_id, sequence, attempt)
 );
+
+CREATE TABLE measurements (
+    run_id   INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    attempt  INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    unit     TEXT NOT NULL,
+    value    REAL NOT NULL,
+    low      REAL,                          -- both NULL if they equal the value
+    high     REAL,
+    headline INTEGER NOT NULL,
+    samples  BLOB NOT NULL,                 -- little-endian 32-bit floats
+    PRIMARY KEY (run_id, sequence, attempt, position)
+) WITHOUT ROWID;
 
 CREATE TABLE problems (
     id      INTEGER PRIMARY KEY,

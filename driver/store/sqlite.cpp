@@ -43,6 +43,14 @@ std::string Rows::bytes() {
     return {start, start + sqlite3_column_bytes(statement_.get(), column_++)};
 }
 
+double Rows::real(double if_null) {
+    const bool is_null = sqlite3_column_type(statement_.get(), column_) == SQLITE_NULL;
+    const double value = sqlite3_column_double(statement_.get(), column_++);
+    return is_null ? if_null : value;
+}
+
+void Rows::bind(Real real) { sqlite3_bind_double(statement_.get(), ++parameter_, real.value); }
+
 void Rows::bind(std::int64_t value) { sqlite3_bind_int64(statement_.get(), ++parameter_, value); }
 
 void Rows::bind(std::string_view text) {

@@ -23,6 +23,10 @@ struct Blob {
     std::string_view bytes;
 };
 
+struct Real {
+    double value;
+};
+
 /// One use of a prepared statement.
 class Rows {
 public:
@@ -36,10 +40,12 @@ public:
     std::size_t count() { return static_cast<std::size_t>(integer()); }
     std::optional<std::int64_t> optional_integer();
     std::string bytes();
+    double real(double if_null = 0);
 
     void bind(std::int64_t value);
     void bind(std::string_view text);
     void bind(Blob blob);
+    void bind(Real real);
     void bind(std::nullopt_t /*null*/);
     template <class Value>
     void bind(const std::optional<Value>& value) {

@@ -45,6 +45,11 @@ void Store::start_run(RunId id) {
     database_.run("UPDATE runs SET status = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running), now_ms(), id);
 }
 
+void Store::add_problem(RunId id, const Problem& problem) {
+    database_.run("INSERT INTO problems (run_id, suite, kind, message, log) VALUES (?, ?, ?, ?, ?)", id, problem.suite,
+                  name_of(problem.kind), problem.message, Blob{problem.log});
+}
+
 void Store::finish_run(RunId id, const Conclusion& conclusion) {
     Transaction transaction(database_, Transaction::Mode::write);
     auto run = find_run(id);

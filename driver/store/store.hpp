@@ -19,6 +19,7 @@ struct ResultQuery {
     RunId run = 0;
     std::size_t after = 0; ///< A sequence number.
     std::optional<Status> status;
+    bool measured_only = false;
     std::size_t limit = std::numeric_limits<std::int32_t>::max();
     std::size_t byte_limit = std::numeric_limits<std::size_t>::max(); ///< No result is added once this is passed.
 };
@@ -32,6 +33,8 @@ public:
     RunId create_run(const RunRequest& request);
     void start_run(RunId id);
 
+    void add_problem(RunId id, const Problem& problem);
+
     /// Planned cases that have no result become `not_run`. Does nothing if the run is over.
     void finish_run(RunId id, const Conclusion& conclusion);
 
@@ -44,7 +47,15 @@ public:
     [[nodiscard]] std::vector<Run> runs(std::optional<RunId> before, std::size_t limit);
 
     [[nodiscard]] std::vector<StoredResult> results(const ResultQuery& query);
-    [[nodiscard]] std::optional<RunReport> report(RunId id);
+
+    /// `measured` leaves out the cases that have no benchmark's time.
+    enum class Cases : bool { all, measured };
+    [[nodiscard]] std::optional<RunReport> report(RunId id, Cases cases = Cases::all);
+
+    /// Runs with a benchmark's time on that model of GPU, newest first. With a commit, only those of exactly that
+    /// source.
+    [[nodiscard]] std::vector<RunId> benchmark_runs(const std::string& gpu_model,
+                                                    const std::optional<std::string>& commit, std::size_t limit);
 
     /// `failed_last` and `had_problem` are looked up only for `rerun_failed`.
     [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, bool rerun_failed);

@@ -69,6 +69,7 @@ public:
     bool keeps_card_busy = false;
     std::size_t cards = 1;
     bool with_history = false;
+    std::optional<std::size_t> benchmark_suite;
     bool children_die_at_start = false;
     std::optional<Duration> halt_after;
 
@@ -99,7 +100,13 @@ public:
         std::ranges::sort(results, {}, &CaseResult::index);
     }
 
+    bool reserve(const Batch& /*batch*/) override { return true; }
+
     void start(BatchId id, const Batch& batch) override {
+        const auto is_benchmark = [&](std::size_t suite) { return suite == benchmark_suite; };
+        for (const auto& [other_id, other] : running_) {
+            EXPECT_FALSE(is_benchmark(batch.suite) || is_benchmark(other.batch.suite)) << "a benchmark has company";
+        }
         ++children;
         running_[id] = {.batch = batch, .due = elapsed + 2ms, .dead = children_die_at_start};
     }
@@ -133,6 +140,7 @@ private:
         std::size_t total = 0;
         for (const auto& specs : suites) {
             auto& plan = plans.emplace_back(SuitePlan{.first_index = total, .uses_gpu = on_gpu && with_history});
+            plan.exclusive = plans.size() - 1 == benchmark_suite;
             for (const auto& spec : specs) {
                 plan.selected.push_back(plan.cases.size());
                 plan.cases.push_back({.name = "case " + std::to_string(total++)});
@@ -182,6 +190,7 @@ private:
 std::vector<Nature> fill_at_random(World& world, std::mt19937& random) {
     const auto below = [&](std::size_t bound) { return random() % bound; };
     world.on_gpu = below(2) == 0;
+    world.benchmark_suite = below(8);
     world.cards = 1 + below(3);
     world.with_history = below(2) == 0;
     world.request.isolation = below(10) == 0 ? Isolation::per_case : Isolation::automatic;

@@ -15,10 +15,14 @@ FIXTURES = BUILD / "tests/fixtures"
 PATIENCE = 120
 
 
+def built(path):
+    if not (BUILD / path).exists():
+        pytest.skip(f"{path} was not built")
+    return BUILD / path
+
+
 def fixture(name):
-    if not (FIXTURES / name).exists():
-        pytest.skip(f"{name} was not built")
-    return FIXTURES / name
+    return built(f"tests/fixtures/{name}")
 
 
 def escape(text):
@@ -88,6 +92,7 @@ class Lab:
         self.store = folder / "state/gpu-testd/results.db"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GTEST_", "GPU_TESTD_"))}
         self.env.update(XDG_STATE_HOME=str(folder / "state"), FAKE_CUDA=str(FIXTURES / "libcuda.so.1"))
+        self.env["GPU_TESTD_LOCKS"] = str(folder)
         self.started = []
 
     def suite(self, cases, kind="gtest", name="suite"):

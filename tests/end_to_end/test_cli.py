@@ -151,7 +151,7 @@ def test_show_and_runs_give_back_what_run_reported(lab):
     assert "attempt (alone, child" in lab.call("show", 1, "--filter", "A.fail").out
 
 
-@pytest.mark.parametrize("command", ["run", "list", "runs", "show", "serve", "submit", "cancel"])
+@pytest.mark.parametrize("command", ["run", "list", "runs", "show", "compare", "serve", "submit", "cancel"])
 def test_every_command_has_help(lab, command):
     assert command in lab.call("--help").out
     shown = lab.call(command, "--help")

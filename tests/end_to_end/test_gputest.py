@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, PATIENCE
+from harness import PATIENCE, built
 
 frameworks = pytest.mark.parametrize("framework", ["gtest", "catch2"])
 gpu = pytest.mark.gpu
@@ -19,12 +19,6 @@ EVERY_TYPE = [
     ("opaque{} == opaque{}", "? == ?"),
     ("__nv_bfloat16(2.0F), value, gputest::ulps(1)", "2 vs 41"),
 ]
-
-
-def built(path):
-    if not (BUILD / path).exists():
-        pytest.skip("it was not built, for want of a CUDA compiler")
-    return BUILD / path
 
 
 def run_groups(lab, program, *groups):

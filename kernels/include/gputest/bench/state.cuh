@@ -95,12 +95,16 @@ public:
     }
 
 private:
+    static detail::work whole_call(std::function<void(cudaStream_t)> launcher, bool synchronizing) {
+        return {[call = std::move(launcher)](cudaStream_t on, timer_region&) { call(on); }, false, synchronizing};
+    }
+
     template <class Launcher>
     static detail::work wrap(Launcher& launcher, bool synchronizing) {
         if constexpr (std::is_invocable_v<Launcher&, cudaStream_t>) {
-            return {[&launcher](cudaStream_t on, timer_region&) { launcher(on); }, false, synchronizing};
+            return whole_call(std::ref(launcher), synchronizing);
         } else {
-            return {[&launcher](cudaStream_t on, timer_region& region) { launcher(on, region); }, true, synchronizing};
+            return {std::ref(launcher), true, synchronizing};
         }
     }
 

@@ -1,0 +1,109 @@
+// gpu-testd compare
+
+#include "cli/common.hpp"
+#include "execution/baseline.hpp"
+#include "execution/benchmark_program.hpp"
+#include "frameworks/benchmark_json.hpp"
+#include "model/error.hpp"
+#include "model/json.hpp"
+#include "model/text.hpp"
+#include "report/comparison.hpp"
+#include "report/terminal.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+namespace testd {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// One argument: results that exist already, or a program.
+struct Source {
+    std::optional<RunReport> report;
+    std::shared_ptr<BenchmarkProgram> program;
+};
+
+RunReport read_results_file(const std::string& path) {
+    constexpr std::uintmax_t max_size = std::uintmax_t{1} << 28U;
+    if (fs::file_size(path) > max_size) throw UsageError(fmt::format("{} is past the limit of 256 MiB", path));
+    try {
+        auto file = read_benchmark_file(read_file(path));
+        RunReport report{.run = {.provenance = {.gpus = std::move(file.gpus)}}};
+        for (auto& [name, state] : file.states) {
+            const Attempt attempt{.status = state.status, .device = 0, .measurements = std::move(state.measurements)};
+            report.cases.push_back(
+                {.name = name, .status = state.status, .message = state.message, .attempts = {attempt}});
+        }
+        return report;
+    } catch (const UsageError& error) {
+        throw UsageError(fmt::format("{} is {}", path, error.what()));
+    }
+}
+
+Source open_source(const std::string& word, const Options& options, std::optional<Store>& store,
+                   const std::shared_future<Inventory>& inventory, Control& control) {
+    std::error_code error;
+    const auto status = fs::status(word, error);
+    if (const auto id = parse_number<RunId>(word); id && error) {
+        auto report = store ? store->report(*id) : std::nullopt;
+        if (!report) throw UsageError(fmt::format("there is no run {}, nor a file of that name", word));
+        return {std::move(report)};
+    }
+    if (fs::is_regular_file(status) && !is_program(word)) return {read_results_file(word)};
+    auto request = options.request;
+    request.targets = {word};
+    return {.program = std::make_shared<BenchmarkProgram>(request, inventory, control)};
+}
+
+bool has_several_suites(const Source& source) {
+    return source.report && std::ranges::any_of(source.report->cases, [&](const CaseResult& result) {
+               return result.suite != source.report->cases.front().suite;
+           });
+}
+
+Contestant contestant_of(Source source, const Options& options, bool with_suites) {
+    if (source.program) return {.launch = std::bind_front(&BenchmarkProgram::launch, source.program)};
+    const auto& filters = options.request.filters;
+    std::erase_if(source.report->cases,
+                  [&](const CaseResult& result) { return !filters.empty() && !matches_any(filters, result.name); });
+    return {.side = benchmarks_of(*source.report, with_suites)};
+}
+
+} // namespace
+
+int compare_command(const Options& options) {
+    check_reports(options);
+    auto& control = catch_signals(OnSuspend::tell_control);
+    const auto inventory = find_gpus_soon();
+    // History is a help here, and not a need.
+    auto store = fs::exists(store_path(options)) ? open_for_reading(options) : std::nullopt;
+    auto base = open_source(options.base, options, store, inventory, control);
+    auto candidate = open_source(options.candidate, options, store, inventory, control);
+
+    // Only stored runs have suites, and only they can be matched by them.
+    const auto stored_id = [](const Source& source) { return source.report ? source.report->run.id : 0; };
+    const bool with_suites = stored_id(base) != 0 && stored_id(candidate) != 0 &&
+                             (has_several_suites(base) || has_several_suites(candidate));
+    Side history;
+    if (store && (base.report || candidate.report)) {
+        const auto& given = base.report ? base.report->run : candidate.report->run;
+        history = recent_benchmarks(*store, given.provenance.gpus, {stored_id(candidate)}, with_suites);
+    }
+    const Comparisons result{compare(contestant_of(std::move(base), options, with_suites),
+                                     contestant_of(std::move(candidate), options, with_suites), history,
+                                     {.min_effect = options.request.min_effect})};
+    if (result.all.empty()) throw UsageError("nothing matched: neither side has a benchmark that gave a time");
+
+    write_file(options.json, [&](std::ostream& out) { out << encode(result) << '\n'; });
+    write_file(options.markdown, [&](std::ostream& out) { out << render_comparison_markdown(result.all); });
+    print(human_output(options), render_comparison_table(result.all));
+    if (std::ranges::any_of(result.all, &Comparison::fails_gate)) return exit_status::failed;
+    if (std::ranges::none_of(result.all, &Comparison::candidate_launches)) {
+        throw std::runtime_error("no measurement: the candidate gave no time for any benchmark");
+    }
+    return exit_status::passed;
+}
+
+} // namespace testd

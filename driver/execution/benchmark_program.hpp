@@ -1,0 +1,25 @@
+// A benchmark program as one side of a comparison: listed once, and launched as often as the gate asks.
+#pragma once
+
+#include "analysis/comparison.hpp"
+#include "runner/runner.hpp"
+
+namespace testd {
+
+class BenchmarkProgram {
+public:
+    /// `request` has one target. Throws UsageError if its benchmarks cannot be listed.
+    BenchmarkProgram(RunRequest request, std::shared_future<Inventory> inventory, Control& control);
+
+    /// A `Launcher`.
+    void launch(Side& side, const std::vector<std::string>* names);
+
+private:
+    RunRequest request_;
+    std::shared_future<Inventory> inventory_;
+    Control* control_;
+    RunPlan plan_;
+    std::vector<std::size_t> all_selected_;
+};
+
+} // namespace testd

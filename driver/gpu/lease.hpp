@@ -1,0 +1,31 @@
+// The right to use a card, among all the gpu-testd processes of a host. Tests share a card; a benchmark has it alone.
+#pragma once
+
+#include "process/fd.hpp"
+
+#include <optional>
+#include <string>
+
+namespace testd {
+
+enum class Sharing : bool { shared, exclusive };
+
+/// It is held until it is destroyed, or its process dies.
+class Lease {
+public:
+    Lease(const std::string& gpu_uuid, Sharing sharing);
+
+    /// Does not wait. An exclusive lease that has asked once keeps new shared ones out, so that its turn comes.
+    bool try_acquire();
+
+    /// Whether any card of this host is held or wanted for a benchmark.
+    static bool any_exclusive();
+
+private:
+    Sharing sharing_;
+    Fd door_;
+    Fd card_;
+    Fd announcement_;
+};
+
+} // namespace testd
