@@ -45,7 +45,8 @@ if get_option('tests')
   catch2 = dependency('catch2-with-main', version: '>=3.3', include_type: 'system', default_options: ['tests=false'])
 
   # Tests and examples are built for a quick compile, except those that the benchmarks time.
-  quick = ['optimization=0', 'b_sanitize=none']
+  # For nvcc, Meson takes optimization=0 to mean -G.
+  quick = ['optimization=plain', 'b_sanitize=none']
   timed = ['optimization=1', 'b_sanitize=none']
 
   has_cuda = add_languages('cuda', native: false, required: get_option('cuda'))

@@ -11,7 +11,8 @@ namespace testd {
 
 struct GateRules {
     double min_effect = RunRequest{}.min_effect; ///< A smaller change is no alarm, however sure it is.
-    double false_alarm = 0.01; ///< The chance that identical code is called slower anywhere in a whole comparison.
+    double false_alarm =
+        0.005; ///< The most chance that identical code is called slower anywhere in a whole comparison.
 };
 
 /// The noise between launches where nothing says what it is.

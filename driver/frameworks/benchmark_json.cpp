@@ -159,7 +159,10 @@ void add_nvbench_axis(std::vector<SelectableState>& states, const Json& axis) {
             const auto shown = is_float ? fmt::format("{:.5g}", value.at("value").get<double>()) : input;
             state.name += fmt::format(" {}={}{}", name, is_power ? "2^" : "", shown);
             // nvbench's command line cannot spell every string. Such an axis runs whole.
-            if (input.empty() || trim(input) != input || input.find_first_of(",:[]") != std::string::npos) continue;
+            if (input.empty() || trim(input) != input || input.find_first_of(",:[]") != std::string::npos) {
+                state.runs_others = state.runs_others || axis.at("values").size() > 1;
+                continue;
+            }
             const auto exact = is_float ? fmt::to_string(value.at("value").get<double>()) : input;
             state.selection.insert(state.selection.end(),
                                    {"--axis", fmt::format("{}{}={}", name, is_power ? "[pow2]" : "", exact)});

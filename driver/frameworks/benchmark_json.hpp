@@ -22,6 +22,7 @@ BenchmarkFile read_benchmark_file(std::string_view text);
 struct SelectableState {
     std::string name;
     std::vector<std::string> selection; ///< Arguments that run it, and as few others as can be.
+    bool runs_others = false;
 };
 
 /// The states of what `--jsonlist-benches` printed, if `log` holds that.

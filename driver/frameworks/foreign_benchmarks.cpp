@@ -11,7 +11,7 @@ namespace {
 
 class StateDecoder final : public Decoder {
 public:
-    explicit StateDecoder(std::string name) : name_(std::move(name)) {}
+    explicit StateDecoder(const SelectableState& state) : state_(&state) {}
 
     CaseReport end_case() override { return report_; }
 
@@ -19,10 +19,15 @@ public:
         findings.complete = true;
         auto states = read_states(output);
         const auto found =
-            states.size() == 1 ? states.begin() : std::ranges::find(states, name_, &BenchmarkState::name);
+            states.size() == 1 ? states.begin() : std::ranges::find(states, state_->name, &BenchmarkState::name);
         if (found != states.end()) {
             report_ = std::move(found->report);
             findings.explains_exit_code = report_.status == Status::failed;
+        } else if (state_->runs_others && !exit.clean()) {
+            report_ = {.progress = CaseReport::Progress::decided,
+                       .status = Status::not_run,
+                       .message = "it cannot be selected apart from other states, and the process " + exit.describe()};
+            findings.explains_exit_code = true;
         } else if (exit.clean()) {
             report_ = {.progress = CaseReport::Progress::decided, .message = "no measurement: it wrote no result"};
         }
@@ -38,7 +43,7 @@ private:
         }
     }
 
-    std::string name_;
+    const SelectableState* state_;
     CaseReport report_;
 };
 
@@ -52,7 +57,10 @@ public:
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         const auto& state = states_[cases.front()];
-        return {with_args(state.selection), std::make_unique<StateDecoder>(state.name), false};
+        auto launch = with_args(state.selection);
+        // The probe would blame this state for a fault of another.
+        if (state.runs_others) launch.probe.reset();
+        return {std::move(launch), std::make_unique<StateDecoder>(state), false};
     }
 
 protected:

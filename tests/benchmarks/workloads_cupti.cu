@@ -28,7 +28,7 @@ void take_back(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* bu
                std::size_t used) {
     for (CUpti_Activity* record = nullptr; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
         const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-        if (std::strstr(kernel->name, "workloads") != nullptr) kernels.emplace_back(+kernel->start, +kernel->end);
+        if (std::strstr(kernel->name, "head_start") == nullptr) kernels.emplace_back(+kernel->start, +kernel->end);
     }
     std::free(buffer);
 }

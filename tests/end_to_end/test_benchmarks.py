@@ -132,8 +132,11 @@ def nvbench(lab):
 def test_each_nvbench_state_is_a_case_whose_trouble_is_its_own(lab):
     run = lab.run("--framework", "nvbench", nvbench(lab))
     assert run.problems == []
-    assert run.statuses[::2] == run.statuses[1::2] == ["passed", "skipped", "failed", "crashed", "failed"]
-    assert figures(run["work Mode=ok Size=2^4 Shape=3,4"]) == {"time": 3e-6, "samples": 9}
+    assert run.statuses[1::2] == ["passed", "skipped", "failed", "crashed", "failed"]
+    # nvbench cannot be told to run "1,2" alone, so a death beside it is not known to be its own.
+    assert run.statuses[::2] == ["passed", "skipped", "failed", "not_run", "failed"]
+    assert figures(run["work Mode=ok Size=2^4 Shape=1,2"])["time"] == 1e-6
+    assert figures(run["work Mode=ok Size=2^4 Shape=3"]) == {"time": 3e-6, "samples": 9}
     assert run["work Mode=throw Size=2^4 Shape=1,2"]["message"] == "Unexpected error: gave up"
     assert run["work Mode=silent Size=2^4 Shape=1,2"]["message"].startswith("no measurement")
 
