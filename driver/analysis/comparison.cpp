@@ -109,6 +109,13 @@ std::vector<std::string> all_names(const Side& base, const Side& candidate) {
     return {names.begin(), names.end()};
 }
 
+/// Taking turns to go first cancels a drift, such as that of a card that is warming up.
+void launch_both(Contestant& base, Contestant& candidate, std::size_t round, const std::vector<std::string>* names) {
+    for (auto* next : round % 2 == 0 ? std::array{&base, &candidate} : std::array{&candidate, &base}) {
+        if (next->launch) next->launch(next->side, names);
+    }
+}
+
 bool has_measurement(const Attempt& attempt, std::string_view name) {
     return std::ranges::count(attempt.measurements, name, &Measurement::name) > 0;
 }
@@ -161,12 +168,7 @@ std::vector<Comparison> compare(Contestant base, Contestant candidate, const Sid
     std::optional<std::vector<std::string>> open;
     std::size_t launches = 0;
     for (const auto wanted : plan) {
-        for (; launches < wanted; ++launches) {
-            // Taking turns to go first cancels a drift, such as that of a card that is warming up.
-            for (auto* next : launches % 2 == 0 ? std::array{&base, &candidate} : std::array{&candidate, &base}) {
-                if (next->launch) next->launch(next->side, open ? &*open : nullptr);
-            }
-        }
+        for (; launches < wanted; ++launches) launch_both(base, candidate, launches, open ? &*open : nullptr);
         const auto names = all_names(base.side, candidate.side);
         // The chance of a false alarm is shared out over every benchmark and every look.
         const double chance =

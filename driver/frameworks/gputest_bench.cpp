@@ -18,9 +18,9 @@ public:
         const auto lines = std::exchange(unread_, {});
         for (const auto line : split(lines, '\n')) {
             auto [event, state] = read_gputest_event(line);
-            if (event == "start") current_ = std::move(state);
+            if (state.report.status == Status::failed && event == "end") findings.explains_exit_code = true;
+            if (event == "start") current_ = {.name = state.name};
             if (event == "end") current_.report = std::move(state.report);
-            if (event == "end" && current_.report.status == Status::failed) findings.explains_exit_code = true;
             if (event == "done") findings.complete = true;
         }
     }

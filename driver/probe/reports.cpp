@@ -68,7 +68,7 @@ void on_report_bytes(const char* bytes, std::size_t size) {
     } else if (expects(Dialect::lines)) {
         auto rest = report;
         for (; rest.size() > piece_size; rest.remove_prefix(piece_size))
-            pass_on({rest.data(), piece_size}, false, false);
+            pass_on({rest.begin(), rest.begin() + piece_size}, false, false);
         pass_on(rest, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
     } else {
         for (const char letter : report) scanner.feed(letter);

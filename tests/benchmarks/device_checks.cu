@@ -41,7 +41,7 @@ TEST(Passing, Checks) {
     const auto output = gputest::detail::allocate<float4>(size);
     GPUTEST_CUDA_TRY(cudaMemset(input.get(), 0x3f, size * sizeof(float4)));
     for (int round = 0; round < 100; ++round) {
-        for (const auto& [name, kernel] : {std::pair{"without", scale<false>}, std::pair{"with", scale<true>}}) {
+        for (const auto& [name, kernel] : {std::pair{"without", &scale<false>}, std::pair{"with", &scale<true>}}) {
             const gputest::region timed(name, nullptr);
             kernel<<<size / block, block>>>(input.get(), output.get(), size);
         }

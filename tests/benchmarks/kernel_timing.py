@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""On a GPU host: times gputest's harness beside nvbench and CUPTI (`timing`), and tries the regression gate (`gate`)."""
+"""On a GPU host: times gputest's harness beside nvbench and CUPTI (`timing`), and tries the gate (`gate`)."""
 
 import argparse
 import json
@@ -63,8 +63,9 @@ def timing(folder: Path, nvbench: Path, launches: int) -> None:
 def gate(folder: Path, rounds: int) -> None:
     slower = folder / "workloads_slower"
     slower.symlink_to(OURS)
-    for title, candidate in (("a binary against itself", OURS), ("a planted 4% slowdown", slower)):
-        reports = [call(folder, "compare", OURS, candidate)["comparisons"] for _ in range(rounds)]
+    trials = (("a planted 4% slowdown", slower, "*math*"), ("a binary against itself", OURS, "*"))
+    for title, candidate, glob in trials:
+        reports = [call(folder, "compare", "--filter", glob, OURS, candidate)["comparisons"] for _ in range(rounds)]
         alarms = [{each["name"] for each in report if each["verdict"] == "slower"} for report in reports]
         planted = {"work Kernel=math_100us"} if candidate == slower else set()
         launches = statistics.mean(max(each["base_launches"] for each in report) for report in reports)

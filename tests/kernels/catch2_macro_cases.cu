@@ -19,10 +19,10 @@ __host__ __device__ void pass_on_either_side(Number one) {
     REQUIRE_NOTHROW(++calls);
     CHECK_NOTHROW(++calls);
     REQUIRE(calls == 2);
-    STATIC_REQUIRE(sizeof(Number) > 0);
+    STATIC_REQUIRE(std::is_arithmetic_v<Number>);
     STATIC_REQUIRE_FALSE(std::is_same_v<Number, void>);
     STATIC_CHECK(sizeof(Number) < 99);
-    STATIC_CHECK_FALSE(sizeof(Number) == 0);
+    STATIC_CHECK_FALSE(std::is_pointer_v<Number>);
     REQUIRE_CUDART(cudaSuccess);
     CHECK_CUDA(CUDA_SUCCESS);
     REQUIRE_DEVICE(one != 0);
@@ -72,7 +72,7 @@ SCENARIO("Host.Catch2IsUnchanged") {
         THEN("matchers work") {
             CHECK_THAT(values, Catch::Matchers::SizeIs(size));
             CHECK(0.1 + 0.2 == Catch::Approx(0.3));
-            CHECK_THROWS_AS(values.at(5), std::out_of_range);
+            CHECK_THROWS_AS(values.at(5) + 1, std::out_of_range);
         }
         THEN("a death test finds its section and its value") {
             GPUTEST_EXPECT_DEATH(std::exit(std::printf("size %d", size)), "size " + std::to_string(size));

@@ -3,9 +3,11 @@
 
 #include "gputest/bench/main.cuh"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GPUTEST_DETAIL_REGISTER(...)                                              \
     [[maybe_unused]] static auto& GPUTEST_JOIN(gputest_benchmark_, __COUNTER__) = \
         ::gputest::detail::registered_benchmarks().emplace_back(__VA_ARGS__)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Registers `void function(gputest::state&)`. The members of `gputest::benchmark` can be chained after it.
 #define GPUTEST_BENCH(function) GPUTEST_DETAIL_REGISTER(#function, function)

@@ -158,9 +158,11 @@ void launch(launch_mode mode, Invocable invocable, Arguments... arguments) {
     inline constexpr name##_invocable name {}
 
 /// For the frameworks' macros: a body with the parameter `mode`, and a case for each mode.
+// NOLINTBEGIN(bugprone-macro-parentheses,misc-use-anonymous-namespace)
 #define GPUTEST_DETAIL_LAUNCH_CASES(body, host_case, device_case, graph_case) \
     static void body(::gputest::launch_mode mode);                            \
     host_case { body(::gputest::launch_mode::host); }                         \
     device_case { body(::gputest::launch_mode::device); }                     \
     graph_case { body(::gputest::launch_mode::graph); }                       \
     static void body(::gputest::launch_mode mode)
+// NOLINTEND(bugprone-macro-parentheses,misc-use-anonymous-namespace)

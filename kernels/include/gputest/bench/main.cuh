@@ -72,7 +72,7 @@ public:
 private:
     template <class TakeValue>
     void apply(const std::string& option, TakeValue take_value) {
-        const auto for_all = [](auto change, auto... value) {
+        const auto for_all = [](auto change, const auto&... value) {
             for (auto& each : registered_benchmarks()) (each.*change)(value...);
         };
         const auto positive = [&] {
