@@ -11,6 +11,7 @@ dependencies:
   - gxx=14
   - sysroot_linux-64=2.28
   - patchelf
+  - nodejs
   # CUDA
   - cuda-version=12.9
   - cuda-nvcc
@@ -22,17 +23,24 @@ dependencies:
   - cli11
   - cpp-httplib>=0.43
   - fmt
+  - libarchive
   - libboost-headers
   - libsqlite=*=*_10*
   - nlohmann_json
+  - openssl
   - pugixml
+  - tomlplusplus
+  - zstd
   # Tests and benchmarks
   - benchmark
   - catch2>=3
   - cmake
   - curl
+  - doctest
   - gtest
+  - jsonschema
   - pytest
+  - pytest-xdist
   # Linters
   - clang-22
   - clang-tools=22

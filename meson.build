@@ -24,6 +24,7 @@ fmt = dependency('fmt', version: '>=9', include_type: 'system')
 json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
 pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
 sqlite = dependency('sqlite3', version: '>=3.31', include_type: 'system')
+toml = dependency('tomlplusplus', version: '>=3.3', include_type: 'system')
 cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system')
 cpp.has_header('boost/math/distributions/students_t.hpp', required: true)
 

@@ -30,7 +30,7 @@ bool same_file(const fs::path& one, const fs::path& other) {
     return fs::weakly_canonical(fs::absolute(one), ignored) == fs::weakly_canonical(fs::absolute(other), ignored);
 }
 
-void check_report(const std::string& path, const Options& options) {
+void check_report(const std::string& path, const Options& options, const std::vector<std::string>& inputs) {
     if (path.empty() || path == "-") return;
     const auto refuse = [&](std::string_view why) { throw UsageError(fmt::format("cannot write {}: {}", path, why)); };
     std::error_code ignored;
@@ -40,8 +40,8 @@ void check_report(const std::string& path, const Options& options) {
     if (same_file(path, store_path(options))) refuse("it is the store");
     // This is what "--json" with its file left out looks like.
     if (is_program(path)) refuse("it is a program");
-    for (const auto& input : {options.base, options.candidate}) {
-        if (!input.empty() && same_file(path, input)) refuse("it is a side of the comparison");
+    for (const auto& input : inputs) {
+        if (same_file(path, input)) refuse("it is an input");
     }
 }
 
@@ -80,11 +80,11 @@ bool is_program(const std::string& path) {
     return magic.starts_with("#!") || magic == "\177ELF";
 }
 
-void check_reports(const Options& options) {
+void check_reports(const Options& options, const std::vector<std::string>& inputs) {
     if (!options.json.empty() && (options.json == options.junit || options.json == options.markdown)) {
         throw UsageError("two reports name the same file");
     }
-    for (const auto& path : {options.json, options.junit, options.markdown}) check_report(path, options);
+    for (const auto& path : {options.json, options.junit, options.markdown}) check_report(path, options, inputs);
 }
 
 void write_reports(const Options& options, const RunReport& report) {

@@ -1,7 +1,7 @@
 // What several commands share: where their results come from, and where their reports go.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "store/store.hpp"
 
 #include <cstdio>
@@ -24,7 +24,7 @@ std::optional<Store> open_for_reading(const Options& options);
 bool is_program(const std::string& path);
 
 /// Throws UsageError, before any work is done, if a report could not be written or would destroy an input.
-void check_reports(const Options& options);
+void check_reports(const Options& options, const std::vector<std::string>& inputs = {});
 
 [[nodiscard]] inline bool wants_reports(const Options& options) {
     return !options.json.empty() || !options.junit.empty();

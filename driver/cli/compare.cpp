@@ -17,6 +17,11 @@
 namespace testd {
 namespace {
 
+struct Sides {
+    std::string base;
+    std::string candidate;
+};
+
 namespace fs = std::filesystem;
 
 /// One argument: results that exist already, or a program.
@@ -71,16 +76,17 @@ Contestant contestant_of(Source source, const Options& options, bool with_suites
     return {.side = benchmarks_of(*source.report, with_suites)};
 }
 
-} // namespace
-
-int compare_command(const Options& options) {
-    check_reports(options);
+int compare_sides(const Options& options, const Sides& own) {
+    check_reports(options, {own.base, own.candidate});
+    if (!(options.request.min_effect > 0 && options.request.min_effect < 1)) {
+        throw UsageError("--min-effect takes a share between 0 and 1, such as 0.02");
+    }
     auto& control = catch_signals(OnSuspend::tell_control);
     const auto inventory = find_gpus_soon();
     // History is a help here, and not a need.
     auto store = fs::exists(store_path(options)) ? open_for_reading(options) : std::nullopt;
-    auto base = open_source(options.base, options, store, inventory, control);
-    auto candidate = open_source(options.candidate, options, store, inventory, control);
+    auto base = open_source(own.base, options, store, inventory, control);
+    auto candidate = open_source(own.candidate, options, store, inventory, control);
 
     // Only stored runs have suites, and only they can be matched by them.
     const auto stored_id = [](const Source& source) { return source.report ? source.report->run.id : 0; };
@@ -104,6 +110,26 @@ int compare_command(const Options& options) {
         throw std::runtime_error("no measurement: the candidate gave no time for any benchmark");
     }
     return exit_status::passed;
+}
+
+} // namespace
+
+Subcommand compare_command(Options& options) {
+    auto own = std::make_shared<Sides>();
+    return {.name = "compare",
+            .help = "Compare benchmarks, and fail if one got slower",
+            .options = {{required(text_option(
+                             "BASE", "",
+                             "A benchmark program, a stored run's number, or JSON of nvbench or Google Benchmark",
+                             own->base)),
+                         required(text_option("CANDIDATE", "", "Any of the same", own->candidate))},
+                        listing_options(options.request),
+                        {min_effect_option(options.request), json_option(options),
+                         text_option("--markdown", "FILE", "Write Markdown to FILE; - is stdout", options.markdown),
+                         store_option(options)}},
+            .footer =
+                "Arguments after -- go to both programs. The exit status is 1 for a slowdown or a failed candidate.",
+            .run = [&options, own] { return compare_sides(options, *own); }};
 }
 
 } // namespace testd

@@ -10,8 +10,9 @@
 #include "runner/selection.hpp"
 
 namespace testd {
+namespace {
 
-int list_command(const Options& options) {
+int list_cases(const Options& options) {
     check_reports(options);
     auto& control = catch_signals(OnSuspend::tell_control);
     auto suites = list_suites(resolve_targets(options.request), options.request, control);
@@ -40,6 +41,15 @@ int list_command(const Options& options) {
             out << printable_line(suite) << '\t' << printable_line(name) << '\n';
     });
     return status;
+}
+
+} // namespace
+
+Subcommand list_command(Options& options) {
+    return {.name = "list",
+            .help = "List the cases of suites",
+            .options = {selection_options(options.request), {json_option(options)}},
+            .run = [&options] { return list_cases(options); }};
 }
 
 } // namespace testd

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
         if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDWR);
     }
     try {
-        return testd::parse_arguments({argv + 1, argv + argc})();
+        return testd::run_arguments({argv + 1, argv + argc});
     } catch (const std::exception& error) {
         testd::print_error(error.what());
         return testd::exit_status_of(error);

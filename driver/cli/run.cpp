@@ -6,8 +6,18 @@
 #include "report/terminal.hpp"
 
 namespace testd {
+namespace {
 
-int run_command(const Options& options) {
+constexpr const char* examples = R"(Arguments after -- go to every target.
+
+Examples:
+  gpu-testd run build/sort_tests build/scan_tests
+  gpu-testd run --filter 'Radix.*' --junit report.xml build/sort_tests
+  gpu-testd run build/catch2_tests -- '[small]'
+
+)";
+
+int run_suites(const Options& options) {
     check_reports(options);
     // A wrong call leaves no store behind.
     if (!options.request.rerun_failed) resolve_targets(options.request);
@@ -24,6 +34,18 @@ int run_command(const Options& options) {
     terminal.summarise(run);
     if (wants_reports(options)) write_reports(options, store.report(id).value_or(RunReport{}));
     return end_as(run);
+}
+
+} // namespace
+
+Subcommand run_command(Options& options) {
+    return {.name = "run",
+            .help = "Run suites here, and store their results",
+            .options = {selection_options(options.request),
+                        execution_options(options.request),
+                        {json_option(options), junit_option(options), store_option(options)}},
+            .footer = std::string(examples) + exit_statuses,
+            .run = [&options] { return run_suites(options); }};
 }
 
 } // namespace testd

@@ -12,18 +12,23 @@
 namespace testd {
 namespace {
 
-RunId chosen_run(const Options& options, const std::vector<Run>& latest) {
-    if (!options.run && latest.empty()) throw UsageError("there are no runs yet");
-    return options.run ? *options.run : latest.front().id;
+struct ShowOptions {
+    std::optional<RunId> run;
+    std::optional<std::string> log_of;
+};
+
+RunId chosen_run(const ShowOptions& own, const std::vector<Run>& latest) {
+    if (!own.run && latest.empty()) throw UsageError("there are no runs yet");
+    return own.run ? *own.run : latest.front().id;
 }
 
-RunReport load_report(const Options& options) {
+RunReport load_report(const Options& options, const ShowOptions& own) {
     if (reads_from_server(options)) {
         Client client(server_url(options));
-        return client.report(chosen_run(options, client.runs(1)));
+        return client.report(chosen_run(own, client.runs(1)));
     }
     auto store = open_for_reading(options);
-    const auto id = chosen_run(options, store ? store->runs(std::nullopt, 1) : std::vector<Run>{});
+    const auto id = chosen_run(own, store ? store->runs(std::nullopt, 1) : std::vector<Run>{});
     auto report = store ? store->report(id) : std::nullopt;
     if (!report) throw UsageError(fmt::format("there is no run {}", id));
     return std::move(*report);
@@ -49,11 +54,9 @@ void print_run(const RunReport& report, bool in_full) {
     terminal.summarise(report.run);
 }
 
-} // namespace
-
-int show_command(const Options& options) {
+int show_run(const Options& options, const ShowOptions& own) {
     check_reports(options);
-    auto report = load_report(options);
+    auto report = load_report(options, own);
     const auto& filters = options.request.filters;
     if (!filters.empty()) {
         std::erase_if(report.cases, [&](const CaseResult& result) { return !matches_any(filters, result.name); });
@@ -63,12 +66,30 @@ int show_command(const Options& options) {
         }
     }
     write_reports(options, report);
-    if (options.log_of) {
-        print_log(report, *options.log_of);
+    if (own.log_of) {
+        print_log(report, *own.log_of);
     } else if (human_output(options) == stdout) {
         print_run(report, !filters.empty());
     }
     return exit_status::passed;
+}
+
+} // namespace
+
+Subcommand show_command(Options& options) {
+    auto own = std::make_shared<ShowOptions>();
+    return {.name = "show",
+            .help = "Show a stored run",
+            .options = {{run_argument("Its number (default: the latest)", own->run),
+                         list_option("--filter", "GLOB", "Show these cases, with every attempt and log",
+                                     options.request.filters),
+                         {"--log", "CASE", "Print this case's log alone: as raw bytes, unless to a terminal",
+                          [own](const std::string& name) { own->log_of = name; }},
+                         json_option(options),
+                         junit_option(options),
+                         store_option(options),
+                         remote_option(options)}},
+            .run = [&options, own] { return show_run(options, *own); }};
 }
 
 } // namespace testd

@@ -1,12 +1,10 @@
 #include "execution/execute.hpp"
 
 #include "execution/baseline.hpp"
+#include "execution/here.hpp"
 #include "model/error.hpp"
-#include "process/identity.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
-#include "runner/listing.hpp"
-#include "runner/runner.hpp"
 #include "runner/selection.hpp"
 #include "store/recorder.hpp"
 
@@ -36,7 +34,6 @@ public:
     }
 
     [[nodiscard]] bool has_benchmarks() const { return has_benchmarks_; }
-    [[nodiscard]] bool cannot_load() const { return load_failure_.has_value(); }
 
     /// `matched` counts the cases of all shards, and `selected` those of this one.
     [[nodiscard]] Conclusion conclude(std::size_t matched, std::size_t selected) const {
@@ -68,53 +65,30 @@ Revision revision_of(const RunRequest& request, const std::vector<Suite>& suites
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
     const auto suites = resolve_targets(request);
-    // These take about as long as the listing, so they go beside it.
-    const auto inventory = find_gpus_soon();
+    // This takes about as long as the listing, so it goes beside it.
     const auto revision = std::async(std::launch::async, [&] { return revision_of(request, suites); }).share();
-    auto history_search = std::async(std::launch::async, [&] { return store.histories(suites, request.rerun_failed); });
-    auto listed = list_suites(suites, request, control);
-    const auto histories = history_search.get();
 
     Tally tally(request);
     Recorder recorder(store, run, observers.on_commit);
     const EventSink events = [&](Event event) {
         tally.add(event);
+        if (auto* provenance = std::get_if<Provenance>(&event)) {
+            const auto& found = revision.get();
+            provenance->project = request.project;
+            provenance->commit = request.commit.empty() ? found.commit : request.commit;
+            provenance->branch = request.branch.empty() ? found.branch : request.branch;
+            // Times of modified source must never become a commit's baseline.
+            provenance->modified = tally.has_benchmarks() && is_modified(found);
+        }
         observers.on_event(event);
         recorder.add(std::move(event));
     };
-    const auto announce_provenance = [&](bool modified = false) {
-        const auto& [driver, gpus, selectors, nvml] = inventory.get();
-        events(Provenance{host_name(), gpus, driver, revision.get().commit, revision.get().branch, modified});
-    };
-
-    RunPlan plan;
-    Plan announcement;
-    std::size_t matched = 0;
-    for (std::size_t index = 0; index < listed.size(); ++index) {
-        auto& [suite, adapter, cases, problem] = listed[index];
-        auto selection = select_cases(suite, std::move(cases), histories[index], request);
-        matched += selection.matched;
-        if (problem) events(*problem);
-        if (!problem && selection.plan.selected.empty()) continue;
-
-        auto& names = announcement.suites.emplace_back(PlannedSuite{.suite = suite}).cases;
-        for (const auto selected : selection.plan.selected) names.push_back(selection.plan.cases[selected].name);
-        selection.plan.first_index = std::exchange(plan.total, plan.total + names.size());
-        selection.plan.exclusive = adapter->is_benchmark();
-        selection.plan.pinning_args = adapter->pinning_args();
-        plan.suites.push_back(std::move(selection.plan));
-        plan.adapters.push_back(std::move(adapter));
-    }
-    if (!tally.cannot_load()) {
-        events(std::move(announcement));
-        run_plan(plan, request, inventory, announce_provenance, control, events);
-    }
-    // Times of modified source must never become a commit's baseline.
-    announce_provenance(tally.has_benchmarks() && is_modified(revision.get()));
+    const auto counts =
+        run_here(suites, request, [&] { return store.histories(suites, request.rerun_failed); }, control, events);
     recorder.close();
     if (control.stopping()) return stopped_by(control.signal());
 
-    auto conclusion = tally.conclude(matched, plan.total);
+    auto conclusion = tally.conclude(counts.matched, counts.selected);
     if (request.baseline.empty() || conclusion.status == RunStatus::error) return conclusion;
     const auto commits = merge_base_history(revision.get(), request.baseline);
     const auto outcome = compare_with_baseline(store, run, commits, {.min_effect = request.min_effect});

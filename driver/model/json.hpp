@@ -1,4 +1,4 @@
-// The model as JSON text, for reports, the API and the store. One source file holds the JSON library for all of them.
+// The model as JSON text, for reports, the API and the store.
 #pragma once
 
 #include "model/run.hpp"

@@ -93,6 +93,14 @@ struct Fault {
     int code = 0;
     std::string error; ///< "cudaErrorIllegalAddress"
     std::string kind;  ///< "illegal address"
+
+    // Where it happened, as far as a diagnosis could tell.
+    std::string kernel;
+    std::string file;
+    int line = 0;
+    std::optional<Dim3> block;
+    std::optional<Dim3> thread;
+    std::string address; ///< "0x10"
 };
 
 struct Measurement {
@@ -111,12 +119,16 @@ inline constexpr const char* foreign_processes = "foreign_processes";
 /// Why an attempt was made.
 enum class Purpose : std::uint8_t {
     first,
-    quick,  ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
-    alone,  ///< To confirm a failure.
-    replay, ///< After the cases that came before it.
+    quick,     ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
+    alone,     ///< To confirm a failure.
+    replay,    ///< After the cases that came before it.
+    exclusive, ///< With the GPU to itself, to tell a timeout or a lack of memory from contention.
+    diagnosis, ///< Under compute-sanitizer, to find where it faults.
 };
 
-constexpr auto names(Purpose /*tag*/) { return std::to_array<std::string_view>({"first", "quick", "alone", "replay"}); }
+constexpr auto names(Purpose /*tag*/) {
+    return std::to_array<std::string_view>({"first", "quick", "alone", "replay", "exclusive", "diagnosis"});
+}
 
 /// One execution of a case.
 struct Attempt {
@@ -127,6 +139,7 @@ struct Attempt {
     std::size_t child = 0;             ///< Attempts with one number shared a process.
     std::optional<std::size_t> device; ///< The index in the run's GPUs, when the child held a context.
     bool started_cuda = false;         ///< The duration includes the creation of that context.
+    std::uint64_t gpu_memory = 0;      ///< The most bytes that its child was seen to hold on a card meanwhile.
     std::string message;
     Failures failures;
     std::optional<Fault> fault;
@@ -156,6 +169,7 @@ struct CaseResult {
     std::vector<Attempt> attempts;
     std::size_t deciding = 0; ///< The attempt that the verdict shows.
     bool runs_alone = false;  ///< State that earlier cases leak makes it fail, so later runs isolate it.
+    bool needs_card = false;  ///< It fails beside other work on its GPU, so later runs give it one to itself.
     std::string reproduce;    ///< A shell command, for a case that went wrong.
 
     /// An empty attempt if there was none.
@@ -178,12 +192,13 @@ enum class ProblemKind : std::uint8_t {
     leftover,
     corruption,
     selection,
-    regression
+    regression,
+    sanitizer
 };
 
 constexpr auto names(ProblemKind /*tag*/) {
-    return std::to_array<std::string_view>(
-        {"load", "listing", "setup", "between", "teardown", "leftover", "corruption", "selection", "regression"});
+    return std::to_array<std::string_view>({"load", "listing", "setup", "between", "teardown", "leftover", "corruption",
+                                            "selection", "regression", "sanitizer"});
 }
 
 /// Something wrong with a suite that is no case's fault. It fails the run.

@@ -1,7 +1,7 @@
-// A run: what was asked for, where it ran, and how it stands.
+// A run: where it ran, and how it stands.
 #pragma once
 
-#include "model/outcome.hpp"
+#include "model/request.hpp"
 
 #include <string>
 #include <vector>
@@ -14,38 +14,6 @@ using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
 inline Timestamp timestamp_now() {
     return std::chrono::time_point_cast<std::chrono::milliseconds>(std::chrono::system_clock::now());
 }
-
-enum class Isolation : std::uint8_t { automatic, per_case };
-
-constexpr auto names(Isolation /*tag*/) { return std::to_array<std::string_view>({"auto", "case"}); }
-
-struct Shard {
-    std::size_t index = 1; ///< From 1.
-    std::size_t count = 1;
-};
-
-struct RunRequest {
-    std::vector<std::string> targets;
-    std::vector<std::string> args;
-    std::string directory; ///< Where the children run, and where relative targets start.
-    std::string framework;
-    std::vector<std::string> filters;
-    std::vector<std::string> expected_faults;
-    Isolation isolation = Isolation::automatic;
-    Shard shard;
-    std::size_t jobs = 0; ///< 0 leaves it to the host.
-    std::size_t repeat = 1;
-    double timeout_s = 300;
-    std::string baseline; ///< A branch, with whose benchmarks this run's are compared.
-    double min_effect = 0.02;
-    bool fail_fast = false;
-    bool allow_flaky = false;
-    bool rerun_failed = false;
-
-    [[nodiscard]] bool fails_on(Status status) const {
-        return status == Status::flaky ? !allow_flaky : status != Status::passed && status != Status::skipped;
-    }
-};
 
 enum class RunStatus : std::uint8_t { queued, running, passed, failed, cancelled, interrupted, error };
 
@@ -67,6 +35,7 @@ struct Provenance {
     std::string host;
     std::vector<Gpu> gpus;
     std::string driver;
+    std::string project;
     std::string commit;
     std::string branch;
     bool modified = false; ///< Tracked files differ from the commit. It is looked up only for runs with benchmarks.

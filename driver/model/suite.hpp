@@ -26,7 +26,9 @@ struct Case {
 
 struct CaseHistory {
     std::optional<Duration> duration;
+    std::uint64_t gpu_memory = 0; ///< 0 if unknown.
     bool runs_alone = false;
+    bool needs_card = false;
     bool failed_last = false; ///< It neither passed nor skipped in the suite's latest run.
 };
 

@@ -135,7 +135,7 @@ std::string render_conclusion(const Run& run, Colour colour) {
 }
 
 std::string render_provenance(const Run& run) {
-    const auto& [host, gpus, driver, commit, branch, modified] = run.provenance;
+    const auto& [host, gpus, driver, project, commit, branch, modified] = run.provenance;
     std::string text;
     const auto add = [&](std::string_view label, std::string_view value) {
         if (!value.empty()) text += fmt::format("{:9}  {}\n", label, printable_line(trim(value)));

@@ -106,7 +106,7 @@ def test_a_side_that_cannot_be_read_is_a_wrong_call(lab, contents, words):
         (["bad.json"], words),
         (["7"], "no run 7"),
         (["missing.json"], "cannot read missing.json"),
-        ([good, "--json", good], "a side of the comparison"),
+        ([good, "--json", good], "an input"),
         ([good, "--filter", "z"], "nothing matched"),
     ]:
         result = lab.call("compare", good, *arguments)

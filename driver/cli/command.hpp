@@ -1,0 +1,49 @@
+// A command and its options as plain data, from which the parser and the help are made.
+#pragma once
+
+#include "model/run.hpp"
+
+#include <functional>
+
+namespace testd {
+
+/// What the options that several commands share have said.
+struct Options {
+    RunRequest request;
+    std::string store;  ///< Empty for the default.
+    std::string server; ///< Empty for the default.
+    std::string json;
+    std::string junit;
+    std::string markdown;
+};
+
+enum class Times : std::uint8_t { optional, required, repeated };
+
+struct Option {
+    std::string names; ///< "-j,--jobs", or "TARGET" for a positional argument.
+    std::string value; ///< "FILE". Empty for a flag or a positional argument.
+    std::string help;
+    std::function<void(const std::string&)> take; ///< Throws UsageError.
+    Times times = Times::optional;
+    std::vector<std::string> choices;
+
+    [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
+};
+
+using OptionList = std::vector<Option>;
+
+struct Subcommand {
+    std::string name;
+    std::string help; ///< Empty for a command that only gpu-testd itself calls.
+    std::vector<OptionList> options;
+    std::string footer;
+    std::function<int()> run; ///< Returns the exit status.
+};
+
+/// The options of each command write to `options`, which outlives them.
+std::vector<Subcommand> all_commands(Options& options);
+
+/// Runs the command that the arguments ask for. Throws UsageError.
+int run_arguments(std::vector<std::string> arguments);
+
+} // namespace testd

@@ -1,0 +1,23 @@
+// The list of commands, in the order of the help. Each is defined in the file of its name.
+
+#include "cli/command.hpp"
+
+namespace testd {
+
+Subcommand run_command(Options& options);
+Subcommand list_command(Options& options);
+Subcommand compare_command(Options& options);
+Subcommand runs_command(Options& options);
+Subcommand show_command(Options& options);
+Subcommand serve_command(Options& options);
+Subcommand submit_command(Options& options);
+Subcommand cancel_command(Options& options);
+
+std::vector<Subcommand> all_commands(Options& options) {
+    return {
+        run_command(options),  list_command(options),  compare_command(options), runs_command(options),
+        show_command(options), serve_command(options), submit_command(options),  cancel_command(options),
+    };
+}
+
+} // namespace testd

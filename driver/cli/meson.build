@@ -1,0 +1,15 @@
+cli_sources += files(
+  'arguments.cpp',
+  'cancel.cpp',
+  'commands.cpp',
+  'common.cpp',
+  'compare.cpp',
+  'list.cpp',
+  'main.cpp',
+  'options.cpp',
+  'run.cpp',
+  'runs.cpp',
+  'serve.cpp',
+  'show.cpp',
+  'submit.cpp',
+)

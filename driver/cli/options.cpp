@@ -1,0 +1,147 @@
+#include "cli/options.hpp"
+
+#include "frameworks/adapter.hpp"
+#include "model/error.hpp"
+#include "model/text.hpp"
+
+#include <fmt/format.h>
+
+namespace testd {
+namespace {
+
+[[noreturn]] void refuse(std::string_view names, std::string_view wanted, std::string_view given) {
+    throw UsageError(fmt::format("{} takes {}, not {}", names.substr(0, names.find(',')), wanted, given));
+}
+
+void parse_shard(const std::string& text, Shard& shard) {
+    const auto parts = split(text, '/');
+    const auto index = parts.size() == 2 ? parse_number<std::size_t>(parts[0]) : std::nullopt;
+    const auto count = parts.size() == 2 ? parse_number<std::size_t>(parts[1]) : std::nullopt;
+    if (!index || !count) refuse("--shard", "I/N, such as 1/4", text);
+    shard.index = *index;
+    shard.count = *count;
+}
+
+OptionList& operator+=(OptionList& list, const OptionList& more) {
+    list.insert(list.end(), more.begin(), more.end());
+    return list;
+}
+
+} // namespace
+
+Option flag(std::string names, std::string help, bool& target, bool value) {
+    return {std::move(names), "", std::move(help), [&target, value](const std::string&) { target = value; }};
+}
+
+Option text_option(std::string names, std::string value, std::string help, std::string& target) {
+    return {std::move(names), std::move(value), std::move(help), [&target](const std::string& text) { target = text; }};
+}
+
+Option list_option(std::string names, std::string value, std::string help, std::vector<std::string>& target) {
+    const auto take = [&target](const std::string& text) { target.push_back(text); };
+    return {std::move(names), std::move(value), std::move(help), take, Times::repeated};
+}
+
+Option number_option(std::string names, std::string value, std::string help, double& target) {
+    const auto take = [names, &target](const std::string& text) {
+        const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), target);
+        if (error != std::errc{} || stop != std::to_address(text.end())) refuse(names, "a number", text);
+    };
+    return {std::move(names), std::move(value), std::move(help), take};
+}
+
+Option count_option(std::string names, std::string help, std::size_t& target) {
+    const auto take = [names, &target](const std::string& text) {
+        target = parse_number<std::uint32_t>(text).value_or(0);
+        if (target == 0) refuse(names, "a whole number above 0", text);
+    };
+    return {std::move(names), "N", std::move(help), take};
+}
+
+Option run_argument(std::string help, std::optional<RunId>& target) {
+    const auto take = [&target](const std::string& text) {
+        target = parse_number<RunId>(text);
+        if (!target) refuse("RUN", "a run's number", text);
+    };
+    return {"RUN", "", std::move(help), take};
+}
+
+Option required(Option option) {
+    option.times = Times::required;
+    return option;
+}
+
+Option store_option(Options& options) {
+    return text_option("--db", "FILE",
+                       "The store (default: $GPU_TESTD_DB, or gpu-testd/results.db in the XDG state folder)",
+                       options.store);
+}
+
+Option json_option(Options& options) {
+    return text_option("--json", "FILE", "Write JSON to FILE; - is stdout", options.json);
+}
+
+Option junit_option(Options& options) {
+    return text_option("--junit", "FILE", "Write JUnit XML to FILE; - is stdout", options.junit);
+}
+
+Option min_effect_option(RunRequest& request) {
+    return number_option("--min-effect", "SHARE", "The least slowdown that counts, as a share (default: 0.02)",
+                         request.min_effect);
+}
+
+Option daemon_option(Options& options) {
+    return text_option("--server", "URL", "The daemon (default: $GPU_TESTD_SERVER, or http://127.0.0.1:7878)",
+                       options.server);
+}
+
+Option remote_option(Options& options) {
+    return text_option("--server", "URL", "Ask this daemon, not the store", options.server);
+}
+
+OptionList filing_options(RunRequest& request) {
+    return {text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
+                        request.project),
+            text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.branch),
+            text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.commit),
+            list_option("--tag", "TAG", "Tag the run", request.tags)};
+}
+
+OptionList listing_options(RunRequest& request) {
+    auto framework =
+        text_option("--framework", "NAME", "Use this framework, whatever the executable shows", request.framework);
+    framework.choices = framework_names();
+    return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.filters), framework,
+            number_option("--timeout", "SECONDS", "The limit for each case, and for a child's exit (default: 300)",
+                          request.timeout_s)};
+}
+
+OptionList selection_options(RunRequest& request) {
+    OptionList list{list_option("TARGET", "", "A test or benchmark executable", request.targets)};
+    list += listing_options(request);
+    return list += {
+               {"--shard", "I/N", "Only the I-th of N parts, from 1",
+                [&](const std::string& text) { parse_shard(text, request.shard); }},
+               count_option("-j,--jobs", "At most N children at once (default: one a processor, and at most 4 a GPU)",
+                            request.jobs),
+           };
+}
+
+OptionList execution_options(RunRequest& request) {
+    OptionList list{
+        choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
+                                 request.isolation),
+        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults", request.expected_faults),
+        count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.repeat),
+        flag("--fail-fast", "Stop at the first failure", request.fail_fast),
+        flag("--allow-flaky", "Flaky cases do not fail the run", request.allow_flaky),
+        flag("--rerun-failed", "Only what went wrong last time; with no TARGET, in the latest run",
+             request.rerun_failed),
+        text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
+                    request.baseline),
+        min_effect_option(request),
+    };
+    return list += filing_options(request);
+}
+
+} // namespace testd

@@ -1,0 +1,6 @@
+core_sources += files(
+  'baseline.cpp',
+  'benchmark_program.cpp',
+  'execute.cpp',
+  'here.cpp',
+)

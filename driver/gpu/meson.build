@@ -1,0 +1,4 @@
+core_sources += files(
+  'inventory.cpp',
+  'lease.cpp',
+)

@@ -1,0 +1,180 @@
+// Reads and writes as JSON any type that has a `fields` function. It is slow to compile, so only the few sources that
+// instantiate `encode` and `decode` include it.
+//
+// `fields(io, value)` names the members of a type once, for both directions. `io.derived` fields are only written.
+#pragma once
+
+#include "model/error.hpp"
+#include "model/json.hpp"
+
+#include <fmt/chrono.h>
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+
+namespace testd {
+
+using Json = nlohmann::ordered_json;
+
+/// True for the types that carry options.
+template <class Value>
+inline constexpr bool refuses_other_keys = false;
+
+template <class Item>
+void fields(auto& io, Page<Item>& page) {
+    io("items", page.items);
+    io("next", page.next);
+}
+
+namespace codec {
+
+inline constexpr int max_nesting = 16;
+
+template <class Value>
+concept Optional = std::same_as<Value, std::optional<typename Value::value_type>>;
+template <class Value>
+concept List = std::same_as<Value, std::vector<typename Value::value_type>>;
+template <class Value>
+concept Native = std::is_arithmetic_v<Value> || std::same_as<Value, std::string> || std::same_as<Value, Dim3>;
+
+class Writer {
+public:
+    template <class Value>
+    static Json write(const Value& value) {
+        if constexpr (std::same_as<Value, float>) {
+            // Widening it would spell seventeen digits.
+            return std::stod(fmt::to_string(value));
+        } else if constexpr (Native<Value>) {
+            return value;
+        } else if constexpr (Named<Value>) {
+            return name_of(value);
+        } else if constexpr (std::same_as<Value, Duration>) {
+            return to_seconds(value);
+        } else if constexpr (std::same_as<Value, Timestamp>) {
+            const auto milliseconds = value.time_since_epoch().count();
+            return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
+        } else if constexpr (Optional<Value>) {
+            return value ? write(*value) : Json();
+        } else if constexpr (List<Value>) {
+            auto list = Json::array();
+            for (const auto& item : value) list.push_back(write(item));
+            return list;
+        } else {
+            Writer writer;
+            // `fields` takes a mutable value for the reader's sake. A writer changes nothing.
+            fields(writer, const_cast<Value&>(value));
+            return std::move(writer.object_);
+        }
+    }
+
+    void operator()(std::string_view key, const auto& value) { members().emplace_back(key, write(value)); }
+    void derived(std::string_view key, const auto& value) { (*this)(key, value); }
+
+private:
+    // Growing an ordered object copies its members, since their keys are constant.
+    static constexpr std::size_t most_fields = 24;
+
+    Writer() { members().reserve(most_fields); }
+    Json::object_t& members() { return object_.get_ref<Json::object_t&>(); }
+
+    Json object_ = Json::object();
+};
+
+class Reader {
+public:
+    template <class Value>
+    static void read(const Json& json, Value& value) {
+        if constexpr (Native<Value>) {
+            if (std::is_unsigned_v<Value> && !std::same_as<Value, bool> && !json.is_number_unsigned()) {
+                throw UsageError("expected a whole number, 0 or more");
+            }
+            json.get_to(value);
+        } else if constexpr (Named<Value>) {
+            const auto named = from_name<Value>(json.get<std::string>());
+            if (!named) throw UsageError("unknown value " + json.dump());
+            value = *named;
+        } else if constexpr (std::same_as<Value, Duration>) {
+            value = from_seconds(json.get<double>());
+        } else if constexpr (std::same_as<Value, Timestamp>) {
+            value = read_timestamp(json.get<std::string>());
+        } else if constexpr (Optional<Value>) {
+            if (!json.is_null()) read(json, value.emplace());
+        } else if constexpr (List<Value>) {
+            if (!json.is_array()) throw UsageError("expected an array");
+            for (const auto& item : json) read(item, value.emplace_back());
+        } else {
+            if (!json.is_object()) throw UsageError("expected an object");
+            Reader reader(json);
+            fields(reader, value);
+            // A misspelt option must not be ignored. Results may gain fields, so they are read loosely.
+            if constexpr (refuses_other_keys<Value>) reader.refuse_other_keys();
+        }
+    }
+
+    void operator()(std::string_view key, auto& value) {
+        const auto found = object_.find(key);
+        if (found == object_.end()) return;
+        known_.push_back(key);
+        try {
+            read(*found, value);
+        } catch (const std::exception& error) {
+            throw UsageError(fmt::format("\"{}\": {}", key, cause(error)));
+        }
+    }
+
+    void derived(std::string_view /*key*/, const auto& /*value*/) {}
+
+    /// Without the JSON library's "[json.exception...]" tag.
+    static std::string_view cause(const std::exception& error) {
+        const std::string_view text = error.what();
+        return text.starts_with("[json.") ? text.substr(text.find("] ") + 2) : text;
+    }
+
+private:
+    explicit Reader(const Json& object) : object_(object) {}
+
+    static Timestamp read_timestamp(const std::string& text) {
+        std::tm parts{};
+        const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S.", &parts);
+        if (rest == nullptr) throw UsageError("expected a time in ISO 8601 form");
+        return Timestamp(std::chrono::seconds(timegm(&parts)) + std::chrono::milliseconds(std::stoi(rest)));
+    }
+
+    void refuse_other_keys() const {
+        for (const auto& [key, value] : object_.items()) {
+            if (std::ranges::find(known_, key) == known_.end()) throw UsageError("unknown field \"" + key + "\"");
+        }
+    }
+
+    const Json& object_;
+    std::vector<std::string_view> known_;
+};
+
+} // namespace codec
+
+template <class Value>
+std::string encode(const Value& value) {
+    return codec::Writer::write(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <class Value>
+Value decode(std::string_view text) {
+    const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
+        if (depth > codec::max_nesting)
+            throw UsageError(fmt::format("nested deeper than {} levels", codec::max_nesting));
+        return true;
+    };
+    try {
+        Value value{};
+        codec::Reader::read(Json::parse(text, limit_nesting), value);
+        return value;
+    } catch (const std::exception& error) {
+        throw UsageError(fmt::format("malformed JSON: {}", codec::Reader::cause(error)));
+    }
+}
+
+#define TESTD_JSON(Type)                      \
+    template std::string encode(const Type&); \
+    template Type decode(std::string_view)
+
+} // namespace testd

@@ -1,0 +1,4 @@
+core_sources += files(
+  'json.cpp',
+  'text.cpp',
+)

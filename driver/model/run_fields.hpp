@@ -1,0 +1,46 @@
+// The JSON names of a run.
+#pragma once
+
+#include "model/outcome_fields.hpp"
+#include "model/request_fields.hpp"
+#include "model/run.hpp"
+
+namespace testd {
+
+void fields(auto& io, Gpu& gpu) {
+    io("uuid", gpu.uuid);
+    io("name", gpu.name);
+    io("memory_bytes", gpu.memory_bytes);
+}
+
+void fields(auto& io, Provenance& provenance) {
+    io("host", provenance.host);
+    io("gpus", provenance.gpus);
+    io("driver", provenance.driver);
+    io("project", provenance.project);
+    io("commit", provenance.commit);
+    io("branch", provenance.branch);
+    io("modified", provenance.modified);
+}
+
+void fields(auto& io, Counts& counts) {
+    counts.each([&](Status status, std::size_t) { io(name_of(status), counts[status]); });
+}
+
+void fields(auto& io, Run& run) {
+    io("id", run.id);
+    io("status", run.status);
+    io("exit_status", run.exit_status);
+    io("message", run.message);
+    io("created_at", run.created_at);
+    io("started_at", run.started_at);
+    io("finished_at", run.finished_at);
+    io.derived("duration_s", run.duration());
+    fields(io, run.provenance);
+    io("request", run.request);
+    io("total", run.total);
+    io("counts", run.counts);
+    io("problems", run.problems);
+}
+
+} // namespace testd

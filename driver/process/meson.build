@@ -1,0 +1,6 @@
+core_sources += files(
+  'child.cpp',
+  'control.cpp',
+  'fd.cpp',
+  'identity.cpp',
+)

@@ -1,0 +1,4 @@
+core_sources += files(
+  'git.cpp',
+  'targets.cpp',
+)

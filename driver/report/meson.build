@@ -1,0 +1,6 @@
+core_sources += files(
+  'comparison.cpp',
+  'junit.cpp',
+  'render.cpp',
+  'terminal.cpp',
+)
