@@ -1,0 +1,20 @@
+core_sources += files('report.cpp')
+
+web = meson.project_source_root() / 'web'
+dashboard = get_option('dashboard').require(
+  import('fs').is_dir(web / 'node_modules'),
+  error_message: 'run `npm ci` in web/, or configure with -Ddashboard=disabled',
+)
+node = find_program('node', required: dashboard)
+
+if node.found()
+  core_sources += custom_target(
+    'dashboard',
+    input: web / 'build.js',
+    output: 'assets.cpp',
+    depfile: 'assets.d',
+    command: [node, '@INPUT@', '@OUTPUT@', '@DEPFILE@'],
+  )
+else
+  core_sources += files('no_assets.cpp')
+endif
