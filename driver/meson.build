@@ -34,6 +34,7 @@ private_dependencies = [httplib, json]
 foreach folder : [
   'analysis',
   'cli',
+  'dashboard',
   'execution',
   'frameworks',
   'gpu',

@@ -15,6 +15,7 @@ struct Options {
     std::string json;
     std::string junit;
     std::string markdown;
+    std::string html;
 };
 
 enum class Times : std::uint8_t { optional, required, repeated };

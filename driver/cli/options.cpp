@@ -85,6 +85,10 @@ Option junit_option(Options& options) {
     return text_option("--junit", "FILE", "Write JUnit XML to FILE; - is stdout", options.junit);
 }
 
+Option html_option(Options& options) {
+    return text_option("--html", "FILE", "Write the run as one self-contained HTML page", options.html);
+}
+
 Option min_effect_option(RunRequest& request) {
     return number_option("--min-effect", "SHARE", "The least slowdown that counts, as a share (default: 0.02)",
                          request.min_effect);
@@ -122,6 +126,8 @@ OptionList selection_options(RunRequest& request) {
     return list += {
                {"--shard", "I/N", "Only the I-th of N parts, from 1",
                 [&](const std::string& text) { parse_shard(text, request.shard); }},
+               text_option("--durations", "FILE", "Balance shards by the times in this --json report of a run",
+                           request.shard.durations),
                count_option("-j,--jobs", "At most N children at once (default: one a processor, and at most 4 a GPU)",
                             request.jobs),
            };
@@ -140,6 +146,7 @@ OptionList execution_options(RunRequest& request) {
         text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
                     request.baseline),
         min_effect_option(request),
+        text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run", request.shard.key),
     };
     return list += filing_options(request);
 }

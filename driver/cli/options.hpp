@@ -29,6 +29,7 @@ Option choice_option(std::string option_names, std::string value, std::string he
 Option store_option(Options& options);
 Option json_option(Options& options);
 Option junit_option(Options& options);
+Option html_option(Options& options);
 Option min_effect_option(RunRequest& request);
 
 /// --server, for a command that needs a daemon, and for one that reads the store unless told otherwise.

@@ -43,7 +43,7 @@ Subcommand run_command(Options& options) {
             .help = "Run suites here, and store their results",
             .options = {selection_options(options.request),
                         execution_options(options.request),
-                        {json_option(options), junit_option(options), store_option(options)}},
+                        {json_option(options), junit_option(options), html_option(options), store_option(options)}},
             .footer = std::string(examples) + exit_statuses,
             .run = [&options] { return run_suites(options); }};
 }

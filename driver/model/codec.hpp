@@ -28,7 +28,21 @@ void fields(auto& io, Page<Item>& page) {
 
 namespace codec {
 
-inline constexpr int max_nesting = 16;
+/// The library's own hook for this takes quadratic time on a long array of objects.
+inline void limit_nesting(std::string_view text) {
+    constexpr int max_nesting = 16;
+    int depth = 0;
+    bool in_string = false;
+    for (std::size_t index = 0; index < text.size(); ++index) {
+        const char letter = text[index];
+        if (letter == '\\') ++index;
+        if (letter == '"') in_string = !in_string;
+        if (!in_string && (letter == ']' || letter == '}')) --depth;
+        if (!in_string && (letter == '[' || letter == '{') && ++depth > max_nesting) {
+            throw UsageError(fmt::format("nested deeper than {} levels", max_nesting));
+        }
+    }
+}
 
 template <class Value>
 concept Optional = std::same_as<Value, std::optional<typename Value::value_type>>;
@@ -159,14 +173,10 @@ std::string encode(const Value& value) {
 
 template <class Value>
 Value decode(std::string_view text) {
-    const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-        if (depth > codec::max_nesting)
-            throw UsageError(fmt::format("nested deeper than {} levels", codec::max_nesting));
-        return true;
-    };
     try {
         Value value{};
-        codec::Reader::read(Json::parse(text, limit_nesting), value);
+        codec::limit_nesting(text);
+        codec::Reader::read(Json::parse(text), value);
         return value;
     } catch (const std::exception& error) {
         throw UsageError(fmt::format("malformed JSON: {}", codec::Reader::cause(error)));

@@ -1,4 +1,5 @@
 core_sources += files(
   'json.cpp',
+  'pattern.cpp',
   'text.cpp',
 )

@@ -2,12 +2,88 @@
 #pragma once
 
 #include "model/outcome.hpp"
+#include "model/pattern.hpp"
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace testd {
+
+/// The longest timeout, which also stands for none.
+inline constexpr double max_timeout_s = 1e7;
+
+/// What a project says about reading a suite's exit code and output.
+struct Rules {
+    enum class Inversion : std::uint8_t {
+        none,
+        exit_code,          ///< It passes by failing.
+        exit_code_or_signal ///< The same, and being killed by a signal counts as failing.
+    };
+
+    Inversion inversion = Inversion::none;
+    int pass_code = 0;
+    std::optional<int> skip_code;
+    std::optional<int> error_code;      ///< A failure even if failing is expected.
+    bool exit_77_skips = true;          ///< For a program with no framework.
+    std::vector<Pattern> pass_patterns; ///< If there are any, one must match, and the exit code says nothing.
+    std::vector<Pattern> fail_patterns;
+    std::vector<Pattern> skip_patterns;
+
+    [[nodiscard]] bool has_patterns() const {
+        return !pass_patterns.empty() || !fail_patterns.empty() || !skip_patterns.empty();
+    }
+
+    /// These judge a process, so its cases cannot be told apart.
+    [[nodiscard]] bool judge_whole() const {
+        return inversion != Inversion::none || pass_code != 0 || !pass_patterns.empty();
+    }
+};
+
+/// Cases that pass only by faulting or dying.
+struct Expectation {
+    std::vector<std::string> globs;
+    std::optional<int> fault; ///< The CUDA error, or 0 for any.
+    bool dies = false;
+    std::optional<int> signal;
+    std::optional<int> exit_code;
+    std::optional<Pattern> message; ///< In the case's log.
+};
+
+/// A variable in CTest's form, "id:0,slots:1", that tells a child of one of its GPUs.
+struct GpuVariable {
+    std::string name;
+    int slots = 1;
+};
+
+/// What each child of a suite must have.
+struct Needs {
+    std::size_t gpus = 0; ///< On a host with fewer, its cases skip.
+    double gpu_share = 0; ///< Of each. The shares on a card add up to 1 at most.
+    std::uint64_t gpu_memory = 0;
+    std::vector<GpuVariable> gpu_variables;
+    bool own_card = false;
+    bool own_host = false;
+    std::size_t processors = 1;
+    std::vector<std::string> locks;
+    std::vector<std::string> files; ///< They must exist when its turn comes.
+};
+
+/// How a suite stands to the others of its run. Fixtures are named as in CTest.
+struct Ties {
+    std::vector<std::string> after; ///< Suites.
+    std::vector<std::string> sets_up;
+    std::vector<std::string> fixtures;
+    std::vector<std::string> cleans_up;
+};
+
+/// A test of a build system's that runs one case of a binary.
+struct Entry {
+    std::string name;
+    std::string case_name; ///< The framework's.
+    bool disabled = false;
+};
 
 /// One test executable, and how to start it.
 struct Suite {
@@ -16,12 +92,29 @@ struct Suite {
     std::vector<std::string> args;
     std::string directory;
     std::string framework; ///< Empty to recognise it.
+
+    // The rest comes from a project: a build folder or a manifest.
+    std::string project_path; ///< The target that it came from, absolute. Empty for a target that is the suite.
+    std::map<std::string, std::optional<std::string>> environment; ///< A variable with no value is unset.
+    std::optional<double> timeout_s;
+    std::string disabled;   ///< Why it is skipped, if so.
+    std::string unrunnable; ///< Why it cannot be run, if so.
+    bool isolated = false;
+    bool may_run_whole = false; ///< If it gives no list, it runs as one case, as its build system would run it.
+    std::vector<Entry> entries; ///< If there are any, only their cases run, under their names.
+    Rules rules;
+    std::vector<Expectation> expectations;
+    Needs needs;
+    Ties ties;
 };
 
 struct Case {
     std::string name;
-    std::string disabled; ///< Why the framework will not run it, if so.
-    bool alone = false;   ///< It needs a child of its own.
+    std::string disabled;         ///< Why the framework will not run it, if so.
+    bool alone = false;           ///< It needs a child of its own.
+    bool left_out = false;        ///< The suite has entries, and this is none of them.
+    bool needs_card = false;      ///< It needs its GPU to itself.
+    std::uint64_t gpu_memory = 0; ///< What it held when it last ran.
 };
 
 struct CaseHistory {
