@@ -13,9 +13,6 @@ namespace {
 /// How many launches each side has had at each look.
 constexpr std::array<std::size_t, 5> looks{3, 5, 8, 12, 18};
 
-/// A few launches can agree by luck far better than launches do.
-constexpr double least_noise = 0.002;
-
 /// The logarithms of a side's times.
 struct Logs {
     explicit Logs(std::span<const Measurement> times) : count(static_cast<double>(times.size())) {

@@ -18,6 +18,9 @@ struct GateRules {
 /// The noise between launches where nothing says what it is.
 inline constexpr double assumed_noise = 0.05;
 
+/// A few launches can agree by luck far better than launches do.
+inline constexpr double least_noise = 0.002;
+
 /// All that one side says of one benchmark.
 struct Launches {
     std::vector<Measurement> times; ///< One a launch, without their samples.

@@ -1,3 +1,6 @@
 core_sources += files(
   'comparison.cpp',
+  'history.cpp',
+  'steps.cpp',
+  'timeline.cpp',
 )

@@ -1,6 +1,8 @@
 #include "execution/baseline.hpp"
 
+#include "model/error.hpp"
 #include "report/comparison.hpp"
+#include "store/history.hpp"
 
 #include <fmt/format.h>
 
@@ -44,10 +46,28 @@ Side benchmarks_of(const RunReport& report, bool with_suites) {
     return side;
 }
 
-Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites) {
-    auto runs = store.benchmark_runs(model_of(gpus), std::nullopt, most_runs + except.size());
+Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites, const std::string& project) {
+    auto runs = store.benchmark_runs(project, model_of(gpus), std::nullopt, most_runs + except.size());
     std::erase_if(runs, [&](RunId id) { return std::ranges::count(except, id) > 0; });
     return times_of(store, runs, with_suites);
+}
+
+Comparisons compare_runs(Store& store, RunId base, RunId candidate, const GateRules& rules) {
+    const auto load = [&](RunId id) {
+        auto report = store.report(id, Store::Cases::measured);
+        if (!report) throw UsageError(fmt::format("there is no run {}", id));
+        return std::move(*report);
+    };
+    const auto before = benchmarks_of(load(base), true);
+    auto after = load(candidate);
+    // A benchmark that went wrong has no time.
+    for (const auto& failure : marked_failures(store, candidate, 0, after.run.total).items) {
+        if (before.contains(failure.suite + std::string(after_suite) + failure.name))
+            after.cases.push_back({.suite = failure.suite, .name = failure.name, .status = failure.status, .message = failure.message});
+    }
+    const auto& provenance = after.run.provenance;
+    return {compare({before}, {benchmarks_of(after, true)},
+                    recent_benchmarks(store, provenance.gpus, {candidate}, true, provenance.project), rules)};
 }
 
 BaselineOutcome compare_with_baseline(Store& store, RunId run, const std::vector<std::string>& commits,
@@ -58,14 +78,15 @@ BaselineOutcome compare_with_baseline(Store& store, RunId run, const std::vector
     if (candidate.empty()) return {.summary = "nothing was compared with the baseline: the run has no benchmark"};
 
     for (const auto& commit : commits) {
-        auto runs = store.benchmark_runs(model_of(gpus), commit, most_runs);
+        // A commit is the same source, whatever its checkout is called.
+        auto runs = store.benchmark_runs("", model_of(gpus), commit, most_runs);
         std::erase(runs, run);
         auto base = times_of(store, runs, true);
         // This run may have been given fewer targets, or a filter.
         std::erase_if(base, [&](const auto& entry) { return !candidate.contains(entry.first); });
         if (base.empty()) continue;
 
-        const auto comparisons = compare({base}, {candidate}, recent_benchmarks(store, gpus, {run}, true), rules);
+        const auto comparisons = compare({base}, {candidate}, recent_benchmarks(store, gpus, {run}, true, report.run.provenance.project), rules);
         BaselineOutcome outcome{
             .summary = fmt::format("benchmarks against {:.8}: {}", commit, render_comparison_counts(comparisons))};
         for (const auto& comparison : comparisons) {

@@ -1,50 +1,84 @@
 #include "model/json.hpp"
 
 #include "model/codec.hpp"
-#include "model/comparison.hpp"
+#include "model/json_fields.hpp"
 #include "model/run_fields.hpp"
+#include "model/text.hpp"
 
 #include <utility>
 
 namespace testd {
 
-void fields(auto& io, Comparison& comparison) {
-    io("name", comparison.name);
-    io("verdict", comparison.verdict);
-    io("change", comparison.change);
-    io("low", comparison.low);
-    io("high", comparison.high);
-    io("base_s", comparison.base_s);
-    io("candidate_s", comparison.candidate_s);
-    io("base_launches", comparison.base_launches);
-    io("candidate_launches", comparison.candidate_launches);
-    io("failed", comparison.failed);
-    io("note", comparison.note);
+namespace {
+
+void add_raw_logs(std::vector<RawLog>& logs, std::optional<std::size_t> result, const auto& owners) {
+    const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+    for (std::size_t number = 0; number < owners.size(); ++number) {
+        const auto& log = owners[number].log;
+        if (std::ranges::all_of(log, is_ascii) || !contains(encode(log), "\uFFFD")) continue;
+        auto& bytes = logs.emplace_back(RawLog{result, number}).bytes;
+        for (const char byte : log) {
+            bytes += is_ascii(byte) && byte != '%' ? std::string(1, byte) : fmt::format("%{:02x}", static_cast<unsigned char>(byte));
+        }
+    }
 }
 
-void fields(auto& io, Comparisons& comparisons) { io("comparisons", comparisons.all); }
-
-void fields(auto& io, Created& created) { io("id", created.id); }
-
-void fields(auto& io, ApiError& error) {
-    io.derived("type", std::string("about:blank"));
-    io("title", error.title);
-    io("status", error.status);
-    io("detail", error.detail);
+void write_lines(std::ostream& out, std::string_view key, const auto& items) {
+    out << ",\"" << key << "\":[";
+    const char* separator = "\n";
+    for (const auto& item : items) out << std::exchange(separator, ",\n") << encode(item);
+    out << "\n]";
 }
 
-void fields(auto& io, ListedCase& listed) {
-    io("suite", listed.suite);
-    io("name", listed.name);
+void restore_logs(RunReport& report, const std::vector<RawLog>& logs) {
+    for (const auto& [result, number, bytes] : logs) {
+        const bool exists = result ? *result < report.cases.size() && number < report.cases[*result].attempts.size()
+                                   : number < report.run.problems.size();
+        if (!exists) throw UsageError("\"raw_logs\" has a log of no attempt or problem");
+        (result ? report.cases[*result].attempts[number].log : report.run.problems[number].log) = decode_hex_escapes(bytes, "%");
+    }
 }
+
+} // namespace
 
 void write_json(std::ostream& out, const RunReport& report) {
     auto head = encode(report.run);
     head.pop_back();
-    out << head << ",\"cases\":[";
-    const char* separator = "\n";
-    for (const auto& result : report.cases) out << std::exchange(separator, ",\n") << encode(result);
-    out << "\n]}\n";
+    out << head;
+    write_lines(out, "marked_failures", report.failures);
+    write_lines(out, "cases", report.cases);
+    std::vector<RawLog> logs;
+    for (std::size_t at = 0; at < report.cases.size(); ++at) add_raw_logs(logs, at, report.cases[at].attempts);
+    add_raw_logs(logs, std::nullopt, report.run.problems);
+    write_lines(out, "raw_logs", logs);
+    out << "}\n";
+}
+
+std::optional<RunReport> read_json(std::string_view text) {
+    using Step = Json::parse_event_t;
+    RunReport report;
+    std::vector<RawLog> logs;
+    std::string list;
+    // Each item of the long lists is taken as it ends, so that the document is never held whole.
+    const auto take_items = [&](int depth, Step step, Json& value) {
+        if (depth == 1 && step == Step::key) list = value.get<std::string>();
+        if (depth != 2 || step != Step::object_end) return true;
+        if (list == "cases") codec::Reader::read(value, report.cases.emplace_back());
+        if (list == "marked_failures") codec::Reader::read(value, report.failures.emplace_back());
+        if (list == "raw_logs") codec::Reader::read(value, logs.emplace_back());
+        return list != "cases" && list != "marked_failures" && list != "raw_logs";
+    };
+    try {
+        codec::limit_nesting(text);
+        const auto root = Json::parse(text, take_items);
+        if (!root.contains("cases") || !root.contains("status")) return std::nullopt;
+        if (root.at("cases") != Json::array()) throw UsageError("\"cases\": expected an array of objects");
+        codec::Reader::read(root, report.run);
+        restore_logs(report, logs);
+        return report;
+    } catch (const std::exception& error) {
+        throw UsageError(fmt::format("malformed JSON: {}", codec::Reader::cause(error)));
+    }
 }
 
 TESTD_JSON(ApiError);

@@ -41,7 +41,10 @@ std::string encode(const Value& value);
 template <class Value>
 Value decode(std::string_view text);
 
-/// The run's fields and its `cases`, one case a line.
+/// The run's fields, its `marked_failures` and its `cases`, one a line. `raw_logs` has the logs that are not UTF-8.
 void write_json(std::ostream& out, const RunReport& report);
+
+/// What `write_json` wrote, or nothing for JSON of another kind. Throws UsageError with the cause.
+std::optional<RunReport> read_json(std::string_view text);
 
 } // namespace testd

@@ -38,7 +38,7 @@ struct Provenance {
     std::string project;
     std::string commit;
     std::string branch;
-    bool modified = false; ///< Tracked files differ from the commit. It is looked up only for runs with benchmarks.
+    bool modified = false; ///< Tracked files differ from the commit.
 };
 
 /// How a run ended.
@@ -48,8 +48,15 @@ struct Conclusion {
     std::string message;
 };
 
+/// A run is executed by a process that uses this store, or is stored when it is over.
+enum class Origin : std::uint8_t { here, reported, imported };
+
+constexpr auto names(Origin /*tag*/) { return std::to_array<std::string_view>({"here", "reported", "imported"}); }
+
 struct Run {
     RunId id = 0;
+    std::string uid; ///< The same in every store that holds the run.
+    Origin origin = Origin::here;
     RunStatus status = RunStatus::queued;
     std::optional<int> exit_status;
     std::string message;
@@ -60,6 +67,7 @@ struct Run {
     std::optional<Timestamp> finished_at;
     std::size_t total = 0; ///< Selected cases.
     Counts counts;
+    std::size_t new_failures = 0;
     std::vector<Problem> problems;
 
     [[nodiscard]] Duration duration() const {
@@ -67,10 +75,35 @@ struct Run {
     }
 };
 
+enum class Mark : std::uint8_t { fresh, recurring, flaky };
+
+constexpr auto names(Mark /*tag*/) { return std::to_array<std::string_view>({"new", "recurring", "flaky"}); }
+
+struct RunAndCommit {
+    RunId run = 0;
+    std::string commit;
+};
+
+/// A case that went wrong, in the light of earlier runs.
+struct MarkedFailure {
+    std::size_t index = 0;
+    std::string suite;
+    std::string name;
+    Status status = Status::failed;
+    std::string message; ///< Its first line.
+    std::string cause;   ///< The same for cases that went wrong in the same place.
+    std::optional<Fault> fault;
+    std::optional<Failure> failure; ///< The first.
+    Mark mark = Mark::fresh;
+    RunAndCommit first_bad;
+    std::optional<RunAndCommit> last_good;
+};
+
 /// A run with all of its verdicts, in listing order.
 struct RunReport {
     Run run;
     std::vector<CaseResult> cases;
+    std::vector<MarkedFailure> failures;
 };
 
 } // namespace testd

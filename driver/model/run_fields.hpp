@@ -29,6 +29,8 @@ void fields(auto& io, Counts& counts) {
 
 void fields(auto& io, Run& run) {
     io("id", run.id);
+    io("uid", run.uid);
+    io("origin", run.origin);
     io("status", run.status);
     io("exit_status", run.exit_status);
     io("message", run.message);
@@ -37,10 +39,31 @@ void fields(auto& io, Run& run) {
     io("finished_at", run.finished_at);
     io.derived("duration_s", run.duration());
     fields(io, run.provenance);
+    io.derived("tags", run.request.tags);
     io("request", run.request);
     io("total", run.total);
     io("counts", run.counts);
+    io("new_failures", run.new_failures);
     io("problems", run.problems);
+}
+
+void fields(auto& io, RunAndCommit& place) {
+    io("run", place.run);
+    io("commit", place.commit);
+}
+
+void fields(auto& io, MarkedFailure& failure) {
+    io("index", failure.index);
+    io("suite", failure.suite);
+    io("name", failure.name);
+    io("status", failure.status);
+    io("message", failure.message);
+    io("cause", failure.cause);
+    io("fault", failure.fault);
+    io("failure", failure.failure);
+    io("standing", failure.mark);
+    io("first_bad", failure.first_bad);
+    io("last_good", failure.last_good);
 }
 
 } // namespace testd

@@ -3,6 +3,9 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/child.hpp"
+#include "process/environment.hpp"
+
+#include <filesystem>
 
 namespace testd {
 namespace {
@@ -16,12 +19,35 @@ std::optional<std::vector<std::string>> git(const std::string& folder, std::vect
     return std::vector<std::string>(lines.begin(), lines.end());
 }
 
+/// CI systems check a commit out with no branch, and name the branch in a variable.
+std::string branch_in_ci() {
+    for (const char* variable : {"GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME"}) {
+        if (auto name = environment_variable(variable); !name.empty()) return name;
+    }
+    return "";
+}
+
 } // namespace
+
+std::string project_of(const RunRequest& request) {
+    namespace fs = std::filesystem;
+    if (!request.project.empty()) return request.project;
+    std::error_code ignored;
+    const auto folder = fs::weakly_canonical(fs::current_path(ignored) / request.directory / ".", ignored);
+    const auto name = [](const fs::path& path) { return (path.has_filename() ? path : path.parent_path()).filename().string(); };
+    const auto target = request.targets.empty() ? folder : (folder / request.targets.front()).lexically_normal();
+    for (auto place : {folder, target}) {
+        for (; place.has_relative_path(); place = place.parent_path()) {
+            if (fs::exists(place / ".git", ignored)) return name(place);
+        }
+    }
+    return folder.has_relative_path() ? name(folder) : "default";
+}
 
 Revision find_revision(const std::vector<std::string>& folders) {
     for (const auto& folder : folders) {
         const auto lines = git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});
-        if (lines && lines->size() == 2) return {folder, lines->front(), lines->back() == "HEAD" ? "" : lines->back()};
+        if (lines && lines->size() == 2) return {folder, lines->front(), lines->back() == "HEAD" ? branch_in_ci() : lines->back()};
     }
     return {};
 }

@@ -1,8 +1,17 @@
 core_sources += files(
+  '../model/history_json.cpp',
+  'case_history.cpp',
+  'compression.cpp',
+  'marks.cpp',
   'queries.cpp',
   'recorder.cpp',
+  'reports.cpp',
+  'run_views.cpp',
   'run_writer.cpp',
   'schema.cpp',
+  'series.cpp',
   'sqlite.cpp',
   'store.cpp',
+  'tables.cpp',
 )
+private_dependencies += dependency('libzstd', version: '>=1.4', include_type: 'system')

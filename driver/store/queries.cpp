@@ -1,9 +1,14 @@
 // What the store can be asked.
 
 #include "model/json.hpp"
-#include "store/store.hpp"
+#include "projects/git.hpp"
+#include "store/history.hpp"
+#include "store/rows.hpp"
+
+#include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 namespace testd {
 namespace {
@@ -12,7 +17,7 @@ enum class Logs : bool { without, with };
 
 std::optional<Timestamp> to_timestamp(std::optional<std::int64_t> milliseconds) {
     if (!milliseconds) return std::nullopt;
-    return Timestamp(std::chrono::milliseconds(*milliseconds));
+    return timestamp_of(*milliseconds);
 }
 
 std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
@@ -24,38 +29,40 @@ std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
         problems.push_back({.suite = rows.bytes(),
                             .kind = from_name<ProblemKind>(rows.bytes()).value_or(ProblemKind::setup),
                             .message = rows.bytes(),
-                            .log = rows.bytes()});
+                            .log = decompress(rows.text())});
     }
     return problems;
 }
 
-/// Runs up to `newest`, going back.
-std::vector<Run> read_runs(Database& database, RunId newest, std::size_t limit, Logs logs) {
-    auto rows = database.query("SELECT id, status, exit_status, message, request, host, gpus, driver, git_commit, "
-                               "git_branch, git_modified, created_at, started_at, finished_at, total, counts FROM runs "
-                               "WHERE id <= ? ORDER BY id DESC LIMIT ?",
-                               newest, limit);
-    std::vector<Run> runs;
-    while (rows.next()) {
-        runs.push_back({.id = rows.integer(),
-                        .status = from_name<RunStatus>(rows.bytes()).value_or(RunStatus::error),
-                        .exit_status = rows.optional_integer(),
-                        .message = rows.bytes(),
-                        .request = decode<RunRequest>(rows.bytes()),
-                        .provenance = {.host = rows.bytes(),
-                                       .gpus = decode<std::vector<Gpu>>(rows.bytes()),
-                                       .driver = rows.bytes(),
-                                       .commit = rows.bytes(),
-                                       .branch = rows.bytes(),
-                                       .modified = rows.integer() != 0},
-                        .created_at = Timestamp(std::chrono::milliseconds(rows.integer())),
-                        .started_at = to_timestamp(rows.optional_integer()),
-                        .finished_at = to_timestamp(rows.optional_integer()),
-                        .total = rows.count(),
-                        .counts = decode<Counts>(rows.bytes())});
-        runs.back().problems = read_problems(database, runs.back().id, logs);
-    }
-    return runs;
+std::string run_search(std::string_view rest) {
+    return fmt::format("SELECT id, uid, origin, status, exit_status, message, request, host, gpus, driver, project, "
+                       "git_commit, git_branch, git_modified, created_at, started_at, finished_at, total, counts, "
+                       "new_failures FROM runs WHERE {}", rest);
+}
+
+Run read_run(Database& database, Rows& row, Logs logs) {
+    Run run{.id = row.integer(),
+            .uid = row.bytes(),
+            .origin = from_name<Origin>(row.text()).value_or(Origin::imported),
+            .status = from_name<RunStatus>(row.text()).value_or(RunStatus::error),
+            .exit_status = row.optional_integer(),
+            .message = row.bytes(),
+            .request = decode<RunRequest>(row.text()),
+            .provenance = {.host = row.bytes(),
+                           .gpus = decode<std::vector<Gpu>>(row.text()),
+                           .driver = row.bytes(),
+                           .project = row.bytes(),
+                           .commit = row.bytes(),
+                           .branch = row.bytes(),
+                           .modified = row.integer() != 0},
+            .created_at = timestamp_of(row.integer()),
+            .started_at = to_timestamp(row.optional_integer()),
+            .finished_at = to_timestamp(row.optional_integer()),
+            .total = row.count(),
+            .counts = decode<Counts>(row.text()),
+            .new_failures = row.count()};
+    run.problems = read_problems(database, run.id, logs);
+    return run;
 }
 
 /// Returns their size.
@@ -65,7 +72,7 @@ std::size_t read_logs(Database& database, RunId run, StoredResult& stored) {
     std::size_t size = 0;
     while (rows.next()) {
         auto& log = stored.result.attempts.at(rows.count()).log;
-        log = rows.bytes();
+        log = decompress(rows.text());
         size += log.size();
     }
     return size;
@@ -91,44 +98,69 @@ std::size_t read_measurements(Database& database, RunId run, StoredResult& store
     return size;
 }
 
-/// The cases of a run that neither passed nor skipped, by the id of their suite.
-using FailedCases = std::multimap<std::int64_t, std::string>;
+/// What went wrong in one run.
+struct Setbacks {
+    std::multimap<std::int64_t, std::string> cases; ///< Those that neither passed nor skipped, by their suite's id.
+    std::set<std::string> suites;                   ///< Those with a problem.
+};
 
-FailedCases read_failed_cases(Database& database, RunId run) {
+Setbacks read_setbacks(Database& database, RunId run) {
     auto rows = database.query("SELECT suite_id, name FROM results JOIN cases ON cases.id = case_id "
                                "WHERE run_id = ? AND status NOT IN (?, ?)",
-                               run, static_cast<unsigned>(Status::passed), static_cast<unsigned>(Status::skipped));
-    FailedCases failed;
-    while (rows.next()) failed.insert({rows.integer(), rows.bytes()});
-    return failed;
+                               run, column_of(Status::passed), column_of(Status::skipped));
+    Setbacks setbacks;
+    while (rows.next()) setbacks.cases.insert({rows.integer(), rows.bytes()});
+    for (auto& problem : read_problems(database, run, Logs::without)) setbacks.suites.insert(std::move(problem.suite));
+    return setbacks;
+}
+
+std::string result_search(std::string_view rest) {
+    return fmt::format("SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
+                       "       started, results.duration, child, device, started_cuda, results.gpu_memory "
+                       "FROM results CROSS JOIN cases ON cases.id = case_id CROSS JOIN suites ON suites.id = suite_id "
+                       "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
+                       "WHERE results.run_id = ?1 AND {} AND (?3 IS NULL OR status = ?3) "
+                       "AND (?4 IS NULL OR case_index = ?4) ORDER BY results.sequence LIMIT ?5", rest);
 }
 
 } // namespace
 
 std::optional<Run> Store::find_run(RunId id) {
-    auto runs = read_runs(database_, id, 1, Logs::with);
-    if (runs.empty() || runs.front().id != id) return std::nullopt;
-    return std::move(runs.front());
+    static const auto sql = run_search("id = ?");
+    auto row = database_.query(sql.c_str(), id);
+    if (!row.next()) return std::nullopt;
+    return read_run(database_, row, Logs::with);
 }
 
-std::vector<Run> Store::runs(std::optional<RunId> before, std::size_t limit) {
-    return read_runs(database_, before.value_or(std::numeric_limits<RunId>::max()) - 1, limit, Logs::without);
+std::vector<Run> Store::runs(const RunQuery& query) {
+    const auto sql = [](std::string_view project) {
+        return run_search(fmt::format(
+            "id < ?1 {} AND (?3 = '' OR git_branch = ?3) AND (?4 = '' OR substr(git_commit, 1, length(?4)) = ?4) "
+            "AND (?5 = '' OR gpu_model = ?5) AND (?6 = '' OR status = ?6) AND (?7 = '' OR origin = ?7) "
+            "AND (?8 = '' OR EXISTS (SELECT 1 FROM tags WHERE run_id = runs.id AND tag = ?8)) ORDER BY id DESC LIMIT ?9",
+            project));
+    };
+    static const auto any_project = sql("");
+    static const auto one_project = sql("AND project = ?2");
+    auto rows = database_.query((query.project.empty() ? any_project : one_project).c_str(),
+                                query.before.value_or(std::numeric_limits<RunId>::max()), query.project, query.branch,
+                                query.commit, query.gpu, query.status ? name_of(*query.status) : "",
+                                query.origin ? name_of(*query.origin) : "", query.tag, query.limit);
+    std::vector<Run> runs;
+    while (rows.next()) runs.push_back(read_run(database_, rows, Logs::without));
+    return runs;
 }
 
 std::vector<StoredResult> Store::results(const ResultQuery& query) {
-    const auto status = query.status ? std::optional(static_cast<unsigned>(*query.status)) : std::nullopt;
-    auto rows = database_.query(
-        "SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
-        "       started, results.duration, child, device, started_cuda "
-        "FROM results JOIN cases ON cases.id = case_id JOIN suites ON suites.id = suite_id "
-        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
-        "WHERE results.run_id = ?1 AND results.sequence > ?2 AND (?3 IS NULL OR status = ?3) "
-        "AND (NOT ?5 OR results.sequence IN (SELECT sequence FROM measurements WHERE run_id = ?1 AND headline)) "
-        "ORDER BY results.sequence LIMIT ?4",
-        query.run, query.after, status, query.limit, query.measured_only);
+    static const auto all = result_search("results.sequence > ?2");
+    static const auto measured = result_search(
+        "results.sequence IN (SELECT sequence FROM measurements WHERE run_id = ?1 AND sequence > ?2 AND headline)");
+    auto rows = database_.query((query.measured_only ? measured : all).c_str(), query.run, query.after,
+                                query.status ? std::optional(column_of(*query.status)) : std::nullopt, query.index,
+                                query.index ? 1 : query.limit);
     std::vector<StoredResult> results;
     for (std::size_t bytes = 0; bytes <= query.byte_limit && rows.next();) {
-        const auto details = rows.bytes();
+        const auto details = rows.text();
         auto& stored = results.emplace_back(
             StoredResult{rows.count(), details.empty() ? CaseResult{} : decode<CaseResult>(details)});
         auto& result = stored.result;
@@ -142,10 +174,11 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
                                        .duration = Duration(rows.integer()),
                                        .child = rows.count(),
                                        .device = rows.optional_integer(),
-                                       .started_cuda = rows.integer() != 0});
+                                       .started_cuda = rows.integer() != 0,
+                                       .gpu_memory = rows.count()});
         }
-        bytes +=
-            details.size() + read_logs(database_, query.run, stored) + read_measurements(database_, query.run, stored);
+        bytes += details.size() + read_measurements(database_, query.run, stored);
+        if (query.with_logs) bytes += read_logs(database_, query.run, stored);
     }
     return results;
 }
@@ -155,52 +188,53 @@ std::optional<RunReport> Store::report(RunId id, Cases cases) {
     auto run = find_run(id);
     if (!run) return std::nullopt;
     RunReport report{.run = std::move(*run)};
-    for (auto& stored : results({.run = id, .measured_only = cases == Cases::measured}))
+    for (auto& stored : results({.run = id, .measured_only = cases == Cases::measured, .with_logs = cases == Cases::all}))
         report.cases.push_back(std::move(stored.result));
     std::ranges::sort(report.cases, {}, &CaseResult::index);
+    if (cases == Cases::all) report.failures = marked_failures(*this, id, 0, report.cases.size()).items;
+    std::ranges::sort(report.failures, {}, &MarkedFailure::index);
     return report;
 }
 
-std::vector<RunId> Store::benchmark_runs(const std::string& gpu_model, const std::optional<std::string>& commit,
-                                         std::size_t limit) {
-    auto rows =
-        commit ? database_.query("SELECT id FROM runs WHERE gpu_model = ? AND git_commit = ? AND NOT git_modified AND "
-                                 "status IN ('passed', 'failed') "
-                                 "ORDER BY id DESC LIMIT ?",
-                                 gpu_model, *commit, limit)
-               : database_.query("SELECT id FROM runs WHERE gpu_model = ? ORDER BY id DESC LIMIT ?", gpu_model, limit);
-    std::vector<RunId> ids;
-    while (rows.next()) ids.push_back(rows.integer());
-    return ids;
+std::vector<RunId> Store::benchmark_runs(const std::string& project, const std::string& gpu_model,
+                                         const std::optional<std::string>& commit, std::size_t limit) {
+    if (!commit) {
+        return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 "
+                                  "AND (?2 = '' OR project = ?2) ORDER BY id DESC LIMIT ?3", gpu_model, project, limit);
+    }
+    return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 AND git_commit = ?2 "
+                              "AND (?3 = '' OR project = ?3) AND NOT git_modified AND status IN ('passed', 'failed') "
+                              "ORDER BY id DESC LIMIT ?4", gpu_model, *commit, project, limit);
 }
 
-std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, bool rerun_failed) {
+std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, const RunRequest& request) {
+    const auto project = project_of(request);
     const Transaction snapshot(database_, Transaction::Mode::read);
-    std::map<RunId, FailedCases> failed_by_run;
+    std::map<RunId, Setbacks> setbacks_by_run;
     std::vector<SuiteHistory> histories;
     for (const auto& suite : suites) {
         auto& history = histories.emplace_back();
-        auto found =
-            database_.query("SELECT id, uses_gpu FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
+        auto found = database_.query("SELECT id, uses_gpu, finished_here FROM suites WHERE project = ? AND name = ?", project, suite.name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
         history.uses_gpu = found.integer() != 0;
 
-        auto rows = database_.query("SELECT name, duration, runs_alone FROM cases WHERE suite_id = ?", suite_id);
+        auto rows = database_.query("SELECT name, duration, gpu_memory, runs_alone, needs_card FROM cases WHERE suite_id = ?", suite_id);
         while (rows.next()) {
             auto& known = history.cases[rows.bytes()];
             if (const auto duration = rows.optional_integer()) known.duration = Duration(*duration);
+            known.gpu_memory = rows.count();
             known.runs_alone = rows.integer() != 0;
+            known.needs_card = rows.integer() != 0;
         }
-        if (!rerun_failed) continue;
+        if (!request.rerun_failed) continue;
 
-        const auto run =
-            database_.integer("SELECT max(run_id) FROM run_suites WHERE suite_id = ? AND planned IS NULL", suite_id);
-        if (!failed_by_run.contains(run)) failed_by_run[run] = read_failed_cases(database_, run);
-        const auto [first, last] = failed_by_run[run].equal_range(suite_id);
+        const auto [entry, is_new] = setbacks_by_run.try_emplace(found.integer());
+        auto& [run, setbacks] = *entry;
+        if (is_new) setbacks = read_setbacks(database_, run);
+        const auto [first, last] = setbacks.cases.equal_range(suite_id);
         std::for_each(first, last, [&](const auto& failed) { history.cases[failed.second].failed_last = true; });
-        history.had_problem =
-            database_.integer("SELECT count(*) FROM problems WHERE run_id = ? AND suite = ?", run, suite.name) > 0;
+        history.had_problem = setbacks.suites.contains(suite.name);
     }
     return histories;
 }

@@ -1,6 +1,8 @@
 #include "store/run_writer.hpp"
 
+#include "analysis/history.hpp"
 #include "model/json.hpp"
+#include "store/rows.hpp"
 
 #include <bit>
 
@@ -9,7 +11,7 @@ namespace {
 
 /// Whether its row in `results` says all that there is to say.
 bool is_plain_pass(const CaseResult& result) {
-    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty();
+    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() && result.message.empty() && !result.runs_alone && !result.needs_card && result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
 }
 
 void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
@@ -25,20 +27,31 @@ void insert_measurements(Database& database, RunId run, std::size_t sequence, st
     }
 }
 
+std::string model_of(const Provenance& provenance) { return provenance.gpus.empty() ? "" : provenance.gpus.front().name; }
+
 } // namespace
 
 void insert_result(Database& database, RunId run, std::size_t sequence, std::int64_t case_id, CaseResult& result) {
     const auto& deciding = result.deciding_attempt();
-    database.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, result.index, case_id,
-                 static_cast<unsigned>(result.status), deciding.duration.count(), deciding.started.count(),
-                 deciding.child, deciding.device, deciding.started_cuda);
+    database.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, case_id, result.index,
+                 column_of(result.status), result.attempts.size(), deciding.duration.count(), deciding.started.count(),
+                 deciding.child, deciding.device, deciding.started_cuda, deciding.gpu_memory);
+    if (is_failure(result.status)) {
+        database.run("INSERT INTO failures (run_id, sequence, case_id, status, message) VALUES (?, ?, ?, ?, ?)", run,
+                     sequence, case_id, column_of(result.status), headline_of(result.message));
+    } else if (result.status == Status::skipped) {
+        database.run("INSERT INTO skips VALUES (?, ?, ?)", run, headline_of(result.message), sequence);
+    }
     for (std::size_t number = 0; number < result.attempts.size(); ++number) {
         insert_measurements(database, run, sequence, number, std::exchange(result.attempts[number].measurements, {}));
         const auto log = std::exchange(result.attempts[number].log, {});
-        if (!log.empty()) database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{log});
+        if (!log.empty()) database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{compress(log)});
     }
     if (!is_plain_pass(result)) database.run("INSERT INTO details VALUES (?, ?, ?)", run, sequence, encode(result));
 }
+
+RunWriter::RunWriter(Store& store, RunId run)
+    : store_(&store), database_(&store.database()), run_(store.find_run(run).value()), first_index_(run_.total) {}
 
 void RunWriter::write(std::span<Event> events) {
     Transaction transaction(*database_, Transaction::Mode::write);
@@ -46,63 +59,88 @@ void RunWriter::write(std::span<Event> events) {
         std::visit(Overloaded{[this](const Provenance& provenance) { write_provenance(provenance); },
                               [this](const Plan& plan) { write_plan(plan); },
                               [this](CaseResult& result) { write_result(result); },
-                              [this](const Problem& problem) { store_->add_problem(run_, problem); },
+                              [this](const Problem& problem) { store_->add_problem(run_.id, problem); },
                               [](const Heartbeat&) {}},
                    event);
     }
-    database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(counts_), run_);
-    if (has_benchmarks_) database_->run("UPDATE runs SET gpu_model = ? WHERE id = ?", gpu_model_, run_);
+    database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(run_.counts), run_.id);
+    // A sanitizer's times are no baseline.
+    if (std::exchange(has_benchmarks_, false) && !run_.request.sanitizer)
+        database_->run("UPDATE runs SET has_benchmarks = 1 WHERE id = ?", run_.id);
+    if (std::exchange(needs_marks_, false)) mark_failures(*database_, run_.id);
     transaction.commit();
 }
 
 void RunWriter::write_provenance(const Provenance& provenance) {
-    if (!provenance.gpus.empty()) gpu_model_ = provenance.gpus.front().name;
-    database_->run(
-        "UPDATE runs SET host = ?, gpus = ?, driver = ?, git_commit = ?, git_branch = ?, git_modified = ? WHERE id = ?",
-        provenance.host, encode(provenance.gpus), provenance.driver, provenance.commit, provenance.branch,
-        provenance.modified, run_);
+    auto& known = run_.provenance;
+    // A failure can come before the cards are known, and is then marked against the wrong runs.
+    if (model_of(provenance) != model_of(known) || provenance.branch != known.branch || provenance.commit != known.commit) {
+        database_->run("UPDATE failures SET mark = NULL WHERE run_id = ?", run_.id);
+        needs_marks_ = true;
+    }
+    known.gpus = provenance.gpus;
+    known.branch = provenance.branch;
+    known.commit = provenance.commit;
+    database_->run("UPDATE runs SET host = ?, gpus = ?, gpu_model = ?, driver = ?, git_commit = ?, git_branch = ?, "
+                   "git_modified = ? WHERE id = ?",
+                   provenance.host, encode(provenance.gpus), model_of(provenance), provenance.driver, provenance.commit,
+                   provenance.branch, provenance.modified, run_.id);
 }
 
 void RunWriter::write_plan(const Plan& plan) {
+    const auto& project = run_.provenance.project;
     for (const auto& [suite, names] : plan.suites) {
-        database_->run("INSERT OR IGNORE INTO suites (path, name) VALUES (?, ?)", suite.path, suite.name);
-        const auto suite_id =
-            database_->integer("SELECT id FROM suites WHERE path = ? AND name = ?", suite.path, suite.name);
-        const auto first_index = cases_.size();
-        std::string planned;
-        for (const auto& name : names) {
-            auto& known = cases_.emplace_back(KnownCase{.suite_id = suite_id});
-            if (auto row =
-                    database_->query("SELECT id, duration FROM cases WHERE suite_id = ? AND name = ?", suite_id, name);
-                row.next()) {
-                known.id = row.integer();
-                known.duration = row.optional_integer();
-            } else {
-                known.id = database_->insert("INSERT INTO cases (suite_id, name) VALUES (?, ?)", suite_id, name);
-            }
-            planned += std::to_string(known.id) + ",";
-        }
-        database_->run("INSERT INTO run_suites VALUES (?, ?, ?, ?)", run_, suite_id, first_index, planned);
+        database_->run("INSERT INTO suites (project, name, latest_run) VALUES (?1, ?2, ?3) "
+                       "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3)",
+                       project, suite.name, run_.id);
+        const auto suite_id = database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
+        const auto first_index = first_index_ + cases_.size();
+        std::string ids;
+        for (const auto& name : names) ids += std::to_string(cases_.emplace_back(find_case(suite_id, name)).id) + ",";
+        database_->run("INSERT INTO plans VALUES (?, ?, ?, ?)", run_.id, suite_id, first_index, ids);
     }
-    database_->run("UPDATE runs SET total = ? WHERE id = ?", cases_.size(), run_);
+    database_->run("UPDATE runs SET total = ? WHERE id = ?", first_index_ + cases_.size(), run_.id);
+}
+
+RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name) {
+    auto row = database_->query("SELECT first_run, id, duration, gpu_memory FROM cases WHERE suite_id = ? AND name = ?", suite_id, name);
+    if (!row.next()) {
+        return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name, run_.id), suite_id};
+    }
+    const auto first_run = row.integer();
+    const KnownCase known{row.integer(), suite_id, row.optional_integer(), row.count()};
+    // Runs need not start in the order of their numbers.
+    if (first_run > run_.id) database_->run("UPDATE cases SET first_run = ? WHERE id = ?", run_.id, known.id);
+    return known;
 }
 
 void RunWriter::write_result(CaseResult& result) {
-    auto& known = cases_.at(result.index);
-    ++counts_[result.status];
-    learn_from(result, known);
+    const auto& known = cases_.at(result.index);
+    result.index += first_index_;
+    ++run_.counts[result.status];
+    if (run_.origin == Origin::here) learn_from(result, known);
     has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
-    insert_result(*database_, run_, counts_.sum(), known.id, result);
+    needs_marks_ = needs_marks_ || is_failure(result.status);
+    insert_result(*database_, run_.id, run_.counts.sum(), known.id, result);
 }
 
-void RunWriter::learn_from(const CaseResult& result, KnownCase& known) {
+void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {
     if (result.runs_alone) database_->run("UPDATE cases SET runs_alone = 1 WHERE id = ?", known.id);
+    if (result.needs_card) database_->run("UPDATE cases SET needs_card = 1 WHERE id = ?", known.id);
     if (result.attempts.empty() || result.status == Status::not_run) return;
 
     const auto& first = result.attempts.front();
     if (first.device && std::exchange(last_gpu_suite_, known.suite_id) != known.suite_id) {
         database_->run("UPDATE suites SET uses_gpu = 1 WHERE id = ?", known.suite_id);
     }
+    // A sanitizer's time and memory say nothing of the case's own.
+    if (run_.request.sanitizer) return;
+    std::uint64_t peak = 0;
+    for (const auto& attempt : result.attempts) {
+        if (attempt.purpose != Purpose::diagnosis) peak = std::max(peak, attempt.gpu_memory);
+    }
+    if (peak != 0 && peak != known.gpu_memory) database_->run("UPDATE cases SET gpu_memory = ? WHERE id = ?", peak, known.id);
+
     // The planner needs only a rough figure, so most runs write none.
     const auto duration = own_time(first).count();
     constexpr std::int64_t slack_ns = 200'000;

@@ -10,7 +10,8 @@ namespace testd {
 
 class RunWriter {
 public:
-    RunWriter(Store& store, RunId run) : store_(&store), database_(&store.database_), run_(run) {}
+    /// If the run has results already, the cases of this writer's plans follow them.
+    RunWriter(Store& store, RunId run);
 
     /// All or none. After it throws, the writer is of no further use.
     void write(std::span<Event> events);
@@ -20,24 +21,23 @@ private:
         std::int64_t id = 0;
         std::int64_t suite_id = 0;
         std::optional<std::int64_t> duration;
+        std::uint64_t gpu_memory = 0;
     };
 
     void write_provenance(const Provenance& provenance);
     void write_plan(const Plan& plan);
+    KnownCase find_case(std::int64_t suite_id, const std::string& name);
     void write_result(CaseResult& result);
-    void learn_from(const CaseResult& result, KnownCase& known);
+    void learn_from(const CaseResult& result, const KnownCase& known);
 
     Store* store_;
     Database* database_;
-    RunId run_;
+    Run run_;
+    std::size_t first_index_;
     std::vector<KnownCase> cases_; ///< By `CaseResult::index`.
-    Counts counts_;
-    std::string gpu_model_;
     bool has_benchmarks_ = false;
+    bool needs_marks_ = false;
     std::int64_t last_gpu_suite_ = 0;
 };
-
-/// Adds one row to `results`, and those that go with it. It moves logs and measurements out of `result`.
-void insert_result(Database& database, RunId run, std::size_t sequence, std::int64_t case_id, CaseResult& result);
 
 } // namespace testd

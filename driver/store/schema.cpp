@@ -1,6 +1,7 @@
 #include "store/schema.hpp"
 
 #include "process/fd.hpp"
+#include "process/random.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -18,114 +19,6 @@ namespace testd {
 namespace {
 
 constexpr std::int64_t application_id = 0x47505444; // "GPTD"
-constexpr std::int64_t schema_version = 1;
-
-// Times of day are milliseconds since 1970, and durations are nanoseconds.
-constexpr const char* schema = R"sql(
-CREATE TABLE runs (
-    id          INTEGER PRIMARY KEY AUTOINCREMENT,
-    status      TEXT NOT NULL,
-    exit_status INTEGER,
-    message     TEXT NOT NULL DEFAULT '',
-    owner       TEXT NOT NULL,              -- the process that executes it
-    request     TEXT NOT NULL,              -- JSON
-    created_at  INTEGER NOT NULL,
-    started_at  INTEGER,
-    finished_at INTEGER,
-    host        TEXT NOT NULL DEFAULT '',
-    gpus        TEXT NOT NULL DEFAULT '[]', -- JSON
-    driver      TEXT NOT NULL DEFAULT '',
-    git_commit  TEXT NOT NULL DEFAULT '',
-    git_branch  TEXT NOT NULL DEFAULT '',
-    git_modified INTEGER NOT NULL DEFAULT 0,
-    gpu_model   TEXT,                       -- of its first card, if it has a benchmark's time; '' with no card
-    total       INTEGER NOT NULL DEFAULT 0,
-    counts      TEXT NOT NULL DEFAULT '{}'  -- JSON
-);
-CREATE INDEX benchmark_runs ON runs (gpu_model, git_commit) WHERE gpu_model IS NOT NULL;
-CREATE INDEX unfinished_runs ON runs (id) WHERE finished_at IS NULL;
-
-CREATE TABLE suites (
-    id       INTEGER PRIMARY KEY,
-    path     TEXT NOT NULL,
-    name     TEXT NOT NULL,
-    uses_gpu INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (path, name)
-);
-
-CREATE TABLE cases (
-    id         INTEGER PRIMARY KEY,
-    suite_id   INTEGER NOT NULL REFERENCES suites,
-    name       TEXT NOT NULL,
-    duration   INTEGER,                     -- what the planner expects
-    runs_alone INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (suite_id, name)
-);
-
-CREATE TABLE run_suites (
-    run_id      INTEGER NOT NULL REFERENCES runs,
-    suite_id    INTEGER NOT NULL REFERENCES suites,
-    first_index INTEGER NOT NULL,
-    planned     TEXT,                       -- the ids of its selected cases, with commas, until the run is over
-    PRIMARY KEY (run_id, suite_id)
-) WITHOUT ROWID;
-CREATE INDEX runs_of_suite ON run_suites (suite_id, run_id);
-
--- The columns from `duration` on are those of the deciding attempt. For a plain pass this row is all there is.
-CREATE TABLE results (
-    run_id       INTEGER NOT NULL REFERENCES runs,
-    sequence     INTEGER NOT NULL,          -- from 1, in order of arrival
-    case_index   INTEGER NOT NULL,
-    case_id      INTEGER NOT NULL REFERENCES cases,
-    status       INTEGER NOT NULL,
-    duration     INTEGER NOT NULL,
-    started      INTEGER NOT NULL,
-    child        INTEGER NOT NULL,
-    device       INTEGER,
-    started_cuda INTEGER NOT NULL,
-    PRIMARY KEY (run_id, sequence)
-) WITHOUT ROWID;
-
-CREATE TABLE details (
-    run_id   INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    result   TEXT NOT NULL,                 -- JSON, with every attempt but no log or measurement
-    PRIMARY KEY (run_id, sequence)
-);
-
-CREATE TABLE logs (
-    run_id   INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    attempt  INTEGER NOT NULL,
-    bytes    BLOB NOT NULL,
-    PRIMARY KEY (run_id, sequence, attempt)
-);
-
-CREATE TABLE measurements (
-    run_id   INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    attempt  INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    name     TEXT NOT NULL,
-    unit     TEXT NOT NULL,
-    value    REAL NOT NULL,
-    low      REAL,                          -- both NULL if they equal the value
-    high     REAL,
-    headline INTEGER NOT NULL,
-    samples  BLOB NOT NULL,                 -- little-endian 32-bit floats
-    PRIMARY KEY (run_id, sequence, attempt, position)
-) WITHOUT ROWID;
-
-CREATE TABLE problems (
-    id      INTEGER PRIMARY KEY,
-    run_id  INTEGER NOT NULL REFERENCES runs,
-    suite   TEXT NOT NULL,
-    kind    TEXT NOT NULL,
-    message TEXT NOT NULL,
-    log     BLOB NOT NULL
-);
-CREATE INDEX problems_of_run ON problems (run_id);
-)sql";
 
 void create_file(const std::filesystem::path& path) {
     std::error_code ignored;
@@ -135,23 +28,23 @@ void create_file(const std::filesystem::path& path) {
     if (descriptor >= 0 || errno != EEXIST) const Fd file(descriptor, "make the store " + path.string());
 }
 
-/// Returns whether the file is still empty.
-bool check_identity(Database& database, const std::string& path) {
+/// 0 if the file is still empty.
+std::size_t format_of(Database& database, const std::string& path, std::size_t newest) {
     auto row = database.query("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
                               "FROM pragma_application_id, pragma_user_version");
     row.next();
     const auto owner = row.integer();
-    const auto version = row.integer();
-    if (owner == 0 && version == 0 && row.integer() == 0) return true;
+    const auto version = row.count();
+    if (owner == 0 && version == 0 && row.integer() == 0) return 0;
     if (owner != application_id) {
         throw StoreError(fmt::format("{} is another program's database, not a gpu-testd store", path), SQLITE_NOTADB);
     }
-    if (version > schema_version) {
+    if (version > newest) {
         throw StoreError(fmt::format("the store {} has format {}, and this gpu-testd reads up to {}: upgrade it", path,
-                                     version, schema_version),
+                                     version, newest),
                          SQLITE_NOTADB);
     }
-    return false;
+    return version;
 }
 
 void choose_journal(Database& database, const std::string& path) {
@@ -161,7 +54,8 @@ void choose_journal(Database& database, const std::string& path) {
     constexpr int max_tries = 1000;
     for (int tries = 1;; ++tries) {
         try {
-            database.run_script(local ? "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL"
+            database.run_script(local ? "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216; "
+ "PRAGMA journal_mode = WAL"
                                       : "PRAGMA journal_mode = DELETE");
             return;
         } catch (const StoreError& error) {
@@ -173,25 +67,51 @@ void choose_journal(Database& database, const std::string& path) {
 
 } // namespace
 
-Database open_database(const std::string& path) {
+Database open_database(const std::string& path, Migrations steps) {
     // An absolute path cannot be taken for one of SQLite's special names.
     const auto absolute = std::filesystem::absolute(path).string();
     create_file(absolute);
     Database database(absolute);
-    const bool empty = check_identity(database, absolute);
-    // SQLite gives its side files the mode of this one.
-    if (empty && std::filesystem::is_regular_file(absolute)) chmod(absolute.c_str(), S_IRUSR | S_IWUSR);
+    const auto found = format_of(database, absolute, steps.size());
+    if (found == 0) {
+        // SQLite gives its side files the mode of this one.
+        if (std::filesystem::is_regular_file(absolute)) chmod(absolute.c_str(), S_IRUSR | S_IWUSR);
+        // This lets `prune` give space back without a second copy of the store. It must precede the first table.
+        database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
+    }
     choose_journal(database, absolute);
-    if (empty) {
+    for (auto format = found; format < steps.size(); ++format) {
         Transaction transaction(database, Transaction::Mode::write);
         // Another process may have come first.
-        if (check_identity(database, absolute)) {
-            database.run_script(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", schema,
-                                            application_id, schema_version));
+        if (format_of(database, absolute, steps.size()) != format) continue;
+        if (format == found && found > 0) {
+            // A connection that is writing cannot be copied from.
+            Database reader(absolute);
+            copy_database(reader, fmt::format("{}.format-{}", absolute, format));
         }
+        database.run_script(fmt::format("{}; PRAGMA application_id = {}; PRAGMA user_version = {}", steps[format],
+                                        application_id, format + 1));
         transaction.commit();
     }
     return database;
+}
+
+void copy_database(Database& database, const std::string& path) {
+    const auto partial = fmt::format("{}.{:.8}.partial", std::filesystem::absolute(path).string(), random_hex());
+    try {
+        create_file(partial);
+        {
+            Database copy(partial);
+            database.copy_to(copy);
+            // One plain file, which can be read from anywhere.
+            copy.run_script("PRAGMA journal_mode = DELETE");
+        }
+        std::filesystem::rename(partial, path);
+    } catch (...) {
+        std::error_code ignored;
+        std::filesystem::remove(partial, ignored);
+        throw;
+    }
 }
 
 bool supports_write_ahead_log(std::int64_t file_system_type) {

@@ -19,6 +19,8 @@ constexpr int busy_timeout_ms = 60'000;
         code);
 }
 
+void try_to_run(sqlite3* connection, const char* sql) { sqlite3_exec(connection, sql, nullptr, nullptr, nullptr); }
+
 } // namespace
 
 Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
@@ -38,7 +40,7 @@ std::optional<std::int64_t> Rows::optional_integer() {
     return is_null ? std::nullopt : std::optional(value);
 }
 
-std::string Rows::bytes() {
+std::string_view Rows::text() {
     const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column_));
     return {start, start + sqlite3_column_bytes(statement_.get(), column_++)};
 }
@@ -87,15 +89,33 @@ sqlite3_stmt* Database::prepared(const char* sql) {
 
 std::int64_t Database::last_row_id() { return sqlite3_last_insert_rowid(connection_.get()); }
 
+void Database::copy_to(Database& target) {
+    auto* backup = sqlite3_backup_init(target.connection_.get(), "main", connection_.get(), "main");
+    if (backup == nullptr) fail(target.connection_.get());
+    // In one step, since every write by another process would start a copy in several steps afresh.
+    const int result = sqlite3_backup_step(backup, -1);
+    if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) fail(target.connection_.get());
+}
+
 Transaction::Transaction(Database& database, Mode mode)
-    : database_(&database),
-      open_(nullptr, [](sqlite3* connection) { sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr); }) {
-    database.run(mode == Mode::write ? "BEGIN IMMEDIATE" : "BEGIN");
-    open_.reset(database.connection_.get());
+    : database_(&database), nested_(sqlite3_get_autocommit(database.connection_.get()) == 0) {
+    auto* connection = database.connection_.get();
+    if (nested_) {
+        database.run("SAVEPOINT part");
+        open_ = Undo(connection, [](sqlite3* open) { try_to_run(open, "ROLLBACK TO part; RELEASE part"); });
+        return;
+    }
+    constexpr std::int64_t normal = 1;
+    if (mode == Mode::durable && database.integer("SELECT * FROM pragma_synchronous") == normal) {
+        database.run_script("PRAGMA synchronous = FULL");
+        stricter_ = Undo(connection, [](sqlite3* strict) { try_to_run(strict, "PRAGMA synchronous = NORMAL"); });
+    }
+    database.run(mode == Mode::read ? "BEGIN" : "BEGIN IMMEDIATE");
+    open_ = Undo(connection, [](sqlite3* open) { try_to_run(open, "ROLLBACK"); });
 }
 
 void Transaction::commit() {
-    database_->run("COMMIT");
+    database_->run(nested_ ? "RELEASE part" : "COMMIT");
     [[maybe_unused]] const auto* closed = open_.release();
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -39,7 +40,8 @@ public:
     std::int64_t integer();
     std::size_t count() { return static_cast<std::size_t>(integer()); }
     std::optional<std::int64_t> optional_integer();
-    std::string bytes();
+    std::string_view text(); ///< Valid until the next row.
+    std::string bytes() { return std::string(text()); }
     double real(double if_null = 0);
 
     void bind(std::int64_t value);
@@ -67,7 +69,7 @@ public:
     /// The file must exist.
     explicit Database(const std::string& path);
 
-    /// `sql` is a literal, and is prepared once.
+    /// `sql` lives as long as the program, and is prepared once.
     [[nodiscard]] Rows query(const char* sql, const auto&... parameters) {
         Rows rows(prepared(sql));
         (rows.bind(parameters), ...);
@@ -85,6 +87,13 @@ public:
         return rows.next() ? rows.integer() : 0;
     }
 
+    /// The first column of every row.
+    std::vector<std::int64_t> integers(const char* sql, const auto&... parameters) {
+        std::vector<std::int64_t> values;
+        for (auto rows = query(sql, parameters...); rows.next();) values.push_back(rows.integer());
+        return values;
+    }
+
     /// Returns the id of the new row.
     std::int64_t insert(const char* sql, const auto&... parameters) {
         run(sql, parameters...);
@@ -92,6 +101,9 @@ public:
     }
 
     void run_script(const std::string& sql);
+
+    /// Overwrites `target` with this database as it is at one moment. Writers go on meanwhile.
+    void copy_to(Database& target);
 
 private:
     friend class Transaction;
@@ -102,17 +114,22 @@ private:
     std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };
 
-/// Rolls back unless it is committed.
+/// Rolls back unless it is committed. Within another, it is a part of that one, whose mode holds.
 class Transaction {
 public:
-    enum class Mode : bool { read, write };
+    /// A commit in `write` outlives the process, and one in `durable` a power cut.
+    enum class Mode : std::uint8_t { read, write, durable };
 
     Transaction(Database& database, Mode mode);
     void commit();
 
 private:
+    using Undo = std::unique_ptr<sqlite3, void (*)(sqlite3*)>;
+
     Database* database_;
-    std::unique_ptr<sqlite3, void (*)(sqlite3*)> open_;
+    bool nested_;
+    Undo stricter_{nullptr, nullptr};
+    Undo open_{nullptr, nullptr};
 };
 
 } // namespace testd

@@ -6,20 +6,22 @@
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "process/identity.hpp"
-#include "store/run_writer.hpp"
+#include "process/random.hpp"
+#include "projects/git.hpp"
+#include "store/rows.hpp"
 #include "store/schema.hpp"
 
 namespace testd {
 namespace {
 
-std::int64_t now_ms() { return timestamp_now().time_since_epoch().count(); }
+std::int64_t now_ms() { return column_of(timestamp_now()); }
 
 void add_missing_results(Database& database, Run& run, const std::string& reason) {
     std::vector<bool> present(run.total);
     for (auto rows = database.query("SELECT case_index FROM results WHERE run_id = ?", run.id); rows.next();) {
         present.at(rows.count()) = true;
     }
-    for (auto rows = database.query("SELECT first_index, planned FROM run_suites WHERE run_id = ?", run.id);
+    for (auto rows = database.query("SELECT first_index, case_ids FROM plans WHERE run_id = ?", run.id);
          rows.next();) {
         auto index = rows.count();
         const auto planned = rows.bytes();
@@ -34,31 +36,59 @@ void add_missing_results(Database& database, Run& run, const std::string& reason
 
 } // namespace
 
+RunId insert_run(Database& database, const Run& run, const std::string& owner) {
+    const auto& request = run.request;
+    const auto id = database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, uid, origin, owner, request) "
+                                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                    run.provenance.project, request.branch, request.commit, request.sanitizer ? name_of(*request.sanitizer) : "",
+                                    name_of(RunStatus::queued), column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
+    for (const auto& tag : request.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
+    return id;
+}
+
+void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp finished_at) {
+    constexpr std::size_t slow_results_kept = 100;
+    auto& database = store.database();
+    if (run.counts.sum() < run.total) add_missing_results(database, run, conclusion.message);
+    if (run.origin == Origin::here) {
+        database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1)", run.id);
+    }
+    database.run("DELETE FROM plans WHERE run_id = ?", run.id);
+    if (!run.request.sanitizer) {
+        database.run("INSERT OR IGNORE INTO slow_results SELECT run_id, case_id, duration FROM results "
+                     "WHERE run_id = ? AND status NOT IN (?, ?) ORDER BY duration DESC LIMIT ?",
+                     run.id, column_of(Status::skipped), column_of(Status::not_run), slow_results_kept);
+        add_points(store, run);
+    }
+    database.run("UPDATE runs SET status = ?, exit_status = ?, message = ?, counts = ?, finished_at = ? WHERE id = ?",
+                 name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message,
+                 encode(run.counts), column_of(finished_at), run.id);
+}
+
 Store::Store(const std::string& path) : database_(open_database(path)) {}
 
 RunId Store::create_run(const RunRequest& request) {
-    return database_.insert("INSERT INTO runs (status, owner, request, created_at) VALUES (?, ?, ?, ?)",
-                            name_of(RunStatus::queued), own_identity(), encode(request), now_ms());
+    const Run run{.uid = random_hex(), .request = request, .provenance = {.project = project_of(request)}, .created_at = timestamp_now()};
+    Transaction transaction(database_, Transaction::Mode::write);
+    const auto id = insert_run(database_, run, own_identity());
+    transaction.commit();
+    return id;
 }
 
 void Store::start_run(RunId id) {
-    database_.run("UPDATE runs SET status = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running), now_ms(), id);
+    database_.run("UPDATE runs SET status = ?, owner = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running), own_identity(), now_ms(), id);
 }
 
 void Store::add_problem(RunId id, const Problem& problem) {
     database_.run("INSERT INTO problems (run_id, suite, kind, message, log) VALUES (?, ?, ?, ?, ?)", id, problem.suite,
-                  name_of(problem.kind), problem.message, Blob{problem.log});
+                  name_of(problem.kind), problem.message, Blob{compress(problem.log)});
 }
 
 void Store::finish_run(RunId id, const Conclusion& conclusion) {
     Transaction transaction(database_, Transaction::Mode::write);
     auto run = find_run(id);
     if (!run || is_over(run->status)) return;
-    if (run->counts.sum() < run->total) add_missing_results(database_, *run, conclusion.message);
-    database_.run("UPDATE run_suites SET planned = NULL WHERE run_id = ?", id);
-    database_.run("UPDATE runs SET status = ?, exit_status = ?, message = ?, counts = ?, finished_at = ? WHERE id = ?",
-                  name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message,
-                  encode(run->counts), now_ms(), id);
+    close_run(*this, std::move(*run), conclusion, timestamp_now());
     transaction.commit();
 }
 
@@ -70,6 +100,12 @@ void Store::recover() {
     }
     for (const auto id : orphans) {
         finish_run(id, {RunStatus::interrupted, exit_status::machine_fault, "the process that ran it died"});
+    }
+    const auto abandoned = database_.integers(
+        "SELECT id FROM runs WHERE finished_at IS NULL AND (SELECT max(arrived_at) FROM shards WHERE run_id = runs.id) < ?",
+        column_of(timestamp_now() - std::chrono::days(1)));
+    for (const auto id : abandoned) {
+        finish_run(id, {RunStatus::interrupted, exit_status::machine_fault, "some of its shards never came"});
     }
 }
 

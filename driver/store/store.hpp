@@ -19,9 +19,29 @@ struct ResultQuery {
     RunId run = 0;
     std::size_t after = 0; ///< A sequence number.
     std::optional<Status> status;
+    std::optional<std::size_t> index; ///< That case alone.
     bool measured_only = false;
+    bool with_logs = true;
     std::size_t limit = std::numeric_limits<std::int32_t>::max();
     std::size_t byte_limit = std::numeric_limits<std::size_t>::max(); ///< No result is added once this is passed.
+};
+
+/// An empty member leaves no run out.
+struct RunQuery {
+    std::optional<RunId> before;
+    std::size_t limit = 1;
+    std::string project;
+    std::string branch;
+    std::string commit; ///< Or its start.
+    std::string tag;
+    std::string gpu; ///< The model of its first card.
+    std::optional<RunStatus> status;
+    std::optional<Origin> origin;
+};
+
+struct Stored {
+    RunId id = 0;
+    bool is_new = true; ///< False if the store had it already.
 };
 
 class Store {
@@ -29,8 +49,10 @@ public:
     /// Makes the file if there is none.
     explicit Store(const std::string& path);
 
-    /// The new run is queued, and belongs to this process.
+    /// The new run is queued, and belongs to this process. It is filed under `project_of(request)`.
     RunId create_run(const RunRequest& request);
+
+    /// Makes the run this process's.
     void start_run(RunId id);
 
     void add_problem(RunId id, const Problem& problem);
@@ -38,31 +60,49 @@ public:
     /// Planned cases that have no result become `not_run`. Does nothing if the run is over.
     void finish_run(RunId id, const Conclusion& conclusion);
 
-    /// Finishes the runs whose processes have died, as `interrupted`.
+    /// Finishes as `interrupted` the runs whose processes have died, and those that have waited a day for a shard.
     void recover();
+
+    /// Stores a run that is over, whole or not at all, unless its `uid` is known. It outlives a power cut. Shards with
+    /// one project and key join one run, which is over when all have come. Throws UsageError if the report is unsound.
+    Stored add_report(RunReport report, Origin origin);
+
+    /// The runs that a daemon at some URL has yet to be sent. `prune` keeps them.
+    void mark_unsent(RunId id, const std::string& url);
+    void mark_sent(RunId id, const std::string& url);
+    [[nodiscard]] std::vector<RunId> unsent_runs(const std::string& url);
 
     [[nodiscard]] std::optional<Run> find_run(RunId id);
 
     /// Newest first, without the logs of their problems.
-    [[nodiscard]] std::vector<Run> runs(std::optional<RunId> before, std::size_t limit);
+    [[nodiscard]] std::vector<Run> runs(const RunQuery& query);
+    [[nodiscard]] std::vector<Run> runs(std::optional<RunId> before, std::size_t limit) {
+        return runs({.before = before, .limit = limit});
+    }
 
+    /// In order of arrival.
     [[nodiscard]] std::vector<StoredResult> results(const ResultQuery& query);
 
-    /// `measured` leaves out the cases that have no benchmark's time.
+    /// `measured` leaves out the cases that have no benchmark's time, and all logs.
     enum class Cases : bool { all, measured };
     [[nodiscard]] std::optional<RunReport> report(RunId id, Cases cases = Cases::all);
 
     /// Runs with a benchmark's time on that model of GPU, newest first. With a commit, only those of exactly that
-    /// source.
-    [[nodiscard]] std::vector<RunId> benchmark_runs(const std::string& gpu_model,
+    /// source. An empty project is any.
+    [[nodiscard]] std::vector<RunId> benchmark_runs(const std::string& project, const std::string& gpu_model,
                                                     const std::optional<std::string>& commit, std::size_t limit);
 
-    /// `failed_last` and `had_problem` are looked up only for `rerun_failed`.
-    [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, bool rerun_failed);
+    /// What runs of the request's project have learned here. `failed_last` and `had_problem` are looked up only for
+    /// `rerun_failed`.
+    [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, const RunRequest& request);
+    [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, bool rerun_failed) {
+        return histories(suites, RunRequest{.targets = {suites.front().path}, .directory = suites.front().directory, .rerun_failed = rerun_failed});
+    }
+
+    /// For the files of this folder alone.
+    Database& database() { return database_; }
 
 private:
-    friend class RunWriter;
-
     Database database_;
 };
 

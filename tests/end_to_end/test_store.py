@@ -72,12 +72,12 @@ def test_a_file_that_is_no_store_of_ours_is_refused_and_untouched(lab, kind, com
 
 def test_a_full_disk_is_status_3_and_loses_nothing_stored(lab):
     first = lab.run(lab.suite({"A.a": "pass"}))
-    suite = lab.suite({f"A.c{number}": "flood 1" for number in range(40)})
+    noise = [lab.program(f"noise{number}", "#!/bin/sh\nhead -c 200000 /dev/urandom\n") for number in range(20)]
     limit = 1024 * 1024
-    result = lab.call("run", suite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    result = lab.call("run", *noise, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     assert (result.code, result.err.count("\n")) == (3, 1)
     assert "cannot use the store" in result.err
     assert query(lab.store, "PRAGMA integrity_check") == [("ok",)]
     assert lab.report("show", 1).report == first.report
     assert lab.report("show", 2).report["status"] in ("error", "interrupted")
-    assert lab.run(suite).code == 0
+    assert lab.run(*noise).code == 0

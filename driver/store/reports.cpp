@@ -1,0 +1,169 @@
+// Runs that arrive when they are over: imported, or reported by another host, whole or in shards.
+
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "process/random.hpp"
+#include "store/rows.hpp"
+#include "store/run_writer.hpp"
+
+#include <fmt/format.h>
+
+namespace testd {
+namespace {
+
+void check(const RunReport& report) {
+    const auto& run = report.run;
+    if (!is_over(run.status)) throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
+    const auto& shard = run.request.shard;
+    if (shard.index < 1 || shard.index > shard.count) throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
+    const auto sound = [](Duration time) { return time >= Duration{} && time < std::chrono::years(10); };
+    for (const auto& result : report.cases) {
+        for (const auto& attempt : result.attempts) {
+            if (!sound(attempt.duration) || !sound(attempt.started))
+                throw UsageError(fmt::format("the case {} has an impossible time", result.name));
+        }
+    }
+}
+
+/// Its cases follow those that the run has.
+void append(Store& store, RunId id, RunReport& report) {
+    Plan plan;
+    for (const auto& result : report.cases) {
+        if (plan.suites.empty() || plan.suites.back().suite.name != result.suite)
+            plan.suites.push_back({.suite = {.name = result.suite}});
+        plan.suites.back().cases.push_back(result.name);
+    }
+    std::vector<Event> events{report.run.provenance, std::move(plan)};
+    events.reserve(events.size() + report.cases.size() + report.run.problems.size());
+    std::size_t index = 0;
+    for (auto& result : report.cases) {
+        result.index = index++;
+        events.emplace_back(std::move(result));
+    }
+    for (auto& problem : report.run.problems) events.emplace_back(std::move(problem));
+    RunWriter(store, id).write(events);
+}
+
+RunId open_run(Database& database, const Run& run) {
+    const auto id = insert_run(database, run, "");
+    database.run("UPDATE runs SET status = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running),
+                 column_of(run.started_at.value_or(run.created_at)), id);
+    return id;
+}
+
+Conclusion conclusion_of(const Run& run) {
+    return {run.status, run.exit_status.value_or(run.status == RunStatus::passed ? exit_status::passed : exit_status::failed),
+            run.message};
+}
+
+/// Gives the shard the joined run's hosts, cards and numbering of children. Returns how many children there now are.
+std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_children) {
+    auto& own = shard.run.provenance;
+    std::vector<std::size_t> devices;
+    for (const auto& gpu : own.gpus) {
+        const auto found = gpu.uuid.empty() ? joined.gpus.end() : std::ranges::find(joined.gpus, gpu.uuid, &Gpu::uuid);
+        devices.push_back(static_cast<std::size_t>(found - joined.gpus.begin()));
+        if (found == joined.gpus.end()) joined.gpus.push_back(gpu);
+    }
+    if (std::ranges::count(split(joined.host, ' '), own.host) == 0) joined.host += (joined.host.empty() ? "" : " ") + own.host;
+    own.host = joined.host;
+    own.gpus = joined.gpus;
+    own.modified = own.modified || joined.modified;
+
+    auto children = earlier_children;
+    for (auto& result : shard.cases) {
+        for (auto& attempt : result.attempts) {
+            attempt.child += earlier_children;
+            children = std::max(children, attempt.child + 1);
+            if (attempt.device && *attempt.device < devices.size()) attempt.device = devices[*attempt.device];
+        }
+    }
+    return children;
+}
+
+/// The gravest shard decides. One in which every case skipped counts only if all are like it.
+void close_joined_run(Store& store, RunId id) {
+    auto& database = store.database();
+    const auto conclusion = [&] {
+        auto row = database.query("SELECT status, exit_status, message FROM shards WHERE run_id = ? "
+                                  "ORDER BY only_skips, status = 'passed', exit_status DESC, number",
+                                  id);
+        row.next();
+        return Conclusion{from_name<RunStatus>(row.text()).value_or(RunStatus::error), static_cast<int>(row.integer()), row.bytes()};
+    }();
+    close_run(store, store.find_run(id).value(), conclusion,
+              timestamp_of(database.integer("SELECT max(finished_at) FROM shards WHERE run_id = ?", id)));
+}
+
+Stored add_shard(Store& store, RunReport& report) {
+    auto& database = store.database();
+    const auto& run = report.run;
+    const auto& shard = run.request.shard;
+    if (const auto known = database.integer("SELECT run_id FROM shards WHERE uid = ?", run.uid)) return {known, false};
+
+    // A shard that comes a second time belongs to a second run.
+    auto id = database.integer(
+        "SELECT id FROM runs INDEXED BY unfinished_runs WHERE finished_at IS NULL AND project = ? AND git_commit = ? "
+        "AND EXISTS (SELECT 1 FROM shards WHERE run_id = runs.id AND key = ? AND count = ?) "
+        "AND NOT EXISTS (SELECT 1 FROM shards WHERE run_id = runs.id AND number = ?) ORDER BY id DESC",
+        run.provenance.project, run.provenance.commit, shard.key, shard.count, shard.index);
+    if (id == 0) {
+        auto whole = run;
+        whole.uid = random_hex();
+        whole.request.shard = {.key = shard.key};
+        id = open_run(database, whole);
+    }
+    const auto children = fit_in(report, store.find_run(id).value().provenance,
+                                 static_cast<std::size_t>(database.integer("SELECT max(children) FROM shards WHERE run_id = ?", id)));
+    const bool only_skips =
+        run.problems.empty() && (run.status == RunStatus::passed || (run.status == RunStatus::error && !report.cases.empty())) &&
+        std::ranges::all_of(report.cases, [](const CaseResult& result) { return result.status == Status::skipped; });
+    const auto conclusion = conclusion_of(run);
+    database.run("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run.uid, id, shard.key, shard.index,
+                 shard.count, column_of(timestamp_now()), column_of(run.finished_at.value_or(run.created_at)), children,
+                 only_skips, name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message);
+    append(store, id, report);
+
+    const auto missing = shard.count - static_cast<std::size_t>(database.integer("SELECT count(*) FROM shards WHERE run_id = ?", id));
+    database.run("UPDATE runs SET started_at = min(started_at, ?), message = ? WHERE id = ?",
+                 column_of(run.started_at.value_or(run.created_at)), "waiting for " + count_of(missing, "more shard"), id);
+    if (missing == 0) close_joined_run(store, id);
+    return {id};
+}
+
+Stored add_whole(Store& store, RunReport& report) {
+    const auto& run = report.run;
+    if (const auto known = store.database().integer("SELECT id FROM runs WHERE uid = ?", run.uid)) return {known, false};
+    const auto id = open_run(store.database(), run);
+    append(store, id, report);
+    close_run(store, store.find_run(id).value(), conclusion_of(run), run.finished_at.value_or(run.created_at));
+    return {id};
+}
+
+} // namespace
+
+Stored Store::add_report(RunReport report, Origin origin) {
+    check(report);
+    auto& run = report.run;
+    run.origin = origin;
+    if (run.uid.empty()) run.uid = random_hex();
+    if (run.created_at == Timestamp{}) run.created_at = timestamp_now();
+    if (run.provenance.project.empty()) run.provenance.project = run.request.project;
+    if (run.provenance.project.empty()) throw UsageError("the run names no project");
+
+    Transaction transaction(database_, Transaction::Mode::durable);
+    const bool is_shard = !run.request.shard.key.empty() && run.request.shard.count > 1;
+    const auto stored = is_shard ? add_shard(*this, report) : add_whole(*this, report);
+    transaction.commit();
+    return stored;
+}
+
+void Store::mark_unsent(RunId id, const std::string& url) { database_.run("INSERT OR IGNORE INTO unsent VALUES (?, ?)", id, url); }
+
+void Store::mark_sent(RunId id, const std::string& url) { database_.run("DELETE FROM unsent WHERE run_id = ? AND url = ?", id, url); }
+
+std::vector<RunId> Store::unsent_runs(const std::string& url) {
+    return database_.integers("SELECT run_id FROM unsent WHERE url = ? ORDER BY run_id", url);
+}
+
+} // namespace testd
