@@ -1,0 +1,85 @@
+#include "cluster/messages.hpp"
+
+#include "model/run_fields.hpp"
+
+namespace testd {
+
+void fields(auto& io, Job& job) {
+    io("request", job.request);
+    io("settings", job.settings);
+    io("patience", job.patience);
+}
+
+void fields(auto& io, OrderedCase& ordered) {
+    io("name", ordered.name);
+    io("duration", ordered.history.duration);
+    io("memory", ordered.history.gpu_memory);
+    io("alone", ordered.history.runs_alone);
+    io("card", ordered.history.needs_card);
+}
+
+void fields(auto& io, OrderedSuite& suite) {
+    io("name", suite.name);
+    io("uses_gpu", suite.uses_gpu);
+    io("had_problem", suite.had_problem);
+    io("cases", suite.cases);
+}
+
+void fields(auto& io, ListOrder& order) { io("failures", order.failures); }
+void fields(auto& io, RunOrder& order) { io("suites", order.suites); }
+void fields(auto& /*io*/, Dismissal& /*order*/) {}
+void fields(auto& io, Arrival& arrival) { io("machine", arrival.machine); }
+
+void fields(auto& io, SelectedSuite& suite) {
+    io("name", suite.name);
+    io("path", suite.path);
+    io("cases", suite.cases);
+}
+
+void fields(auto& io, Selected& selected) {
+    io("suites", selected.suites);
+    io("problems", selected.problems);
+    io("matched", selected.matched);
+}
+
+void fields(auto& io, Heartbeat& heartbeat) { io("oldest_case", heartbeat.oldest_case); }
+void fields(auto& /*io*/, PartDone& /*done*/) {}
+
+void fields(auto& io, Departure& departure) {
+    io("error", departure.error);
+    io("wrong_call", departure.wrong_call);
+}
+
+namespace {
+
+template <class Message, std::size_t Kind = 0>
+Message read_alternative(std::size_t kind, const Json& body) {
+    if constexpr (Kind + 1 < std::variant_size_v<Message>) {
+        if (kind != Kind) return read_alternative<Message, Kind + 1>(kind, body);
+    }
+    std::variant_alternative_t<Kind, Message> value;
+    codec::Reader::read(body, value);
+    return value;
+}
+
+} // namespace
+
+// The first byte tells which alternative follows, as MessagePack.
+template <class Message>
+std::string pack(const Message& message) {
+    std::string bytes(1, static_cast<char>(message.index()));
+    Json::to_msgpack(std::visit([](const auto& value) { return codec::Writer::write(value); }, message), bytes);
+    return bytes;
+}
+
+template <class Message>
+Message unpack(std::string_view bytes) {
+    return read_alternative<Message>(static_cast<unsigned char>(bytes.at(0)), Json::from_msgpack(bytes.substr(1)));
+}
+
+template std::string pack(const Order&);
+template std::string pack(const Report&);
+template Order unpack(std::string_view);
+template Report unpack(std::string_view);
+
+} // namespace testd

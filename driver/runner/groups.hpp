@@ -1,0 +1,17 @@
+// Finds the suites that must not be parted when a run is divided.
+#pragma once
+
+#include "model/suite.hpp"
+
+namespace testd {
+
+/// What the parts of a run have in common.
+enum class Parts : bool {
+    share_nothing, ///< Each sets up its own fixtures, so only a declared order ties suites.
+    share_files,   ///< Fixtures and locks tie them too, since one part could disturb another.
+};
+
+/// For each suite that is tied to another, a number below `suites.size()` that its whole group has.
+std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& suites, Parts parts);
+
+} // namespace testd
