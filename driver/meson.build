@@ -34,6 +34,7 @@ private_dependencies = [httplib, json]
 foreach folder : [
   'analysis',
   'cli',
+  'cluster',
   'dashboard',
   'execution',
   'frameworks',

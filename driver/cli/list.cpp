@@ -15,7 +15,9 @@ namespace {
 int list_cases(const Options& options) {
     check_reports(options);
     auto& control = catch_signals(OnSuspend::tell_control);
-    auto suites = list_suites(resolve_targets(options.request), options.request, control);
+    const auto targets = resolve_targets(options.request);
+    const Sharding sharding(targets, options.request);
+    auto suites = list_suites(targets, options.request, control);
     if (control.stopping()) return exit_status::signal_base + control.signal();
 
     int status = exit_status::passed;
@@ -27,7 +29,7 @@ int list_cases(const Options& options) {
             print(stderr, render_problem(*problem, colour_for(stderr)));
             status = exit_status::failed;
         }
-        const auto selection = select_cases(suite, std::move(cases), {}, options.request);
+        const auto selection = select_cases(suite, std::move(cases), {}, options.request, sharding);
         matched += selection.matched;
         for (const auto index : selection.plan.selected)
             listing.items.push_back({suite.name, selection.plan.cases[index].name});

@@ -1,6 +1,7 @@
 // gpu-testd run
 
 #include "cli/common.hpp"
+#include "cli/slurm.hpp"
 #include "execution/execute.hpp"
 #include "projects/targets.hpp"
 #include "report/terminal.hpp"
@@ -43,6 +44,7 @@ Subcommand run_command(Options& options) {
             .help = "Run suites here, and store their results",
             .options = {selection_options(options.request),
                         execution_options(options.request),
+                        slurm_options(options.request.slurm),
                         {json_option(options), junit_option(options), html_option(options), store_option(options)}},
             .footer = std::string(examples) + exit_statuses,
             .run = [&options] { return run_suites(options); }};

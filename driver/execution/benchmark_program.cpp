@@ -17,7 +17,8 @@ BenchmarkProgram::BenchmarkProgram(RunRequest request, std::shared_future<Invent
     auto& [suite, adapter, cases, problem] = listed.front();
     if (problem)
         throw UsageError(fmt::format("cannot list the benchmarks of {}: {}", suite.path, first_line(problem->message)));
-    auto& plan = plan_.suites.emplace_back(select_cases(suite, std::move(cases), {}, request_).plan);
+    auto& plan = plan_.suites.emplace_back(
+        select_cases(suite, std::move(cases), {}, request_, Sharding({suite}, request_)).plan);
     // Catch2's benchmarks are cases of a test suite, and here they too need the card to themselves.
     plan.exclusive = true;
     all_selected_ = plan.selected;

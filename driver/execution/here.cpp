@@ -11,6 +11,7 @@ namespace testd {
 
 CaseCounts run_here(const std::vector<Suite>& suites, const RunRequest& request, const HistorySearch& find_histories,
                     Control& control, const EventSink& events) {
+    const Sharding sharding(suites, request);
     // These take about as long as the listing, so they go beside it.
     const auto inventory = find_gpus_soon();
     auto history_search = std::async(std::launch::async, find_histories);
@@ -27,7 +28,7 @@ CaseCounts run_here(const std::vector<Suite>& suites, const RunRequest& request,
     bool loads = true;
     for (std::size_t index = 0; index < listed.size(); ++index) {
         auto& [suite, adapter, cases, problem] = listed[index];
-        auto selection = select_cases(suite, std::move(cases), histories[index], request);
+        auto selection = select_cases(suite, std::move(cases), histories[index], request, sharding);
         matched += selection.matched;
         if (problem) events(*problem);
         loads = loads && (!problem || problem->kind != ProblemKind::load);

@@ -74,6 +74,7 @@ CaseReport read_nvbench_state(const Json& state) {
 
 BenchmarkFile read_nvbench(const Json& root) {
     BenchmarkFile file;
+    file.program = root.value(Json::json_pointer("/meta/argv/0"), "");
     for (const auto& device : list_at(root, "devices")) file.gpus.push_back({.name = device.at("name")});
     for (const auto& benchmark : list_at(root, "benchmarks")) {
         for (const auto& state : list_at(benchmark, "states")) {
@@ -128,6 +129,7 @@ BenchmarkFile read_google(const Json& root) {
             by_name[run.value("run_name", run.at("name"))].push_back(&run);
     }
     BenchmarkFile file;
+    file.program = root.value(Json::json_pointer("/context/executable"), "");
     for (const auto& [name, runs] : by_name) file.states.push_back({name, read_google_runs(runs)});
     return file;
 }

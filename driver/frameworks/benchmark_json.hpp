@@ -14,6 +14,7 @@ struct BenchmarkState {
 struct BenchmarkFile {
     std::vector<Gpu> gpus;
     std::vector<BenchmarkState> states;
+    std::string program; ///< The path that it was started by, if the file says.
 };
 
 /// Results of nvbench or of Google Benchmark. Throws UsageError with the cause.

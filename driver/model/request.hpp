@@ -74,6 +74,7 @@ struct RunRequest {
     std::string project;
     std::string branch;
     std::string commit;
+    bool modified = false; ///< The source that was built differed from the commit.
     std::vector<std::string> tags;
 
     /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.

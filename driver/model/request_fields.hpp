@@ -67,6 +67,7 @@ void fields(auto& io, RunRequest& request) {
     io("project", request.project);
     io("branch", request.branch);
     io("commit", request.commit);
+    io("modified", request.modified);
     io("tags", request.tags);
 }
 

@@ -4,30 +4,32 @@
 
 #include <fmt/ranges.h>
 
-#include <numeric>
-
 namespace testd {
 
 Selection select_cases(const Suite& suite, std::vector<Case> cases, const SuiteHistory& history,
-                       const RunRequest& request) {
-    Selection selection{.plan = {.suite = suite, .cases = std::move(cases), .uses_gpu = history.uses_gpu}};
-    auto& plan = selection.plan;
-    // Shards take turns. Each suite starts at a shard that depends on its name alone, so that small suites spread too.
-    const auto first_turn = std::accumulate(suite.name.begin(), suite.name.end(), std::size_t{0},
-                                            [](std::size_t sum, unsigned char letter) { return sum + letter; });
+                       const RunRequest& request, const Sharding& sharding) {
+    const auto history_of = [&](const Case& listed) {
+        const auto found = history.cases.find(listed.name);
+        return found != history.cases.end() ? found->second : CaseHistory{};
+    };
+    SuitePlan plan{.suite = suite, .cases = std::move(cases), .uses_gpu = history.uses_gpu};
+    std::vector<std::size_t> matched;
     for (std::size_t index = 0; index < plan.cases.size(); ++index) {
         auto& listed = plan.cases[index];
-        const auto found = history.cases.find(listed.name);
-        const auto known = found != history.cases.end() ? found->second : CaseHistory{};
+        const auto known = history_of(listed);
         plan.durations.push_back(known.duration);
         listed.alone = listed.alone || known.runs_alone;
-
-        if (!request.filters.empty() && !matches_any(request.filters, listed.name)) continue;
-        const auto turn = (first_turn + selection.matched++) % request.shard.count;
-        const bool wanted = !request.rerun_failed || known.failed_last || history.had_problem;
-        if (wanted && turn + 1 == request.shard.index) plan.selected.push_back(index);
+        listed.gpu_memory = known.gpu_memory;
+        listed.needs_card = known.needs_card;
+        if (listed.left_out) continue;
+        if (request.filters.empty() || matches_any(request.filters, listed.name)) matched.push_back(index);
     }
-    return selection;
+    const auto match_count = matched.size();
+    plan.selected = sharding.share(suite, plan.cases, std::move(matched));
+    if (request.rerun_failed && !history.had_problem) {
+        std::erase_if(plan.selected, [&](std::size_t index) { return !history_of(plan.cases[index]).failed_last; });
+    }
+    return {std::move(plan), match_count};
 }
 
 std::string describe_no_match(const RunRequest& request) {

@@ -3,6 +3,7 @@
 
 #include "model/run.hpp"
 #include "runner/batch.hpp"
+#include "runner/sharding.hpp"
 
 namespace testd {
 
@@ -13,7 +14,7 @@ struct Selection {
 
 /// Applies the request's filters, `rerun_failed` and shard.
 Selection select_cases(const Suite& suite, std::vector<Case> cases, const SuiteHistory& history,
-                       const RunRequest& request);
+                       const RunRequest& request, const Sharding& sharding);
 
 /// The error for a request that matches no case.
 std::string describe_no_match(const RunRequest& request);

@@ -90,7 +90,9 @@ class Lab:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "state/gpu-testd/results.db"
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GTEST_", "GPU_TESTD_"))}
+        foreign = ("GTEST_", "GPU_TESTD_", "GITHUB_", "CI_COMMIT_", "PYTEST_")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        self.env["GPU_TESTD_SANITIZER"] = ""
         self.env.update(XDG_STATE_HOME=str(folder / "state"), FAKE_CUDA=str(FIXTURES / "libcuda.so.1"))
         self.env["GPU_TESTD_LOCKS"] = str(folder)
         self.started = []
