@@ -1,6 +1,7 @@
 // gpu-testd run
 
 #include "cli/common.hpp"
+#include "cli/outbox.hpp"
 #include "cli/slurm.hpp"
 #include "execution/execute.hpp"
 #include "projects/targets.hpp"
@@ -18,7 +19,7 @@ Examples:
 
 )";
 
-int run_suites(const Options& options) {
+int run_suites(const Options& options, const std::string& report_to) {
     check_reports(options);
     // A wrong call leaves no store behind.
     if (!options.request.rerun_failed) resolve_targets(options.request);
@@ -28,26 +29,29 @@ int run_suites(const Options& options) {
     store.recover();
     const auto request = admit(store, options.request);
     const auto id = store.create_run(request);
+    if (!report_to.empty()) store.mark_unsent(id, report_to);
     Terminal terminal(human_output(options));
     execute(store, id, request, control, {.on_event = [&](const Event& event) { terminal.show(event); }});
 
     const auto run = store.find_run(id).value_or(Run{});
     terminal.summarise(run);
     if (wants_reports(options)) write_reports(options, store.report(id).value_or(RunReport{}));
+    if (!report_to.empty()) send_unsent_runs(store, report_to);
     return end_as(run);
 }
 
 } // namespace
 
 Subcommand run_command(Options& options) {
+    auto report_to = std::make_shared<std::string>();
     return {.name = "run",
             .help = "Run suites here, and store their results",
             .options = {selection_options(options.request),
                         execution_options(options.request),
                         slurm_options(options.request.slurm),
-                        {json_option(options), junit_option(options), html_option(options), store_option(options)}},
+                        {json_option(options), junit_option(options), html_option(options), store_option(options), report_to_option(*report_to)}},
             .footer = std::string(examples) + exit_statuses,
-            .run = [&options] { return run_suites(options); }};
+            .run = [&options, report_to] { return run_suites(options, *report_to); }};
 }
 
 } // namespace testd

@@ -1,19 +1,39 @@
 // gpu-testd serve
 
 #include "cli/common.hpp"
+#include "cli/slurm.hpp"
+#include "cluster/slurm.hpp"
 #include "model/error.hpp"
+#include "model/text.hpp"
 #include "report/terminal.hpp"
+#include "server/api.hpp"
+#include "server/finally.hpp"
 #include "server/http_server.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 
+#include <csignal>
 #include <cstring>
 
 namespace testd {
 namespace {
 
+constexpr const char* about =
+    R"(Clients need a token: $GPU_TESTD_TOKEN, or else the file gpu-testd/token in the XDG state folder, or one that
+'gpu-testd token' made. Whoever has a token that may execute can run any program as the daemon's user.
+
+SIGTERM lets the runs under way finish. SIGINT, or a second signal, interrupts them. Queued runs wait for the next start.)";
+
 struct ServeOptions {
     std::string listen = "127.0.0.1:7878";
+    std::string certificate;
+    std::string key;
+    bool behind_proxy = false;
+    std::size_t max_runs = std::clamp(std::thread::hardware_concurrency(), 4U, 16U);
+    double drain_s = 60;
+    double upload_quota_gib = 20;
+    SlurmRequest slurm;
 };
 
 /// The environment that a process started with stays readable in /proc, by its children too.
@@ -21,31 +41,82 @@ void hide_token_variable() {
     if (char* value = std::getenv("GPU_TESTD_TOKEN")) explicit_bzero(value, std::strlen(value));
 }
 
-int serve(const Options& options, const ServeOptions& own) {
+Address checked_address(const ServeOptions& own) {
     const auto address = parse_address(own.listen);
     if (!address) throw UsageError("--listen takes HOST:PORT, not " + own.listen);
-    if (!address->is_loopback()) {
-        throw UsageError("the daemon executes commands, so it listens only on a loopback address, not on " +
-                         address->host);
+    if (own.certificate.empty() != own.key.empty()) throw UsageError("--tls-cert and --tls-key go together");
+    if (!address->is_loopback() && own.certificate.empty() && !own.behind_proxy) {
+        throw UsageError(address->host + " is not a loopback address, so tokens would cross the network in the clear: "
+                                         "give --tls-cert and --tls-key, or --behind-proxy if a proxy adds TLS");
     }
+    return *address;
+}
+
+/// True if a signal came.
+bool await_signal(const Control& control, std::chrono::milliseconds limit) {
+    pollfd signalled{.fd = control.fd(), .events = POLLIN, .revents = 0};
+    if (poll(&signalled, 1, static_cast<int>(limit.count())) <= 0) return false;
+    control.acknowledge();
+    return true;
+}
+
+/// Other processes may share the store, and a shard may never come.
+void finish_abandoned_runs(Daemon& daemon) {
+    try {
+        daemon.writers.lease()->recover();
+    } catch (const StoreError& error) {
+        print_error(error.what());
+    }
+}
+
+void wind_down(Queue& queue, const Control& control, double drain_s) {
+    queue.drain();
+    const bool patient = control.signal() == SIGTERM && !control.urgent();
+    auto interrupt_at = Clock::now() + from_seconds(patient ? drain_s : 0);
+    if (const auto count = queue.contents().running.size(); count > 0 && patient) {
+        print_error(
+            fmt::format("waiting up to {} s for {}; a second signal interrupts", drain_s, count_of(count, "run")));
+    }
+    while (!queue.contents().running.empty()) {
+        if (Clock::now() >= interrupt_at || await_signal(control, std::chrono::milliseconds(10))) {
+            queue.interrupt(control.signal());
+            interrupt_at = Clock::time_point::max();
+        }
+    }
+}
+
+int serve(const Options& options, const ServeOptions& own) {
+    constexpr std::size_t most_runs = 256;
+    constexpr double most = 1e6;
+    if (own.max_runs > most_runs) throw UsageError(fmt::format("--max-runs takes at most {}", most_runs));
+    if (!(own.drain_s >= 0 && own.drain_s <= most)) throw UsageError("--drain takes 0 to 1000000 seconds");
+    if (!(own.upload_quota_gib >= 0 && own.upload_quota_gib <= most))
+        throw UsageError("--upload-quota takes 0 to 1000000 GiB");
+    check_slurm({.slurm = own.slurm});
+    const auto address = checked_address(own);
+    auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
     const auto token = daemon_token();
     hide_token_variable();
-    auto& control = catch_signals(OnSuspend::stop_at_once);
+    const auto& control = catch_signals(OnSuspend::stop_at_once);
 
-    Queue queue(store_path(options));
-    Api api(store_path(options), queue);
-    const HttpServer server(*address, token, api);
-    print(stdout, "gpu-testd is serving on " + server.address().url() + "\n");
+    // A daemon that cannot have its port must not start any run.
+    std::optional<HttpServer> server(std::in_place, address, std::move(tls));
+    Daemon daemon({.queue = {.store_path = store_path(options), .max_runs = own.max_runs, .slurm = own.slurm},
+                   .token = token,
+                   .address = server->address(),
+                   .behind_proxy = own.behind_proxy,
+                   .upload_quota = static_cast<std::uint64_t>(own.upload_quota_gib * (1U << 30U))});
+    const Finally stop_serving([&] {
+        daemon.news.close();
+        server.reset();
+    });
+    server->start([&daemon](const HttpRequest& request) { return daemon.respond(request); });
+    print(stdout, "gpu-testd is serving on " + server->address().url() + "\n");
     std::fflush(stdout);
 
+    while (!await_signal(control, std::chrono::seconds(10))) finish_abandoned_runs(daemon);
     // It serves until its runs are over, so that their followers see them end.
-    constexpr int shutdown_poll_ms = 20;
-    while (!queue.finished()) {
-        pollfd signalled{.fd = control.fd(), .events = POLLIN, .revents = 0};
-        if (poll(&signalled, 1, control.stopping() ? shutdown_poll_ms : -1) <= 0) continue;
-        control.acknowledge();
-        queue.shut_down(control.signal());
-    }
+    wind_down(daemon.queue, control, own.drain_s);
     return exit_status::passed;
 }
 
@@ -56,10 +127,18 @@ Subcommand serve_command(Options& options) {
     return {
         .name = "serve",
         .help = "Run the daemon, which executes submitted runs and serves results",
-        .options = {{text_option("--listen", "HOST:PORT",
-                                 "A loopback address; port 0 takes a free one (default: 127.0.0.1:7878)", own->listen),
-                     store_option(options)}},
-        .footer = "Clients need its token: $GPU_TESTD_TOKEN, or else the file gpu-testd/token in the XDG state folder.",
+        .options = {{
+            text_option("--listen", "HOST:PORT", "Port 0 takes a free one (default: 127.0.0.1:7878)", own->listen),
+            text_option("--tls-cert", "FILE", "Serve HTTPS, with this PEM certificate chain", own->certificate),
+            text_option("--tls-key", "FILE", "The certificate's PEM key", own->key),
+            flag("--behind-proxy", "A proxy adds TLS: allow any address and host name without it", own->behind_proxy),
+            count_option("--max-runs", "At most N runs at once (default: one a processor, from 4 to 16)",
+                         own->max_runs),
+            number_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
+            number_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
+                          own->upload_quota_gib),
+            store_option(options)}, slurm_options(own->slurm)},
+        .footer = about,
         .run = [&options, own] { return serve(options, *own); }};
 }
 

@@ -3,18 +3,83 @@
 #include "cli/common.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
+#include "model/text.hpp"
 #include "process/control.hpp"
+#include "projects/git.hpp"
 #include "report/terminal.hpp"
 #include "server/client.hpp"
+#include "server/files.hpp"
 
 #include <fmt/format.h>
 
 namespace testd {
 namespace {
 
+namespace fs = std::filesystem;
+
+constexpr const char* examples = R"(Arguments after -- go to every target.
+
+Examples:
+  gpu-testd submit build/sort_tests
+  gpu-testd submit --server https://gpu-box:7878 --upload build --env DATA_KEY build/sort_tests
+
+)";
+
 struct SubmitOptions {
     bool detach = false;
+    std::string upload;
+    std::vector<std::string> variables;
+    std::string key;
+    double patience_s = usual_patience_s;
 };
+
+Option priority_option(RunRequest& request) {
+    return {"--priority", "N", "From -100 to 100; higher starts sooner (default: 0)",
+            [&request](const std::string& text) {
+                const auto priority = parse_number<int>(text);
+                if (!priority) throw UsageError("--priority takes a whole number, not " + text);
+                request.priority = *priority;
+            }};
+}
+
+std::string with_value(const std::string& variable) {
+    if (contains(variable, "=")) return variable;
+    const char* value = std::getenv(variable.c_str());
+    if (value == nullptr) throw UsageError(fmt::format("--env {0}: {0} is not set here", variable));
+    return variable + "=" + value;
+}
+
+/// A path may be given from the working folder, or from the upload's.
+std::string within(const fs::path& folder, const std::string& given) {
+    const auto absolute = fs::absolute(given).lexically_normal();
+    std::error_code ignored;
+    // The last part stays as it is: a program may go by the name of its link.
+    const auto from_here =
+        (fs::weakly_canonical(absolute.parent_path(), ignored) / absolute.filename()).lexically_relative(folder);
+    for (const auto& path :
+         {from_here, fs::weakly_canonical(absolute, ignored).lexically_relative(folder), fs::path(given)}) {
+        if (stays_inside(path) && fs::exists(folder / path, ignored)) return path;
+    }
+    throw UsageError(fmt::format("{} is not in the uploaded folder {}", given, folder.string()));
+}
+
+/// The daemon sees neither the checkout nor the folders around the upload.
+void move_into_upload(RunRequest& request, const std::string& upload) {
+    std::error_code error;
+    const auto folder = fs::canonical(upload, error);
+    if (error || !fs::is_directory(folder)) throw UsageError("--upload takes a folder, which " + upload + " is not");
+    if (request.targets.empty()) request.targets = {folder};
+    const auto revision = find_revision({request.directory, folder});
+    request.project = project_of(request);
+    if (request.commit.empty()) request.commit = revision.commit;
+    if (request.branch.empty()) request.branch = revision.branch;
+    request.modified = is_modified(revision);
+    for (auto& target : request.targets) target = within(folder, target);
+    for (auto* file : {&request.shard.durations, &request.suppressions}) {
+        if (!file->empty()) *file = within(folder, *file);
+    }
+    request.directory = folder;
+}
 
 void cancel_unless_over(const Options& options, RunId id) {
     try {
@@ -27,8 +92,15 @@ void cancel_unless_over(const Options& options, RunId id) {
 int submit(const Options& options, const SubmitOptions& own) {
     check_reports(options);
     if (own.detach && !options.junit.empty()) throw UsageError("--detach excludes --junit: it waits for no results");
-    Client client(server_url(options));
-    const auto id = client.submit(options.request);
+    if (!(own.patience_s >= 0 && own.patience_s <= 1e6)) throw UsageError("--reconnect takes 0 to 1000000 seconds");
+    Client client(server_url(options), own.patience_s);
+    Submission submission{options.request};
+    for (const auto& variable : own.variables) submission.request.environment.push_back(with_value(variable));
+    if (!own.upload.empty()) {
+        move_into_upload(submission.request, own.upload);
+        submission.upload = client.upload(submission.request.directory);
+    }
+    const auto id = client.submit(submission, own.key);
     if (own.detach) {
         write_file(options.json, [&](std::ostream& out) { out << encode(Created{id}) << '\n'; });
         if (options.json != "-") print(stdout, fmt::format("{}\n", id));
@@ -59,8 +131,17 @@ Subcommand submit_command(Options& options) {
             .options = {selection_options(options.request),
                         execution_options(options.request),
                         {json_option(options), junit_option(options), daemon_option(options),
-                         flag("--detach", "Print the run's number, and do not wait", own->detach)}},
-            .footer = std::string("Arguments after -- go to every target.\n\n") + exit_statuses,
+                         flag("--detach", "Print the run's number, and do not wait", own->detach),
+                         text_option("--upload", "DIR",
+                                     "Send this folder, which holds the targets, and run in a copy of it", own->upload),
+                         list_option("--env", "NAME[=VALUE]", "Give the children this variable; its value is not kept",
+                                     own->variables),
+                         priority_option(options.request),
+                         text_option("--idempotency-key", "KEY", "The same call with the same key follows the same run",
+                                     own->key),
+                         number_option("--reconnect", "SECONDS",
+                                       "How long to wait for a daemon that was lost (default: 60)", own->patience_s)}},
+            .footer = std::string(examples) + exit_statuses,
             .run = [&options, own] { return submit(options, *own); }};
 }
 

@@ -1,7 +1,9 @@
 #include "execution/execute.hpp"
 
+#include "cluster/coordinator.hpp"
 #include "execution/baseline.hpp"
 #include "execution/here.hpp"
+#include "execution/secrets.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
@@ -23,7 +25,6 @@ public:
         if (const auto* result = std::get_if<CaseResult>(&event)) {
             failed_ = failed_ || request_->fails_on(result->status);
             any_ran_ = any_ran_ || result->status != Status::skipped;
-            has_benchmarks_ = has_benchmarks_ || result->has_benchmark_time();
             if (skip_reason_.empty()) skip_reason_ = result->message;
         } else if (const auto* problem = std::get_if<Problem>(&event)) {
             failed_ = true;
@@ -32,8 +33,6 @@ public:
             }
         }
     }
-
-    [[nodiscard]] bool has_benchmarks() const { return has_benchmarks_; }
 
     /// `matched` counts the cases of all shards, and `selected` those of this one.
     [[nodiscard]] Conclusion conclude(std::size_t matched, std::size_t selected) const {
@@ -53,7 +52,6 @@ private:
     const RunRequest* request_;
     bool failed_ = false;
     bool any_ran_ = false;
-    bool has_benchmarks_ = false;
     std::string skip_reason_;
     std::optional<std::string> load_failure_;
 };
@@ -65,26 +63,30 @@ Revision revision_of(const RunRequest& request, const std::vector<Suite>& suites
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
     const auto suites = resolve_targets(request);
-    // This takes about as long as the listing, so it goes beside it.
+    // Git is asked beside the run.
     const auto revision = std::async(std::launch::async, [&] { return revision_of(request, suites); }).share();
+    auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
     Tally tally(request);
+    const Secrets secrets(request.environment);
     Recorder recorder(store, run, observers.on_commit);
+    Provenance provenance;
     const EventSink events = [&](Event event) {
+        secrets.hide_in(event);
         tally.add(event);
-        if (auto* provenance = std::get_if<Provenance>(&event)) {
-            const auto& found = revision.get();
-            provenance->project = request.project;
-            provenance->commit = request.commit.empty() ? found.commit : request.commit;
-            provenance->branch = request.branch.empty() ? found.branch : request.branch;
-            // Times of modified source must never become a commit's baseline.
-            provenance->modified = tally.has_benchmarks() && is_modified(found);
+        if (auto* announced = std::get_if<Provenance>(&event)) {
+            announced->commit = request.commit.empty() ? revision.get().commit : request.commit;
+            announced->branch = request.branch.empty() ? revision.get().branch : request.branch;
+            provenance = *announced;
         }
         observers.on_event(event);
         recorder.add(std::move(event));
     };
-    const auto counts =
-        run_here(suites, request, [&] { return store.histories(suites, request.rerun_failed); }, control, events);
+    const auto run_suites = request.slurm.enabled ? run_on_slurm : run_here;
+    const auto counts = run_suites(suites, request, [&] { return store.histories(suites, request); }, control, events);
+    // Results of modified source must never count as the commit's.
+    provenance.modified = request.modified || modified.get();
+    if (provenance.modified) events(provenance);
     recorder.close();
     if (control.stopping()) return stopped_by(control.signal());
 
@@ -103,7 +105,8 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
 RunRequest admit(Store& store, RunRequest request) {
     if (request.rerun_failed && request.targets.empty()) {
         constexpr std::size_t runs_searched = 100;
-        const auto runs = store.runs(std::nullopt, runs_searched);
+        // The request of a run that was reported from elsewhere is not ours to execute.
+        const auto runs = store.runs({.limit = runs_searched, .project = project_of(request), .origin = Origin::here});
         const auto latest = std::ranges::find_if(
             runs, [](const Run& run) { return is_over(run.status) && (run.total > 0 || !run.problems.empty()); });
         if (latest == runs.end()) throw UsageError("there is no earlier run to take failed cases from");
@@ -115,6 +118,7 @@ RunRequest admit(Store& store, RunRequest request) {
         if (request.expected_faults.empty()) request.expected_faults = earlier.expected_faults;
         if (request.timeout_s == RunRequest{}.timeout_s) request.timeout_s = earlier.timeout_s;
     }
+    check_slurm(request);
     const auto suites = resolve_targets(request);
     if (!request.baseline.empty()) merge_base_history(revision_of(request, suites), request.baseline);
     return request;
@@ -127,6 +131,7 @@ void execute(Store& store, RunId run, const RunRequest& request, Control& contro
         conclusion = run_request(store, run, request, control, observers);
     } catch (const std::exception& error) {
         conclusion = {RunStatus::error, exit_status_of(error), error.what()};
+        Secrets(request.environment).hide_in(conclusion.message);
     }
     store.finish_run(run, conclusion);
     observers.on_commit();

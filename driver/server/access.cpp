@@ -5,12 +5,11 @@
 #include "process/environment.hpp"
 #include "process/fd.hpp"
 #include "process/random.hpp"
+#include "server/files.hpp"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <pwd.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -31,12 +30,10 @@ std::string clean_token(std::string_view text) {
 void make_token_file(const std::string& path) {
     std::error_code ignored;
     fs::create_directories(state_folder(), ignored);
-    // Linking a whole file into place lets two daemons start at once and agree.
-    auto draft = path + ".XXXXXX";
-    const Fd file(mkostemp(draft.data(), O_CLOEXEC), "make the token file " + path);
-    const std::unique_ptr<const char, int (*)(const char*)> remove_draft(draft.c_str(), unlink);
-    write_all(file, random_hex() + random_hex() + "\n", "write the token file " + path);
-    if (link(draft.c_str(), path.c_str()) != 0 && errno != EEXIST) throw_errno("make the token file " + path);
+    // Two daemons that start at once agree on the first that is published.
+    Draft draft(path);
+    draft.write(random_hex() + random_hex() + "\n");
+    draft.publish();
 }
 
 } // namespace
@@ -48,7 +45,8 @@ bool Address::is_loopback() const {
 }
 
 std::string Address::url() const {
-    return fmt::format("http://{}:{}", contains(host, ":") ? "[" + host + "]" : host, port.value_or(default_port));
+    return fmt::format("http{}://{}:{}", tls ? "s" : "", contains(host, ":") ? "[" + host + "]" : host,
+                       port.value_or(default_port));
 }
 
 std::optional<Address> parse_address(std::string_view text) {
@@ -60,8 +58,24 @@ std::optional<Address> parse_address(std::string_view text) {
         text = text.substr(0, colon);
     }
     address.host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
-    if (address.host.empty() || contains(address.host, "/")) return std::nullopt;
+    if (address.host.empty() || address.host.find_first_of("/?#@ []") != std::string::npos) return std::nullopt;
     return address;
+}
+
+Address parse_url(std::string_view url) {
+    if (url.empty()) return {.host = "127.0.0.1"};
+    const auto end = url.find("://");
+    const std::string scheme(end != std::string_view::npos ? url.substr(0, end) : "http");
+    auto rest = url.substr(end != std::string_view::npos ? end + 3 : 0);
+    if (rest.ends_with('/')) rest.remove_suffix(1);
+    auto address = parse_address(rest);
+    const bool tls = strcasecmp(scheme.c_str(), "https") == 0;
+    if (!address || (!tls && strcasecmp(scheme.c_str(), "http") != 0)) {
+        throw UsageError(fmt::format("the server must be given as http://HOST:PORT or https://HOST:PORT, not {}", url));
+    }
+    address->tls = tls;
+    if (!address->port && end != std::string_view::npos) address->port = tls ? 443 : 80;
+    return *address;
 }
 
 std::string state_folder() {
@@ -92,15 +106,6 @@ std::string daemon_token() {
 std::string client_token(const Address& server) {
     const auto token = clean_token(environment_variable("GPU_TESTD_TOKEN"));
     return token.empty() && server.is_loopback() ? clean_token(read_file(token_path())) : token;
-}
-
-bool same_secret(std::string_view offered, std::string_view expected) {
-    if (offered.size() != expected.size()) return false;
-    volatile unsigned difference = 0;
-    for (std::size_t index = 0; index < expected.size(); ++index) {
-        difference = difference | static_cast<unsigned char>(offered[index] ^ expected[index]);
-    }
-    return difference == 0;
 }
 
 } // namespace testd

@@ -1,56 +1,40 @@
-// What each route of the API answers, apart from how HTTP carries it.
+// The daemon's parts, and the way of a request through them to its route.
 #pragma once
 
+#include "gpu/inventory.hpp"
+#include "server/gate.hpp"
+#include "server/metrics.hpp"
 #include "server/queue.hpp"
-
-#include <functional>
-#include <map>
 
 namespace testd {
 
-/// Becomes a problem document.
-struct HttpError : std::runtime_error {
-    HttpError(int http_status, const std::string& detail) : std::runtime_error(detail), status(http_status) {}
-    int status;
+struct DaemonSettings {
+    QueueSettings queue;
+    std::string token;
+    Address address;
+    bool behind_proxy = false;
+    std::uint64_t upload_quota = 0;
 };
 
-using Parameters = std::multimap<std::string, std::string>;
+struct Daemon {
+    explicit Daemon(const DaemonSettings& settings);
 
-/// Where a client's event stream has got to.
-struct StreamPosition {
-    RunId run = 0;
-    std::size_t sequence = 0;
-    std::string state; ///< What was last said of the run itself.
-    bool ended = false;
-};
+    /// Any thread may call it.
+    HttpResponse respond(const HttpRequest& request);
 
-/// Every method may be called from any thread. Those that return text return JSON, unless they say otherwise.
-class Api {
-public:
-    Api(std::string store_path, Queue& queue) : store_path_(std::move(store_path)), queue_(&queue) {}
+    std::string store_path;
 
-    RunId submit(std::string_view body);
-    std::string runs(const Parameters& parameters);
-    std::string run(std::string_view id);
-    std::string cases(std::string_view id, const Parameters& parameters);
-    std::string junit(std::string_view id);
-    std::string cancel(std::string_view id);
+    // Each kind of work has connections of its own, so that no kind can keep another waiting.
+    StorePool readers;
+    StorePool writers;
+    StorePool bulk; ///< For a whole run at once, which also takes much memory.
 
-    StreamPosition open_stream(std::string_view id, std::string_view last_event_id);
-
-    /// The next server-sent events. Waits a short while for some, and gives a comment if none come.
-    std::string next_events(StreamPosition& position);
-
-private:
-    using Lease = std::unique_ptr<Store, std::function<void(Store*)>>;
-
-    Lease lease_store();
-    Run existing_run(Store& store, std::string_view id);
-
-    std::string store_path_;
-    Queue* queue_;
-    std::mutex mutex_;
-    std::vector<std::unique_ptr<Store>> idle_stores_;
+    Gate gate;
+    std::shared_future<Inventory> inventory = find_gpus_soon();
+    Metrics metrics;
+    News news;
+    Depot depot;
+    Queue queue;
 };
 
 } // namespace testd

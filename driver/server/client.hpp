@@ -2,42 +2,42 @@
 #pragma once
 
 #include "model/event.hpp"
-#include "server/access.hpp"
-
-#include <memory>
-
-namespace httplib {
-class Client;
-}
+#include "model/service.hpp"
+#include "server/transport.hpp"
 
 namespace testd {
 
-/// A request that the daemon finds wrong throws UsageError; any other trouble is the machine's fault.
-class Client {
-public:
-    /// An empty `url` means the default address.
-    explicit Client(std::string_view url);
-    Client(const Client&) = delete;
-    Client& operator=(const Client&) = delete;
-    Client(Client&&) = delete;
-    Client& operator=(Client&&) = delete;
-    ~Client();
+inline constexpr double usual_patience_s = 60;
 
-    RunId submit(const RunRequest& request);
+class Client : public Transport {
+public:
+    /// Once it has reached the daemon, it tries for `patience_s` to reach it again.
+    explicit Client(std::string_view url, double patience_s = usual_patience_s)
+        : Transport(url), patience_(from_seconds(patience_s)) {}
+
+    /// An empty `key` gets a random one.
+    RunId submit(const Submission& submission, const std::string& key);
+
+    /// Sends the folder, unless the daemon has it already. Returns its hash.
+    std::string upload(const std::string& folder);
+
+    /// Returns the run's number in the daemon's store.
+    RunId send_report(const RunReport& report);
+
     Run cancel(RunId id);
     Run run(RunId id);
-    std::vector<Run> runs(std::size_t limit);
+    std::vector<Run> runs(std::size_t limit, Parameters filters = {});
     RunReport report(RunId id);
 
-    /// Sends the run's results and heartbeats to `events` until it is over, and returns it.
+    /// Sends each of the run's results once to `events`, and heartbeats, until it is over. Returns it.
     Run follow(RunId id, const EventSink& events);
 
 private:
-    std::string get(const std::string& path);
-    std::string post(const std::string& path, const std::string& body);
+    /// Repeats `attempt` until it does not throw Unreachable. It may set `progressed`, which renews the patience.
+    void persist(const std::function<void(bool& progressed)>& attempt, const std::function<void()>& on_wait = [] {});
 
-    Address address_;
-    std::unique_ptr<httplib::Client> http_;
+    Duration patience_;
+    bool reached_ = false;
 };
 
 } // namespace testd

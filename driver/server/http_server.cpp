@@ -1,177 +1,212 @@
+// The library accepts, parses heads and writes responses. Its own connections have no limit on a request's whole time,
+// and it reads a body before it knows who sent it, so it is given ours, and is never shown a body.
+
 #include "server/http_server.hpp"
 
-#include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
+#include "server/httplib.hpp"
 
 #include <fmt/format.h>
-#include <httplib.h>
 
 namespace testd {
 namespace {
 
-using httplib::Request;
-using httplib::Response;
-using httplib::StatusCode;
-using Handled = httplib::Server::HandlerResponse;
+class ConnectionStream final : public httplib::Stream {
+public:
+    explicit ConnectionStream(Connection& connection) : connection_(&connection) {}
 
-constexpr const char* json_type = "application/json";
-constexpr const char* problem_type = "application/problem+json";
-constexpr std::size_t max_body = std::size_t{1} << 20U;
+    // Reading and writing do their own waiting.
+    [[nodiscard]] bool is_readable() const override { return connection_->has_unread(); }
+    [[nodiscard]] bool wait_readable() const override { return true; }
+    [[nodiscard]] bool wait_writable() const override { return true; }
+    ssize_t read(char* bytes, std::size_t size) override { return connection_->read({bytes, size}); }
+    ssize_t write(const char* bytes, std::size_t size) override { return connection_->write({bytes, size}); }
+    void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+    void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+    [[nodiscard]] socket_t socket() const override { return connection_->socket(); }
+    [[nodiscard]] time_t duration() const override { return 0; }
 
-// Each open connection holds a thread.
-constexpr std::size_t resident_threads = 4;
-constexpr std::size_t max_threads = 512;
+private:
+    Connection* connection_;
+};
 
-void refuse(Response& response, int status, const std::string& detail) {
-    response.status = status;
-    response.set_content(encode(ApiError{status, httplib::status_message(status), detail}), problem_type);
-}
-
-bool has_token(const Request& request, const std::string& token) {
-    constexpr std::string_view scheme = "Bearer ";
-    const auto offered = request.get_header_value("Authorization");
-    return strncasecmp(offered.c_str(), scheme.data(), scheme.size()) == 0 && // NOLINT(*stringview-data-usage)
-           same_secret(trim(std::string_view(offered).substr(scheme.size())), token);
-}
-
-/// The library would read the body of a refused request after all, to reach the next one on the connection. It does not
-/// if the request seems to have none, and it closes a connection whose response seems to have failed.
-void hang_up_after(const Request& request, Response& response) {
-    auto& headers = const_cast<Request&>(request).headers;
-    headers.erase("Transfer-Encoding");
-    headers.erase("Content-Length");
-    headers.emplace("Content-Length", "0");
-    const auto body = std::exchange(response.body, {});
-    response.headers.erase("Content-Type");
-    response.set_content_provider(body.size(), problem_type, [body](std::size_t, std::size_t, httplib::DataSink& sink) {
-        sink.write(body.data(), body.size());
-        return false;
-    });
-}
-
-/// This runs before any of the body is read.
-Handled guard(const Request& request, Response& response, const std::string& token) {
-    // A web page can make a browser call us, under our own address or under a name that the page's owner controls.
-    const auto host = request.get_header_value("Host");
-    if (!parse_address(host).value_or(Address{}).is_loopback()) {
-        refuse(response, StatusCode::Forbidden_403, "the Host header must name a loopback address");
-    } else if (request.has_header("Origin") && request.get_header_value("Origin") != "http://" + host) {
-        refuse(response, StatusCode::Forbidden_403, "requests from other origins are refused");
-    } else if (request.path != "/healthz" && !has_token(request, token)) {
-        response.set_header("WWW-Authenticate", "Bearer");
-        refuse(response, StatusCode::Unauthorized_401, "send the daemon's token as 'Authorization: Bearer TOKEN'");
-    } else if (request.has_header("Transfer-Encoding")) {
-        refuse(response, StatusCode::LengthRequired_411, "send the body with a Content-Length, not in chunks");
-    } else if (request.get_header_value_u64("Content-Length") > max_body) {
-        refuse(response, StatusCode::PayloadTooLarge_413, fmt::format("a body may have at most {} bytes", max_body));
-    } else {
-        return Handled::Unhandled;
+/// `Connections` has the threads.
+struct AtOnce final : httplib::TaskQueue {
+    bool enqueue(std::function<void()> task) override {
+        task();
+        return true;
     }
-    hang_up_after(request, response);
-    return Handled::Handled;
-}
+    void shutdown() override {}
+};
 
-void report_exception(const Request& /*request*/, Response& response, const std::exception_ptr& thrown) {
-    try {
-        std::rethrow_exception(thrown);
-    } catch (const HttpError& error) {
-        refuse(response, error.status, error.what());
-    } catch (const UsageError& error) {
-        refuse(response, StatusCode::BadRequest_400, error.what());
-    } catch (const std::exception& error) {
-        refuse(response, StatusCode::InternalServerError_500, error.what());
+/// One request and its response.
+class Exchange {
+public:
+    explicit Exchange(Connection& connection) : connection_(&connection) {}
+
+    void begin(httplib::Request& head) {
+        head_ = &head;
+        if (head.has_header("Content-Length")) {
+            unread_ = parse_number<std::uint64_t>(head.get_header_value("Content-Length"));
+        }
+        if (head.has_header("Transfer-Encoding") || head.get_header_value_count("Content-Length") > 1) unread_.reset();
+        awaits_continue_ = head.has_header("Expect");
+        for (const char* name : {"Content-Length", "Transfer-Encoding", "Expect"}) head.headers.erase(name);
+        head.headers.emplace("Content-Length", "0");
     }
-}
 
-void stream_events(Api& api, const Request& request, Response& response) {
-    auto position = api.open_stream(request.path_params.at("id"), request.get_header_value("Last-Event-ID"));
-    response.set_chunked_content_provider(
-        "text/event-stream", [&api, position](std::size_t, httplib::DataSink& sink) mutable {
-            try {
-                const auto events = api.next_events(position);
-                if (!sink.write(events.data(), events.size())) return false;
-            } catch (const std::exception&) {
-                return false; // The status has been sent. A stream with no `end` tells the client.
-            }
-            if (position.ended) sink.done();
-            return true;
-        });
-}
+    void respond(const HttpHandler& handler, httplib::Response& out) {
+        auto response = unread_ ? handler(request())
+                                : problem_response(411, "send the body with one Content-Length, not in chunks");
+        may_go_on_ = unread_ == 0U && response.status < 400;
+        if (!response.allows_ranges) head_->ranges.clear();
+        out.status = head_->ranges.empty() ? response.status : httplib::StatusCode::PartialContent_206;
+        for (const auto& [name, value] : response.headers) {
+            out.headers.erase(name);
+            out.set_header(name, value);
+        }
+        if (response.stream) {
+            out.set_chunked_content_provider(
+                response.type,
+                [next = std::move(response.stream)](std::size_t, auto& sink) { return send_part(next, sink); });
+        } else if (!response.type.empty()) {
+            out.set_content(std::move(response.body), response.type);
+        }
+    }
 
-void add_routes(httplib::Server& server, Api& api) {
-    const auto id = [](const Request& request) { return request.path_params.at("id"); };
-    const auto parameters = [](const Request& request) {
-        return Parameters(request.params.begin(), request.params.end());
-    };
-    server.Get("/healthz",
-               [](const Request&, Response& response) { response.set_content(R"({"status":"ok"})", json_type); });
-    // Reading the body here keeps the library from taking it for a form, which is what `curl -d` calls it.
-    server.Post("/api/v1/runs", [&api](const Request& request, Response& response, const httplib::ContentReader& read) {
-        if (request.is_multipart_form_data()) throw UsageError("the body must be JSON");
-        std::string body;
-        read([&](const char* bytes, std::size_t size) { return body.append(bytes, size).size() <= max_body; });
-        const auto run = api.submit(body);
-        response.status = StatusCode::Created_201;
-        response.set_header("Location", fmt::format("/api/v1/runs/{}", run));
-        response.set_content(encode(Created{run}), json_type);
-    });
-    server.Get("/api/v1/runs", [=, &api](const Request& request, Response& response) {
-        response.set_content(api.runs(parameters(request)), json_type);
-    });
-    server.Get("/api/v1/runs/:id", [=, &api](const Request& request, Response& response) {
-        response.set_content(api.run(id(request)), json_type);
-    });
-    server.Get("/api/v1/runs/:id/cases", [=, &api](const Request& request, Response& response) {
-        response.set_content(api.cases(id(request), parameters(request)), json_type);
-    });
-    server.Get("/api/v1/runs/:id/junit", [=, &api](const Request& request, Response& response) {
-        response.set_content(api.junit(id(request)), "application/xml");
-    });
-    server.Post("/api/v1/runs/:id/cancel", [=, &api](const Request& request, Response& response) {
-        response.set_content(api.cancel(id(request)), json_type);
-    });
-    server.Get("/api/v1/runs/:id/events",
-               [&api](const Request& request, Response& response) { stream_events(api, request, response); });
-}
+    /// Whether the next byte on the connection starts another request.
+    [[nodiscard]] bool may_go_on() const { return may_go_on_; }
+
+private:
+    HttpRequest request() {
+        return {.method = head_->method,
+                .path = head_->path,
+                .target = head_->target,
+                .query = Parameters(head_->params.begin(), head_->params.end()),
+                .header = [this](const std::string& name) { return head_->get_header_value(name); },
+                .body_size = *unread_,
+                .read_body = [this](const ByteSink& sink) { read_body(sink); },
+                .client_is_gone = [connection = connection_] { return connection->client_is_gone(); }};
+    }
+
+    void read_body(const ByteSink& sink) {
+        if (std::exchange(awaits_continue_, false)) connection_->write("HTTP/1.1 100 Continue\r\n\r\n");
+        connection_->expect_body();
+        std::string part(std::min<std::uint64_t>(*unread_, std::size_t{16} * 1024), '\0');
+        while (*unread_ > 0) {
+            const auto size = connection_->read({part.data(), std::min<std::uint64_t>(*unread_, part.size())});
+            if (size <= 0) throw HttpError(408, "the body was cut short, or came too slowly");
+            *unread_ -= static_cast<std::size_t>(size);
+            sink({part.data(), static_cast<std::size_t>(size)});
+        }
+    }
+
+    static bool send_part(const std::function<std::optional<std::string>()>& next, httplib::DataSink& sink) {
+        try {
+            if (const auto part = next()) return sink.write(part->data(), part->size());
+        } catch (const std::exception&) {
+            return false; // The status has been sent. A body with no end tells the client.
+        }
+        sink.done();
+        return true;
+    }
+
+    Connection* connection_;
+    httplib::Request* head_ = nullptr;
+    std::optional<std::uint64_t> unread_ = 0; ///< Nothing if the length of the body is unclear.
+    bool awaits_continue_ = false;
+    bool may_go_on_ = false;
+};
+
+thread_local Exchange* current_exchange = nullptr;
 
 } // namespace
 
-HttpServer::HttpServer(Address address, const std::string& token, Api& api)
-    : address_(std::move(address)), server_(std::make_unique<httplib::Server>()) {
-    auto& server = *server_;
-    server.new_task_queue = [] { return new httplib::ThreadPool(resident_threads, max_threads); };
-    server.set_tcp_nodelay(true);
-    server.set_payload_max_length(max_body);
-    server.set_default_headers({{"X-Content-Type-Options", "nosniff"},
-                                {"Content-Security-Policy", "default-src 'none'"},
-                                {"Cache-Control", "no-store"}});
-    // The library's default would let a second daemon share the port.
-    server.set_socket_options([](int socket) {
-        const int on = 1;
-        setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    });
-    server.set_pre_routing_handler(
-        [token](const Request& request, Response& response) { return guard(request, response, token); });
-    server.set_exception_handler(report_exception);
-    server.set_error_handler([](const Request& request, Response& response) {
-        if (!response.has_header("Content-Type"))
-            refuse(response, response.status, fmt::format("cannot {} {}", request.method, request.path));
-    });
-    add_routes(server, api);
+class HttpServer::Protocol final : public httplib::Server {
+public:
+    explicit Protocol(TlsContext tls) : connections(std::move(tls), [this](Connection& each) { serve(each); }) {
+        new_task_queue = [] { return new AtOnce; };
+        set_tcp_nodelay(true);
+        set_keep_alive_timeout(30);
+        set_keep_alive_max_count(std::numeric_limits<int>::max());
+        set_default_headers({{"X-Content-Type-Options", "nosniff"},
+                             {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"},
+                             {"Cache-Control", "no-store"}});
+        // The library's default would let a second daemon share the port.
+        set_socket_options([](int socket) {
+            const int on = 1;
+            setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+        });
+        set_pre_routing_handler([this](const httplib::Request&, httplib::Response& response) {
+            current_exchange->respond(handler, response);
+            return HandlerResponse::Handled;
+        });
+        set_error_handler([](const httplib::Request&, httplib::Response& response) {
+            if (!response.body.empty()) return HandlerResponse::Unhandled;
+            const auto* detail = response.status == 416 ? "the range is malformed or lies past the end"
+                                                        : "the head of the request is malformed, too long or too slow";
+            response.set_content(problem_response(response.status, detail).body, problem_type);
+            return HandlerResponse::Handled;
+        });
+    }
 
+    HttpHandler handler;
+    Connections connections;
+
+private:
+    bool process_and_close_socket(socket_t socket) override {
+        connections.add(Fd(socket, "accept a connection"));
+        return true;
+    }
+
+    void serve(Connection& connection) {
+        ConnectionStream stream(connection);
+        for (bool closed = false; !closed && connection.await_request();) {
+            Exchange exchange(connection);
+            current_exchange = &exchange;
+            try {
+                const auto begin = [&](httplib::Request& head) { exchange.begin(head); };
+                if (!process_request(stream, "", 0, "", 0, false, closed, begin) || !exchange.may_go_on())
+                    closed = true;
+            } catch (const std::exception&) {
+                closed = true; // One connection's trouble must not end the daemon.
+            }
+            current_exchange = nullptr;
+        }
+        connection.close_gently();
+    }
+};
+
+HttpResponse problem_response(int status, const std::string& detail) {
+    return {.status = status,
+            .type = problem_type,
+            .body = encode(ApiError{status, httplib::status_message(status), detail})};
+}
+
+HttpServer::HttpServer(Address address, TlsContext tls) : address_(std::move(address)) {
+    address_.tls = tls != nullptr;
+    protocol_ = std::make_unique<Protocol>(std::move(tls));
     const int wanted = address_.port.value_or(default_port);
-    const int port = wanted == 0 ? server.bind_to_any_port(address_.host) : wanted;
-    if (port < 0 || (wanted != 0 && !server.bind_to_port(address_.host, port)))
+    const int port = wanted == 0 ? protocol_->bind_to_any_port(address_.host) : wanted;
+    if (port < 0 || (wanted != 0 && !protocol_->bind_to_port(address_.host, port))) {
         throw_errno("listen on " + address_.url());
+    }
     address_.port = port;
-    thread_ = std::thread([&server] { server.listen_after_bind(); });
-    server.wait_until_ready();
+}
+
+void HttpServer::start(HttpHandler handler) {
+    protocol_->handler = std::move(handler);
+    listener_ = std::thread([this] { protocol_->listen_after_bind(); });
+    protocol_->wait_until_ready();
 }
 
 HttpServer::~HttpServer() {
-    server_->stop();
-    thread_.join();
+    if (!listener_.joinable()) return;
+    // Streams end with the listener, so they go first.
+    protocol_->connections.close_all();
+    protocol_->stop();
+    listener_.join();
 }
 
 } // namespace testd

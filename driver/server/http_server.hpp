@@ -1,32 +1,38 @@
-// Carries the API over HTTP, and turns away every request that should not reach it.
+// Speaks HTTP on the daemon's connections.
 #pragma once
 
 #include "server/access.hpp"
-#include "server/api.hpp"
-
-namespace httplib {
-class Server;
-}
+#include "server/connection.hpp"
+#include "server/http.hpp"
 
 namespace testd {
 
-/// Serves from threads of its own until it is destroyed.
+/// Called from many threads at once. It throws nothing.
+using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
+
+HttpResponse problem_response(int status, const std::string& detail);
+
 class HttpServer {
 public:
-    /// Port 0 takes any free one.
-    HttpServer(Address address, const std::string& token, Api& api);
+    /// Binds the address; port 0 takes any free one. `tls` may be empty.
+    HttpServer(Address address, TlsContext tls);
     HttpServer(const HttpServer&) = delete;
     HttpServer& operator=(const HttpServer&) = delete;
     HttpServer(HttpServer&&) = delete;
     HttpServer& operator=(HttpServer&&) = delete;
     ~HttpServer();
 
+    /// Serves from threads of its own, until it is destroyed.
+    void start(HttpHandler handler);
+
     [[nodiscard]] const Address& address() const { return address_; }
 
 private:
+    class Protocol;
+
     Address address_;
-    std::unique_ptr<httplib::Server> server_;
-    std::thread thread_;
+    std::unique_ptr<Protocol> protocol_;
+    std::thread listener_;
 };
 
 } // namespace testd

@@ -2,111 +2,202 @@
 
 #include "execution/execute.hpp"
 #include "model/error.hpp"
+#include "model/json.hpp"
 #include "model/text.hpp"
+#include "server/digest.hpp"
+#include "server/files.hpp"
+#include "server/finally.hpp"
+
+#include <fmt/format.h>
+#include <malloc.h>
 
 #include <csignal>
-#include <iostream>
 
 namespace testd {
+namespace {
 
-Queue::Queue(const std::string& store_path) : store_(store_path) {
-    store_.recover();
-    thread_ = std::thread([this] { work(); });
+constexpr std::size_t max_waiting = 10'000;
+constexpr std::size_t max_key_bytes = 256;
+
+void require(bool condition, const std::string& complaint) {
+    if (!condition) throw UsageError(complaint);
+}
+
+/// The values of variables are left out: a short one could be found again from its hash.
+std::string digest_of(Submission submission) {
+    for (auto& variable : submission.request.environment)
+        variable.resize(std::min(variable.size(), variable.find('=')));
+    return sha256(encode(submission));
+}
+
+void check_environment(const std::vector<std::string>& environment) {
+    for (const auto& variable : environment) {
+        const auto equals = variable.find('=');
+        require(equals != 0 && equals != std::string::npos && variable.find('\0') == std::string::npos,
+                "each entry of \"env\" must be NAME=VALUE, with no NUL");
+        require(!variable.starts_with("GPU_TESTD_TOKEN="), "no child may have GPU_TESTD_TOKEN");
+    }
+}
+
+} // namespace
+
+Queue::Queue(QueueSettings settings, Depot& depot, News& news, std::function<void(const Run&)> on_end)
+    : settings_(std::move(settings)), depot_(&depot), news_(&news), on_end_(std::move(on_end)) {
+    Store store(settings_.store_path);
+    store.recover();
+    depot.sweep(store);
+    for (const auto id : open_submissions(store)) {
+        if (const auto run = store.find_run(id); run && run->status == RunStatus::queued)
+            waiting_.insert(place_of(*run));
+    }
+    while (workers_.size() < settings_.max_runs) workers_.emplace_back([this] { work(); });
 }
 
 Queue::~Queue() {
-    shut_down(SIGTERM);
-    thread_.join();
+    interrupt(SIGTERM);
+    for (auto& worker : workers_) worker.join();
 }
 
-RunId Queue::submit(Store& store, RunRequest request) {
-    request = admit(store, std::move(request));
-    const auto id = store.create_run(request);
-    std::unique_lock lock(mutex_);
-    if (finished_) {
-        const auto conclusion = stopped_by(shutdown_signal_);
-        lock.unlock();
-        store.finish_run(id, conclusion);
-    } else {
-        waiting_.push_back({id, std::move(request)});
-        changed_.notify_all();
+RunRequest Queue::admit_submission(Store& store, Submission submission) {
+    auto& request = submission.request;
+    check_environment(request.environment);
+    require(request.priority >= -max_priority && request.priority <= max_priority,
+            fmt::format("the priority must be from -{0} to {0}", max_priority));
+    require(request.shard.key.empty(),
+            "a shard key joins runs that were made elsewhere: use it with 'run --report-to'");
+    require(!request.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
+    request.slurm = settings_.slurm;
+    if (submission.upload.empty()) {
+        if (request.directory.empty()) request.directory = std::filesystem::current_path();
+        return admit(store, std::move(request));
     }
-    return id;
+
+    // The rest is checked when the files are there.
+    require(depot_->find_upload(submission.upload).has_value(), "there is no upload " + submission.upload);
+    require(!request.targets.empty(), "no target was given");
+    require(request.baseline.empty(),
+            "a baseline needs a git checkout, which an upload is not: use 'compare' on the runs");
+    for (const auto& target : request.targets) {
+        require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
+    }
+    if (request.project.empty()) request.project = "upload";
+    return std::move(request);
+}
+
+Stored Queue::submit(Store& store, Submission submission, const std::string& key) {
+    require(key.size() <= max_key_bytes, fmt::format("an idempotency key may have at most {} bytes", max_key_bytes));
+    const Receipt receipt{key, digest_of(submission)};
+    if (const auto earlier = redeem(store, receipt)) return {.id = *earlier, .is_new = false};
+    if (const std::scoped_lock lock(mutex_); waiting_.size() >= max_waiting) {
+        throw HttpError(503, fmt::format("the queue is full: {} runs are waiting", max_waiting));
+    }
+
+    Belongings belongings{.upload = submission.upload};
+    const auto request = admit_submission(store, std::move(submission));
+    belongings.secrets = depot_->keep_secrets(request.environment);
+    Stored stored{.is_new = false};
+    const Finally unless_queued([&] {
+        if (!stored.is_new) depot_->release(0, belongings);
+    });
+    stored = enqueue(store, request, belongings, receipt);
+    if (stored.is_new) {
+        const std::scoped_lock lock(mutex_);
+        waiting_.insert(place_of({.id = stored.id, .request = request, .created_at = timestamp_now()}));
+        changed_.notify_one();
+    }
+    return stored;
 }
 
 bool Queue::cancel(Store& store, RunId id) {
-    {
-        const std::scoped_lock lock(mutex_);
-        if (control_ && id == current_) {
-            control_->request_stop(0);
-            return true;
-        }
-        if (std::erase_if(waiting_, [&](const Entry& entry) { return entry.id == id; }) == 0) return false;
+    std::unique_lock lock(mutex_);
+    if (const auto found = running_.find(id); found != running_.end()) {
+        found->second.request_stop(0);
+        return true;
     }
-    store.finish_run(id, stopped_by(0));
-    announce_change();
+    const auto found = std::ranges::find(waiting_, id, &Place::second);
+    if (found == waiting_.end()) return false;
+    auto place = waiting_.extract(found);
+    lock.unlock();
+    try {
+        store.finish_run(id, stopped_by(0));
+    } catch (const StoreError&) {
+        lock.lock();
+        waiting_.insert(std::move(place));
+        changed_.notify_one();
+        throw;
+    }
+    depot_->release(id, belongings_of(store, id));
+    news_->announce(id);
     return true;
 }
 
-void Queue::shut_down(int signal) {
+void Queue::drain() {
     const std::scoped_lock lock(mutex_);
-    shutdown_signal_ = signal;
-    if (control_) control_->request_stop(signal);
+    draining_ = true;
     changed_.notify_all();
 }
 
-bool Queue::finished() {
+void Queue::interrupt(int signal) {
+    drain();
     const std::scoped_lock lock(mutex_);
-    return finished_;
+    for (auto& [id, control] : running_) control.request_stop(signal);
 }
 
-std::uint64_t Queue::changes() {
+Queue::Contents Queue::contents() {
+    Contents contents;
     const std::scoped_lock lock(mutex_);
-    return changes_;
-}
-
-void Queue::wait_for_change(std::uint64_t seen, Duration limit) {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, limit, [&] { return changes_ != seen || finished_; });
-}
-
-void Queue::announce_change() {
-    const std::scoped_lock lock(mutex_);
-    ++changes_;
-    changed_.notify_all();
+    for (const auto& [id, control] : running_) contents.running.push_back(id);
+    for (const auto& [time, id] : waiting_) contents.waiting.push_back(id);
+    return contents;
 }
 
 void Queue::work() {
     std::unique_lock lock(mutex_);
     while (true) {
-        changed_.wait(lock, [this] { return shutdown_signal_ != 0 || !waiting_.empty(); });
-        if (waiting_.empty()) break;
-        const auto entry = std::move(waiting_.front());
-        waiting_.pop_front();
-        current_ = entry.id;
+        changed_.wait(lock, [this] { return draining_ || !waiting_.empty(); });
+        if (draining_) return;
+        const auto id = waiting_.extract(waiting_.begin()).value().second;
         try {
-            auto& control = control_.emplace();
-            if (shutdown_signal_ != 0) control.request_stop(shutdown_signal_);
+            auto& control = running_[id];
             lock.unlock();
-            execute(store_, entry.id, entry.request, control, {.on_commit = [this] { announce_change(); }});
+            execute_run(id, control);
+            // What a large run has freed would otherwise stay with this thread's part of the heap.
+            malloc_trim(0);
             lock.lock();
         } catch (const std::exception& error) {
-            std::cerr << "gpu-testd: run " << entry.id << ": " << printable(error.what()) << '\n';
+            std::fputs(fmt::format("gpu-testd: run {}: {}\n", id, printable_line(error.what())).c_str(), stderr);
             if (!lock.owns_lock()) lock.lock();
-            unsaved_[entry.id] = error.what();
-            ++changes_;
-            changed_.notify_all();
+            unsaved_[id] = error.what();
         }
-        control_.reset();
+        running_.erase(id);
+        news_->announce(id);
     }
-    finished_ = true;
-    changed_.notify_all();
+}
+
+void Queue::execute_run(RunId id, Control& control) {
+    Store store(settings_.store_path);
+    const auto belongings = belongings_of(store, id);
+    if (!claim(store, id)) return;
+    news_->announce(id);
+    const Finally release([&] { depot_->release(id, belongings); });
+
+    auto request = store.find_run(id).value().request;
+    try {
+        request.environment = depot_->take_secrets(belongings.secrets);
+        if (!belongings.upload.empty()) request.directory = depot_->unpack(id, belongings.upload, request.directory);
+    } catch (const std::exception& error) {
+        store.finish_run(id, {RunStatus::error, exit_status_of(error), error.what()});
+        on_end_(store.find_run(id).value());
+        return;
+    }
+    execute(store, id, request, control, {.on_commit = [&] { news_->announce(id); }});
+    on_end_(store.find_run(id).value());
 }
 
 std::optional<Run> Queue::find_run(Store& store, RunId id) {
     auto run = store.find_run(id);
     const std::scoped_lock lock(mutex_);
-    if (const auto found = unsaved_.find(id); run && found != unsaved_.end()) {
+    if (const auto found = unsaved_.find(id); run && !is_over(run->status) && found != unsaved_.end()) {
         run->status = RunStatus::error;
         run->exit_status = exit_status::machine_fault;
         run->message = found->second;

@@ -1,66 +1,77 @@
-// The daemon's runs, executed one at a time in the order of their submission.
+// The daemon's runs. They wait in the store, start in order of priority, and several are executed at once.
 #pragma once
 
 #include "process/control.hpp"
-#include "store/store.hpp"
+#include "server/news.hpp"
+#include "server/depot.hpp"
 
-#include <condition_variable>
-#include <deque>
-#include <map>
-#include <mutex>
+#include <set>
 #include <thread>
 
 namespace testd {
 
+inline constexpr int max_priority = 100;
+
+struct QueueSettings {
+    std::string store_path;
+    std::size_t max_runs = 1; ///< At once.
+    SlurmRequest slurm;       ///< For every run.
+};
+
 /// Every method may be called from any thread, each with a store of its own.
 class Queue {
 public:
-    explicit Queue(const std::string& store_path);
+    /// Takes over the runs that an earlier daemon left queued. `on_end` hears of each run that it has executed.
+    Queue(QueueSettings settings, Depot& depot, News& news, std::function<void(const Run&)> on_end);
     Queue(const Queue&) = delete;
     Queue& operator=(const Queue&) = delete;
     Queue(Queue&&) = delete;
     Queue& operator=(Queue&&) = delete;
     ~Queue();
 
-    /// Throws UsageError for a request that cannot be run.
-    RunId submit(Store& store, RunRequest request);
+    /// Throws UsageError for a request that cannot be run. `key` may be empty.
+    Stored submit(Store& store, Submission submission, const std::string& key);
 
     /// False if the run is not this queue's, or is over.
     bool cancel(Store& store, RunId id);
 
-    /// Interrupts every run, and takes no more. A second call kills the children at once.
-    void shut_down(int signal);
+    /// Starts no more runs. Those that wait stay in the store, for the next daemon.
+    void drain();
+
+    /// Drains, and interrupts the runs under way. A second call kills their children at once.
+    void interrupt(int signal);
+
+    struct Contents {
+        std::vector<RunId> running;
+        std::vector<RunId> waiting; ///< In the order in which they will start.
+    };
+    [[nodiscard]] Contents contents();
 
     /// As the store has it, unless it ended when the store could take no more.
     [[nodiscard]] std::optional<Run> find_run(Store& store, RunId id);
 
-    /// No run will change any more.
-    [[nodiscard]] bool finished();
-
-    /// A number that grows whenever the store has news of a run.
-    [[nodiscard]] std::uint64_t changes();
-    void wait_for_change(std::uint64_t seen, Duration limit);
-
 private:
-    struct Entry {
-        RunId id = 0;
-        RunRequest request;
-    };
+    /// A step of priority is worth a minute of waiting, so every run comes first in the end.
+    using Place = std::pair<Timestamp, RunId>;
+    static Place place_of(const Run& run) {
+        return {run.created_at - std::chrono::minutes(run.request.priority), run.id};
+    }
 
+    RunRequest admit_submission(Store& store, Submission submission);
     void work();
-    void announce_change();
+    void execute_run(RunId id, Control& control);
 
-    Store store_;
+    QueueSettings settings_;
+    Depot* depot_;
+    News* news_;
+    std::function<void(const Run&)> on_end_;
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::deque<Entry> waiting_;
-    RunId current_ = 0;
-    std::optional<Control> control_;       ///< Of the current run.
+    std::set<Place> waiting_;
+    std::map<RunId, Control> running_;
     std::map<RunId, std::string> unsaved_; ///< Runs whose end could not be stored, and why.
-    int shutdown_signal_ = 0;
-    bool finished_ = false;
-    std::uint64_t changes_ = 0;
-    std::thread thread_;
+    bool draining_ = false;
+    std::vector<std::thread> workers_;
 };
 
 } // namespace testd

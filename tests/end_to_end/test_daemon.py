@@ -1,56 +1,12 @@
-"""The daemon, its API and its clients, over real HTTP on loopback."""
+"""The daemon's queue and its clients, over real HTTP on loopback."""
 
-import contextlib
-import http.client
 import json
 import signal
-import socket
 import xml.etree.ElementTree as xml
 
 import pytest
 from harness import is_alive, wait_until
-
-MIXED = {"A.pass": "pass", "A.skip": "skip not today", "A.fail": "fail 41", "B.crash": "segv"}
-HANGING = {"A.a": "pass", "A.b": "escape pids;record pids;hang", "A.c": "pass"}
-
-
-class Daemon:
-    def __init__(self, lab):
-        self.process = lab.start("serve", "--listen", "127.0.0.1:0")
-        self.url = self.process.stdout.readline().decode().split()[-1]
-        self.port = int(self.url.rpartition(":")[2])
-        self.token_file = lab.folder / "state/gpu-testd/token"
-        self.token = lab.env.get("GPU_TESTD_TOKEN") or self.token_file.read_text().strip()
-        lab.env["GPU_TESTD_SERVER"] = self.url
-
-    def request(self, method, path, body=None, **headers):
-        headers = {"Authorization": f"Bearer {self.token}", **headers}
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            sent = {name.replace("_", "-"): value for name, value in headers.items() if value is not None}
-            connection.request(method, path if path.startswith("/") else f"/api/v1/{path}", body, sent)
-            response = connection.getresponse()
-            return response.status, response.getheader("Content-Type"), response.read().decode()
-
-    def get(self, path):
-        status, _, body = self.request("GET", path)
-        assert status == 200, body
-        return json.loads(body)
-
-    def post_run(self, *targets, **options):
-        status, _, body = self.request("POST", "runs", json.dumps({"targets": list(map(str, targets)), **options}))
-        assert status == 201, body
-        return json.loads(body)["id"]
-
-    def events(self, run, **headers):
-        _, content_type, body = self.request("GET", f"runs/{run}/events", **headers)
-        assert content_type == "text/event-stream"
-        blocks = [block for block in body.split("\n\n") if block and not block.startswith(":")]
-        return [dict(line.split(": ", 1) for line in block.split("\n")) for block in blocks]
-
-    def refusal(self, *arguments, **headers):
-        status, content_type, body = self.request(*arguments, **headers)
-        assert (content_type, json.loads(body)["status"]) == ("application/problem+json", status)
-        return status, json.loads(body)["detail"]
+from served import HANGING, MIXED, Daemon, held, started
 
 
 @pytest.fixture
@@ -79,7 +35,8 @@ def test_a_run_can_be_made_and_read_over_rest(lab, daemon):
     assert daemon.get(f"runs/{run}/cases") == {"items": cases, "next": None}
     assert [case["message"] for case in daemon.get(f"runs/{run}/cases?status=skipped")["items"]] == ["not today"]
     assert [event.get("id") for event in daemon.events(run, Last_Event_ID="2")] == ["3", "4", None]
-    assert xml.fromstring(daemon.request("GET", f"runs/{run}/junit")[2]).get("tests") == "4"
+    assert [event["event"] for event in daemon.events(run, "?cases=false")] == ["end"]
+    assert xml.fromstring(daemon.request("GET", f"runs/{run}/junit").body).get("tests") == "4"
 
 
 def test_lists_come_in_pages(lab, daemon):
@@ -101,7 +58,8 @@ def test_a_large_run_arrives_whole(lab, daemon):
     assert (list(run.verdicts), run.out.count("passed  ")) == ([f"A.c{number}" for number in range(2500)], 2500)
 
 
-def test_cancel_stops_a_running_run_and_drops_a_queued_one(lab, daemon):
+def test_cancel_stops_a_running_run_and_drops_a_queued_one(lab):
+    daemon = Daemon(lab, "--max-runs", 1)
     running, queued = (int(lab.call("submit", "--detach", "-j", 1, lab.suite(HANGING)).out) for _ in range(2))
     wait_until(lambda: len(lab.pids()) == 2)
     assert [daemon.get(f"runs/{run}")["status"] for run in (running, queued)] == ["running", "queued"]
@@ -122,58 +80,82 @@ def test_ctrl_c_in_submit_cancels_its_run(lab, daemon):
     assert daemon.get("runs/1")["status"] == "cancelled"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_daemon_that_is_stopped_leaves_no_child_and_no_run_open(lab, daemon, number):
-    client = lab.start("submit", "-j", 1, lab.suite(HANGING))
-    wait_until(lambda: len(lab.pids()) == 2)
-    daemon.post_run(lab.folder / "suite")
-    daemon.process.send_signal(number)
-    daemon.process.wait(30)
-    assert client.wait(30) == (143 if number == signal.SIGTERM else 3)
-    wait_until(lambda: not any(map(is_alive, lab.pids())))
-    assert [run["status"] for run in Daemon(lab).get("runs")["items"]] == ["interrupted"] * 2
+def test_runs_are_executed_side_by_side(lab, daemon):
+    runs = [daemon.post_run(held(lab, name)) for name in ("one", "two")]
+    wait_until(lambda: len(started(lab)) == 2)
+    assert daemon.metric("gpu_testd_runs_running") == 2
+    (lab.folder / "go").touch()
+    assert [daemon.end(run)["status"] for run in runs] == ["passed"] * 2
+    wait_until(lambda: daemon.metric('gpu_testd_runs_total{status="passed"}') == 2)
 
 
-ROUTES = [("POST", "runs"), ("POST", "runs/1/cancel"), ("GET", "runs"), ("GET", "/anything")]
-ROUTES += [("GET", f"runs/1{rest}") for rest in ("", "/cases", "/events", "/junit")]
+def test_waiting_runs_start_by_priority_and_then_by_age(lab):
+    daemon = Daemon(lab, "--max-runs", 1)
+    daemon.post_run(held(lab, "first"))
+    wait_until(lambda: started(lab))
+    for name, priority in (("low", -1), ("usual", 0), ("urgent", 9), ("later", 0)):
+        assert lab.call("submit", "--detach", f"--priority={priority}", held(lab, name)).code == 0
+    assert [run["id"] for run in daemon.get("queue")["items"]] == [1, 4, 3, 5, 2]
+    (lab.folder / "go").touch()
+    daemon.end(2)
+    assert started(lab) == ["first", "urgent", "usual", "later", "low"]
+    assert "from -100 to 100" in lab.call("submit", "--priority", 101, "first").err
 
 
-def test_every_route_but_healthz_needs_the_token(daemon):
-    for method, path in ROUTES:
-        for offered in (None, "Bearer", "Bearer wrong", f"Bearer {daemon.token[:-1]}", daemon.token):
-            assert daemon.refusal(method, path, Authorization=offered)[0] == 401
-    assert daemon.request("GET", "/healthz", Authorization=None)[0] == 200
+def test_an_idempotency_key_gives_one_run(lab, daemon):
+    lab.suite(MIXED)
+    first, again = (lab.report("submit", "--idempotency-key", "job-7", "suite") for _ in range(2))
+    assert (again.code, again.report) == (1, first.report)
+    other = lab.call("submit", "--idempotency-key", "job-7", "--filter", "A.*", "suite")
+    assert (other.code, "belongs to run 1" in other.err) == (2, True)
+    assert daemon.statuses() == ["failed"]
 
 
-def test_foreign_hosts_and_origins_are_refused(daemon):
-    for host in ("example.test", f"127.0.0.1.example.test:{daemon.port}", "localhost.example.test", ""):
-        assert daemon.refusal("GET", "runs", Host=host)[0] == 403
-    for origin in ("http://example.test", "null", "http://127.0.0.1:1"):
-        assert daemon.refusal("POST", "runs", "{}", Origin=origin)[0] == 403
-    assert daemon.request("GET", "runs", Origin=daemon.url)[0] == 200
-    assert daemon.request("GET", "runs", Host=f"localhost:{daemon.port}")[0] == 200
+def test_the_long_poll_is_a_gate(lab, daemon):
+    run = daemon.post_run(held(lab))
+    assert daemon.request("GET", f"runs/{run}/end?timeout_s=0").status == 202
+    assert daemon.refusal("GET", f"runs/{run}/end?timeout_s=0&expect=passed")[0] == 409
+    waiting = daemon.send("GET", f"runs/{run}/end?expect=passed")
+    wait_until(lambda: daemon.metric("gpu_testd_watchers") == 1)
+    (lab.folder / "go").touch()
+    assert json.load(waiting.getresponse())["status"] == "passed"
+    failing = daemon.post_run(lab.suite(MIXED))
+    assert daemon.refusal("GET", f"runs/{failing}/end?expect=passed") == (
+        409,
+        "the status of run 2 is failed, not passed",
+    )
 
 
-def test_the_token_file_is_private_and_lasts(lab, daemon):
-    assert daemon.token_file.stat().st_mode & 0o777 == 0o600
-    assert Daemon(lab).token == daemon.token
-    daemon.token_file.write_bytes(b"\xef\xbb\xbf" + daemon.token.encode() + b"\r\n\r\n")
-    assert lab.call("runs").code == 0
-    daemon.token_file.chmod(0o644)
-    assert "other users" in lab.call("serve", "--listen", "127.0.0.1:0").err
+def test_a_rerun_has_the_cases_that_went_wrong(lab, daemon):
+    daemon.end(daemon.post_run(lab.suite({**MIXED, "B.a*": "fail no", "B.ab": "pass"})))
+    lab.suite(dict.fromkeys([*MIXED, "B.a*", "B.ab"], "pass"))
+    again = daemon.request("POST", "runs/1/rerun").json["id"]
+    assert daemon.end(again)["status"] == "passed"
+    assert sorted(daemon.verdicts(again)) == ["A.fail", "B.a*", "B.crash"]
+    assert daemon.refusal("POST", f"runs/{again}/rerun")[0] == 409
 
 
-def test_a_token_from_the_environment_reaches_no_child(lab):
-    lab.env["GPU_TESTD_TOKEN"] = "hunter2"
-    daemon = Daemon(lab)
-    look = lab.program("look", f"#!/bin/sh\nenv\ncat /proc/{daemon.process.pid}/environ\n")
-    log = lab.report("submit", look).log("look")
-    assert "FAKE_CUDA=" in log
-    assert "hunter2" not in log
-    assert not daemon.token_file.exists()
-    lab.env["GPU_TESTD_TOKEN"] = "wrong"
-    refused = lab.call("submit", look)
-    assert (refused.code, "GPU_TESTD_TOKEN" in refused.err) == (3, True)
+def test_a_log_comes_whole_or_by_range(lab, daemon):
+    daemon.end(daemon.post_run(lab.program("talk", "#!/bin/sh\nprintf '0123\\377<b>789'\n")))
+    log = "runs/1/cases/0/log"
+    assert daemon.request("GET", log).body == b"0123\xff<b>789"
+    for asked, part, place in (("2-4", b"23\xff", "2-4"), ("-3", b"789", "8-10"), ("9-", b"89", "9-10")):
+        answer = daemon.request("GET", log, Range=f"bytes={asked}")
+        assert (answer.status, answer.body, answer.headers["Content-Range"]) == (206, part, f"bytes {place}/11")
+    assert daemon.refusal("GET", log, Range="bytes=11-")[0] == 416
+    assert [daemon.refusal("GET", path)[0] for path in (f"{log}?attempt=1", "runs/1/cases/1/log")] == [404, 404]
+    assert daemon.request("GET", "runs/1", Range="bytes=0-1").json["id"] == 1
+
+
+def test_the_index_has_every_name_as_it_is(lab, daemon):
+    names = ["A.plain", 'A."quoted\\', "A.\u00e9<b>"]
+    daemon.end(daemon.post_run(lab.suite(dict.fromkeys(names, "pass")), jobs=1))
+    first = daemon.get("runs/1/index?limit=2")
+    rest = daemon.get(f"runs/1/index?limit=1&cursor={first['next']}")
+    assert (first["suites"], rest["next"]) == (["suite"], None)
+    assert [row[:4] for row in first["items"] + rest["items"]] == [
+        [*at, "passed"] for at in zip(range(3), [0] * 3, names, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -189,6 +171,9 @@ def test_a_token_from_the_environment_reaches_no_child(lab):
         ('{"targets": ["suite"], "timeout": 1}', 'unknown field "timeout"'),
         ('{"targets": ["suite\\u0000x"]}', "NUL"),
         ('{"targets": ["missing"]}', "cannot read missing"),
+        ('{"targets": ["suite"], "env": ["A"]}', "NAME=VALUE"),
+        ('{"targets": ["suite"], "upload": "../x"}', "SHA-256"),
+        ('{"targets": ["suite"], "slurm": {"enabled": true}}', "--slurm"),
         pytest.param("[" * 100000, "nested", id="deep"),
     ],
 )
@@ -203,16 +188,16 @@ def test_bad_paths_and_parameters_are_refused(lab, daemon):
     daemon.events(daemon.post_run(lab.suite({"A.a": "pass"})))
     for path in ("runs/2", "runs/x", "runs/2/events", "runs/99999999999999999999/cases", "nothing"):
         assert daemon.refusal("GET", path)[0] == 404
-    for path in ("runs?limit=0", "runs?cursor=x", "runs/1/cases?status=green", "runs/1/cases?limit=-1"):
+    for path in (
+        "runs?limit=0",
+        "runs?cursor=x",
+        "runs/1/cases?status=green",
+        "runs?brnach=main",
+        "history",
+        "runs/1/end?timeout_s=nan",
+    ):
         assert daemon.refusal("GET", path)[0] == 400
-
-
-@pytest.mark.parametrize(("header", "status"), [("Transfer-Encoding: chunked", 411), ("Content-Length: 9999999", 413)])
-def test_a_body_that_is_refused_is_not_read(daemon, header, status):
-    head = f"Host: localhost\r\nAuthorization: Bearer {daemon.token}\r\n"
-    with socket.create_connection(("127.0.0.1", daemon.port), timeout=3) as connection:
-        connection.sendall(f"POST /api/v1/runs HTTP/1.1\r\n{head}{header}\r\n\r\n".encode())
-        assert connection.makefile("rb").read().startswith(f"HTTP/1.1 {status}".encode())
+    assert daemon.refusal("DELETE", "runs/1")[0] == 405
 
 
 def test_a_port_in_use_and_an_absent_daemon_are_status_3(lab, daemon):

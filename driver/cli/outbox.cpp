@@ -1,0 +1,63 @@
+// gpu-testd resend, and the same step at the end of `run --report-to`
+
+#include "cli/outbox.hpp"
+
+#include "model/error.hpp"
+#include "server/client.hpp"
+
+#include <fmt/format.h>
+
+namespace testd {
+namespace {
+
+Option url_option(std::string names, std::string value, std::string help, std::string& url) {
+    return {std::move(names), std::move(value), std::move(help),
+            [&url](const std::string& text) { url = parse_url(text).url(); }};
+}
+
+int resend(const Options& options, const std::string& url) {
+    auto store = open_for_reading(options);
+    return !store || send_unsent_runs(*store, url) ? exit_status::passed : exit_status::machine_fault;
+}
+
+} // namespace
+
+Option report_to_option(std::string& url) {
+    return url_option("--report-to", "URL", "Also send the run to this daemon, and any that could not be sent before",
+                      url);
+}
+
+bool send_unsent_runs(Store& store, const std::string& url) {
+    Client client(url);
+    bool all_sent = true;
+    for (const auto id : store.unsent_runs(url)) {
+        const auto report = store.report(id);
+        if (!report || !is_over(report->run.status)) continue;
+        try {
+            const auto there = client.send_report(*report);
+            store.mark_sent(id, url);
+            print_error(fmt::format("run {} is reported: {}/runs/{}", id, url, there));
+        } catch (const UsageError& error) {
+            // Sending it again would change nothing.
+            store.mark_sent(id, url);
+            print_error(fmt::format("run {} stays here alone, since {} refused it: {}", id, url, error.what()));
+            all_sent = false;
+        } catch (const std::runtime_error& error) {
+            print_error(error.what());
+            print_error(
+                fmt::format("run {} is kept: the next report sends it, as does 'gpu-testd resend {}'", id, url));
+            return false;
+        }
+    }
+    return all_sent;
+}
+
+Subcommand resend_command(Options& options) {
+    auto url = std::make_shared<std::string>();
+    return {.name = "resend",
+            .help = "Send the runs that 'run --report-to' could not",
+            .options = {{required(url_option("URL", "", "The daemon", *url)), store_option(options)}},
+            .run = [&options, url] { return resend(options, *url); }};
+}
+
+} // namespace testd
