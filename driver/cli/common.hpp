@@ -20,16 +20,20 @@ bool reads_from_server(const Options& options);
 /// Nothing if the default store has not been made yet. Reading never makes one.
 std::optional<Store> open_for_reading(const Options& options);
 
+/// For a command that works on a store alone, never through a daemon. Throws UsageError if there is none.
+Store open_existing(const Options& options);
+
 /// Whether the file is executable, and starts as a program does. A file of results can have the first alone.
 bool is_program(const std::string& path);
 
 /// Throws UsageError, before any work is done, if a report could not be written or would destroy an input.
-void check_reports(const Options& options, const std::vector<std::string>& inputs = {});
+void check_reports(const Options& options, const std::vector<std::string>& inputs = {}, const std::string& other_output = "");
 
-[[nodiscard]] inline bool wants_reports(const Options& options) {
-    return !options.json.empty() || !options.junit.empty();
-}
+bool names_reports(const Options& options);
+void write_report_files(const Options& options, const RunReport& report);
 
+/// For a run that has just ended. Under GitHub Actions, its annotations and step summary are reports too.
+bool wants_reports(const Options& options);
 void write_reports(const Options& options, const RunReport& report);
 
 /// Does nothing for an empty path. "-" is stdout.

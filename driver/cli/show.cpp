@@ -65,7 +65,7 @@ int show_run(const Options& options, const ShowOptions& own) {
                 fmt::format("no case of run {} fits the filter {}", report.run.id, fmt::join(filters, " or ")));
         }
     }
-    write_reports(options, report);
+    write_report_files(options, report);
     if (own.log_of) {
         print_log(report, *own.log_of);
     } else if (human_output(options) == stdout) {

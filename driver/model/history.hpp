@@ -82,6 +82,13 @@ struct SkipGroup {
     std::vector<CaseInRun> cases; ///< The first few.
 };
 
+struct Health {
+    std::string project;
+    std::vector<RankedCase> flakiest;
+    std::vector<RankedCase> slowest;
+    std::vector<SkipGroup> skips;
+};
+
 /// How a case differs between two runs, the most pressing first.
 enum class Shift : std::uint8_t { broke, fixed, still_failing, stopped_running, started_running, added, removed, slower, faster };
 

@@ -70,6 +70,13 @@ void fields(auto& io, SkipGroup& group) {
     io("cases", group.cases);
 }
 
+void fields(auto& io, Health& health) {
+    io("project", health.project);
+    io("flakiest", health.flakiest);
+    io("slowest", health.slowest);
+    io("skips", health.skips);
+}
+
 void fields(auto& io, CaseState& state) {
     io("index", state.index);
     io("status", state.status);

@@ -6,6 +6,8 @@
 namespace testd {
 
 template std::string encode(const Page<ChildSpan>&);
+template std::string encode(const Health&);
+template std::string encode(const Page<Trend>&);
 template std::string encode(const Pruning&);
 TESTD_JSON(CaseRecord);
 TESTD_JSON(Page<RankedCase>);

@@ -1,6 +1,13 @@
 core_sources += files(
   'comparison.cpp',
+  'export.cpp',
+  'github.cpp',
+  'history.cpp',
+  'import.cpp',
   'junit.cpp',
+  'junit_reader.cpp',
+  'markdown.cpp',
   'render.cpp',
+  'table.cpp',
   'terminal.cpp',
 )

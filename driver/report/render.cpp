@@ -1,11 +1,9 @@
 #include "report/render.hpp"
 
 #include "model/text.hpp"
+#include "report/table.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/ranges.h>
-
-#include <ctime>
 
 namespace testd {
 namespace {
@@ -50,13 +48,6 @@ std::string render_assertion(const Failure& failure) {
             fmt::format("block [{}], thread [{}]: ", fmt::join(*failure.block, ","), fmt::join(*failure.thread, ","));
     }
     return place + failure.message + "\n";
-}
-
-std::string render_time(Timestamp time) {
-    const auto seconds = std::chrono::system_clock::to_time_t(time);
-    std::tm local{};
-    localtime_r(&seconds, &local);
-    return fmt::format("{:%F %T}", local);
 }
 
 /// Its duration, and its benchmarks' times.
@@ -141,26 +132,39 @@ std::string render_provenance(const Run& run) {
         if (!value.empty()) text += fmt::format("{:9}  {}\n", label, printable_line(trim(value)));
     };
     add("created", render_time(run.created_at));
+    if (run.origin != Origin::here) add("origin", name_of(run.origin));
+    add("project", project);
     add("targets", fmt::to_string(fmt::join(run.request.targets, " ")));
     add("host", host);
     for (const auto& gpu : gpus) add("gpu", fmt::format("{} ({}), driver {}", gpu.name, gpu.uuid, driver));
     add("commit", modified ? commit + ", modified" : commit);
     add("branch", branch);
+    add("tags", fmt::to_string(fmt::join(run.request.tags, ", ")));
     add("message", run.message);
     return text;
 }
 
 std::string render_runs(const std::vector<Run>& runs, Colour colour) {
     constexpr std::size_t commit_width = 8;
-    std::string text =
-        fmt::format("{:>5}  {:11}  {:19}  {:>9}  {:8}  {}\n", "RUN", "STATUS", "CREATED", "TIME", "COMMIT", "RESULTS");
+    Table table{{"RUN", "STATUS", "CREATED", "TIME", "PROJECT", "BRANCH", "COMMIT", "NEW", "RESULTS"}};
     for (const auto& run : runs) {
-        text += fmt::format("{:>5}  {}  {}  {:>9}  {:8}  {}\n", run.id,
-                            paint(fmt::format("{:11}", name_of(run.status)), hue_of(run.status), colour),
-                            render_time(run.created_at), is_over(run.status) ? format_duration(run.duration()) : "",
-                            printable_line(run.provenance.commit.substr(0, commit_width)), render_outcome(run));
+        const auto& provenance = run.provenance;
+        table.push_back({std::to_string(run.id), std::string(name_of(run.status)), render_time(run.created_at),
+                         is_over(run.status) ? format_duration(run.duration()) : "", provenance.project, provenance.branch,
+                         provenance.commit.substr(0, commit_width), run.new_failures > 0 ? std::to_string(run.new_failures) : "",
+                         render_outcome(run)});
     }
-    return text;
+    // A table holds no escape codes, so each status is painted afterwards.
+    auto text = render_table(std::move(table));
+    std::string painted;
+    std::string_view rest = text;
+    for (const auto& run : runs) {
+        const auto status = name_of(run.status);
+        const auto start = rest.find(status, rest.find('\n'));
+        painted += fmt::format("{}{}", rest.substr(0, start), paint(status, hue_of(run.status), colour));
+        rest.remove_prefix(start + status.size());
+    }
+    return painted += rest;
 }
 
 } // namespace testd

@@ -2,6 +2,7 @@
 
 #include "model/text.hpp"
 #include "process/environment.hpp"
+#include "report/github.hpp"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
@@ -23,7 +24,12 @@ Colour colour_for(std::FILE* out) {
     return is_terminal(out) && environment_variable("NO_COLOR").empty() ? Colour::on : Colour::off;
 }
 
-void print(std::FILE* out, std::string_view text) { std::fwrite(text.data(), 1, text.size(), out); }
+void print(std::FILE* out, std::string_view text) {
+    static const bool is_obeyed = in_github_actions();
+    const auto defused = is_obeyed ? without_workflow_commands(text) : "";
+    if (is_obeyed) text = defused;
+    std::fwrite(text.data(), 1, text.size(), out);
+}
 
 Terminal::Terminal(std::FILE* out) : out_(out), live_(is_terminal(out)), colour_(colour_for(out)) {}
 

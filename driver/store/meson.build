@@ -1,5 +1,6 @@
 core_sources += files(
   '../model/history_json.cpp',
+  'care.cpp',
   'case_history.cpp',
   'compression.cpp',
   'marks.cpp',

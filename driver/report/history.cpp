@@ -1,0 +1,157 @@
+#include "report/history.hpp"
+
+#include "model/text.hpp"
+#include "report/table.hpp"
+
+#include <fmt/ranges.h>
+
+namespace testd {
+namespace {
+
+std::string short_commit(const std::string& commit) { return commit.substr(0, 8); }
+
+std::string describe(const RunAndCommit& place) {
+    return place.commit.empty() ? fmt::format("run {}", place.run) : fmt::format("{} (run {})", short_commit(place.commit), place.run);
+}
+
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string text_of(auto named) { return std::string(name_of(named)); }
+
+/// A letter a run, oldest first.
+std::string strip_of(const std::vector<Status>& newest_first) {
+    constexpr std::string_view letters = ".sFFFF~-";
+    static_assert(letters.size() == names(Status{}).size());
+    std::string strip;
+    for (const auto status : newest_first) strip += letters[static_cast<std::size_t>(status)];
+    return {strip.rbegin(), strip.rend()};
+}
+
+std::string section(std::string_view title, const Table& table) {
+    return fmt::format("\n{}\n{}", title, table.size() > 1 ? render_table(table) : "none\n");
+}
+
+std::string describe(const std::optional<CaseState>& state) {
+    return state ? fmt::format("{} in {}", name_of(state->status), format_duration(state->duration)) : "";
+}
+
+std::string where(const Series& series) { return series.gpu.empty() ? "the host" : series.gpu; }
+
+std::string format_bytes(std::uint64_t bytes) { return format_quantity(static_cast<double>(bytes), "B"); }
+
+} // namespace
+
+std::vector<MarkedFailure> most_pressing_first(std::vector<MarkedFailure> failures) {
+    std::ranges::stable_sort(failures, {}, &MarkedFailure::mark);
+    return failures;
+}
+
+std::string describe_mark(const MarkedFailure& failure) {
+    const auto good = failure.last_good ? "last good " + describe(*failure.last_good) : "no earlier pass";
+    const auto bad = failure.mark == Mark::flaky ? "" : fmt::format("first bad {}, ", describe(failure.first_bad));
+    return printable_line(fmt::format("{}: {}{}", name_of(failure.mark), bad, good));
+}
+
+std::string render_marks(const std::vector<MarkedFailure>& failures) {
+    if (failures.empty()) return "";
+    Table table{{"FAILURE", "FIRST BAD", "LAST GOOD", "SUITE", "CASE"}};
+    for (const auto& each : most_pressing_first(failures)) {
+        table.push_back({text_of(each.mark), describe(each.first_bad), each.last_good ? describe(*each.last_good) : "none",
+                         each.suite, each.name});
+    }
+    return "\n" + render_table(table);
+}
+
+std::string render_case_record(const CaseRecord& record) {
+    const auto& [project, suite, name] = record.key;
+    const auto& figures = record.figures;
+    auto text = printable_line(fmt::format("{} of {}, in project {}", name, suite, project));
+    text += fmt::format("\n{}: {}, {} (flake rate {}); median {}, longest {}\n\n", count_of(figures.runs, "run"),
+                        count_of(figures.failures, "failure"), count_of(figures.flakes, "flake"),
+                        percent(figures.flake_rate()), format_duration(figures.median), format_duration(figures.longest));
+    Table table{{"RUN", "STATUS", "TIME", "CREATED", "COMMIT", "BRANCH", "GPU", "SANITIZER", "MESSAGE"}};
+    for (const auto& each : record.outcomes) {
+        table.push_back({std::to_string(each.run), text_of(each.status), format_duration(each.duration),
+                         render_time(each.created_at), short_commit(each.commit) + (each.modified ? "+" : ""), each.branch,
+                         each.gpu, each.sanitizer, each.message});
+    }
+    text += render_table(table);
+    if (record.others.empty()) return text;
+    Table others{{"PROJECT", "SUITE", "CASE"}};
+    for (const auto& key : record.others) others.push_back({key.project, key.suite, key.name});
+    return text + section("These fit too. Choose with --project and --suite:", others);
+}
+
+std::string render_health(const Health& health) {
+    Table flakiest{{"RATE", "FLAKES", "RUNS", "OLDEST TO NEWEST", "SUITE", "CASE"}};
+    for (const auto& [latest, figures, statuses] : health.flakiest) {
+        flakiest.push_back({percent(figures.flake_rate()), std::to_string(figures.flakes), std::to_string(figures.runs),
+                            strip_of(statuses), latest.suite, latest.name});
+    }
+    Table slowest{{"MEDIAN", "LONGEST", "RUNS", "SUITE", "CASE"}};
+    for (const auto& [latest, figures, statuses] : health.slowest) {
+        slowest.push_back({format_duration(figures.median), format_duration(figures.longest), std::to_string(figures.runs),
+                           latest.suite, latest.name});
+    }
+    Table skips{{"CASES", "SUCH AS", "REASON"}};
+    for (const auto& [reason, count, cases] : health.skips)
+        skips.push_back({std::to_string(count), cases.empty() ? "" : cases.front().name, reason});
+    return fmt::format("Project {}\n", printable_line(health.project)) + section("Flakiest", flakiest) +
+           section("Slowest", slowest) + section("Skipped in the latest run", skips);
+}
+
+std::string render_changes(const RunChanges& changes) {
+    std::vector<std::string> counts;
+    for (std::size_t shift = 0; shift < changes.counts.of.size(); ++shift) {
+        if (const auto count = changes.counts.of.at(shift)) counts.push_back(fmt::format("{} {}", count, names(Shift{}).at(shift)));
+    }
+    const auto head = fmt::format("From run {} to run {}: ", changes.base, changes.run);
+    if (counts.empty()) return head + "no case changed\n";
+    Table table{{"CHANGE", "BEFORE", "AFTER", "SUITE", "CASE"}};
+    for (const auto& each : changes.items)
+        table.push_back({text_of(each.shift), describe(each.before), describe(each.after), each.suite, each.name});
+    return fmt::format("{}{}\n\n{}{}", head, fmt::join(counts, ", "), render_table(table), changes.next ? more_follow : "");
+}
+
+std::string render_series(const std::vector<Series>& all) {
+    Table table{{"LATEST", "RUN", "ON", "SUITE", "BENCHMARK"}};
+    for (const auto& each : all)
+        table.push_back({format_quantity(each.value, each.unit), std::to_string(each.run), where(each), each.suite, each.name});
+    return render_table(table);
+}
+
+std::string render_trend(const Trend& trend) {
+    const auto& series = trend.series;
+    const auto quantity = [&](double value) { return format_quantity(value, series.unit); };
+    Table points{{"RUN", "CREATED", "COMMIT", "BRANCH", "TIME", "95% INTERVAL", "NOTE"}};
+    for (const auto& each : trend.points) {
+        points.push_back({std::to_string(each.run), render_time(each.created_at), short_commit(each.commit), each.branch,
+                          quantity(each.value), each.low < each.high ? quantity(each.low) + " to " + quantity(each.high) : "",
+                          each.doubtful ? "modified source, or a shared GPU" : ""});
+    }
+    Table steps{{"CHANGE", "BEFORE", "AFTER", "AT", "AFTER COMMIT"}};
+    for (const auto& each : trend.steps) {
+        steps.push_back({fmt::format("{:+.1f}%", 100 * ((each.after / each.before) - 1)), quantity(each.before), quantity(each.after),
+                         describe(RunAndCommit{each.run, each.commit}), short_commit(each.previous_commit)});
+    }
+    return printable_line(fmt::format("{} of {}, on {}", series.name, series.suite, where(series))) + "\n\n" +
+           render_table(points) + section("Steps", steps);
+}
+
+std::string render_pruning(const Pruning& pruning) {
+    const auto& runs = pruning.runs;
+    if (runs.empty()) return fmt::format("Nothing to delete. The store holds {}.\n", format_bytes(pruning.bytes_after));
+    std::vector<std::string> ranges;
+    for (auto first = runs.begin(); first != runs.end();) {
+        auto last = std::adjacent_find(first, runs.end(), [](RunId one, RunId next) { return next != one + 1; });
+        if (last == runs.end()) --last;
+        ranges.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
+        first = last + 1;
+    }
+    return fmt::format("{} {} with {}: {}\nThe store {} from {} to {}{}.\n", pruning.dry_run ? "Would delete" : "Deleted",
+                       count_of(runs.size(), "run"), count_of(pruning.results, "result"), fmt::join(ranges, ", "),
+                       pruning.dry_run ? "would go" : "went", format_bytes(pruning.bytes_before),
+                       pruning.dry_run ? "about " : "", format_bytes(pruning.bytes_after));
+}
+
+} // namespace testd

@@ -1,0 +1,152 @@
+#include "store/care.hpp"
+
+#include "store/rows.hpp"
+#include "store/schema.hpp"
+
+#include <fmt/format.h>
+
+#include <functional>
+#include <thread>
+
+namespace testd {
+namespace {
+
+struct Weighed {
+    RunId id = 0;
+    bool may_go = false;
+    Timestamp finished_at;
+    std::size_t results = 0;
+    double bytes = 0;
+};
+
+std::uint64_t file_bytes(Database& database) {
+    return static_cast<std::uint64_t>(
+        database.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"));
+}
+
+double used_bytes(Database& database) {
+    return static_cast<double>(database.integer("SELECT (page_count - freelist_count) * page_size "
+                                                "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"));
+}
+
+/// Every run, oldest first, with its share of the store. SQLite cannot say what that is, so the bytes that no deletion
+/// frees are set aside, and the rest is divided by the lengths of each run's rows.
+std::vector<Weighed> weigh_runs(Database& database, const std::string& project) {
+    auto rows = database.query(R"sql(
+        SELECT id, finished_at IS NOT NULL AND (?1 = '' OR project = ?1)
+                   AND NOT EXISTS (SELECT 1 FROM unsent WHERE run_id = runs.id),
+               finished_at, total,
+               400 + length(request) + 52 * total + 16 * min(total, 100)
+               + (SELECT total(length(bytes) + 35) FROM logs WHERE run_id = runs.id)
+               + (SELECT total(length(result) + 80) FROM details WHERE run_id = runs.id)
+               + (SELECT total(length(log) + length(message) + 50) FROM problems WHERE run_id = runs.id)
+               + (SELECT total(length(samples) + length(name) + 30 + 70 * headline) FROM measurements WHERE run_id = runs.id)
+        FROM runs ORDER BY id)sql",
+                               project);
+    std::vector<Weighed> runs;
+    double sum = 0;
+    while (rows.next()) {
+        runs.push_back({rows.integer(), rows.integer() != 0, timestamp_of(rows.integer()), rows.count(), rows.real()});
+        sum += runs.back().bytes;
+    }
+    const auto lasting =
+        database.integer("SELECT (SELECT total(2 * length(name) + 45) FROM cases) "
+                         "+ (SELECT count(*) + 8 FROM sqlite_master) * page_size FROM pragma_page_size");
+    const double scale = std::max(0.0, used_bytes(database) - static_cast<double>(lasting)) / sum;
+    for (auto& run : runs) run.bytes *= scale;
+    return runs;
+}
+
+Pruning choose_runs(Database& database, const PruneRules& rules) {
+    const Transaction snapshot(database, Transaction::Mode::read);
+    Pruning pruning{.dry_run = rules.dry_run, .bytes_before = file_bytes(database)};
+    auto runs = weigh_runs(database, rules.project);
+    std::erase_if(runs, [](const Weighed& run) { return !run.may_go; });
+    std::ranges::stable_sort(runs, {}, &Weighed::finished_at);
+    // Pages that a deleted run shared with another stay, so the aim is a little lower.
+    const double aim = 0.98 * static_cast<double>(rules.max_bytes.value_or(0));
+    double left = used_bytes(database);
+    const bool too_large = rules.max_bytes && left > static_cast<double>(*rules.max_bytes);
+    for (const auto& run : runs) {
+        const bool too_old = rules.finished_before && run.finished_at < *rules.finished_before;
+        if (!too_old && (!too_large || left <= aim || &run == &runs.back())) break;
+        pruning.runs.push_back(run.id);
+        pruning.results += run.results;
+        left -= run.bytes;
+    }
+    std::ranges::sort(pruning.runs);
+    pruning.bytes_after = static_cast<std::uint64_t>(std::max(left, 0.0));
+    return pruning;
+}
+
+/// Runs `step` in transactions until it returns false. The pauses let in writers, who only poll for the lock.
+void in_turns(Database& database, const std::function<bool()>& step) {
+    using namespace std::chrono_literals;
+    auto pause_at = Clock::now() + 500ms;
+    for (bool more = true; more;) {
+        Transaction transaction(database, Transaction::Mode::write);
+        more = step();
+        transaction.commit();
+        if (Clock::now() < pause_at) continue;
+        std::this_thread::sleep_for(110ms);
+        pause_at = Clock::now() + 500ms;
+    }
+}
+
+void delete_runs(Database& database, const std::vector<RunId>& runs) {
+    std::string script;
+    for (auto tables =
+             database.query("SELECT tables.name FROM sqlite_master tables, pragma_table_info(tables.name) columns "
+                            "WHERE tables.type = 'table' AND columns.name = 'run_id'");
+         tables.next();) {
+        script += fmt::format("DELETE FROM {} WHERE run_id = {{0}};", tables.text());
+    }
+    script += "DELETE FROM runs WHERE id = {0}";
+    in_turns(database, [&, next = runs.begin()]() mutable {
+        database.run_script(fmt::format(fmt::runtime(script), *next));
+        return ++next != runs.end();
+    });
+}
+
+/// A run in progress has the ids of its cases before it has their results.
+void delete_unused_names(Database& database) {
+    Transaction transaction(database, Transaction::Mode::write);
+    database.run_script(R"sql(
+        DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM points WHERE series_id = series.id);
+        DELETE FROM cases WHERE suite_id NOT IN (SELECT suite_id FROM plans) AND NOT EXISTS (
+            SELECT 1 FROM suites CROSS JOIN runs USING (project)
+            CROSS JOIN results INDEXED BY results_by_case ON run_id = runs.id AND case_id = cases.id
+            WHERE suites.id = suite_id AND runs.id BETWEEN first_run AND latest_run);
+        DELETE FROM suites WHERE id NOT IN (SELECT suite_id FROM plans) AND latest_run NOT IN (SELECT id FROM runs)
+            AND NOT EXISTS (SELECT 1 FROM cases WHERE suite_id = suites.id))sql");
+    transaction.commit();
+}
+
+void give_space_back(Database& database) {
+    const auto free_pages = [&] { return database.integer("SELECT * FROM pragma_freelist_count"); };
+    in_turns(database, [&] {
+        const auto before = free_pages();
+        database.run_script("PRAGMA incremental_vacuum(2000)");
+        return free_pages() < before;
+    });
+    database.run_script("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+} // namespace
+
+Pruning prune(Store& store, const PruneRules& rules) {
+    auto& database = store.database();
+    auto pruning = choose_runs(database, rules);
+    if (rules.dry_run) return pruning;
+    if (!pruning.runs.empty()) {
+        delete_runs(database, pruning.runs);
+        delete_unused_names(database);
+    }
+    give_space_back(database);
+    pruning.bytes_after = file_bytes(database);
+    return pruning;
+}
+
+void back_up(Store& store, const std::string& path) { copy_database(store.database(), path); }
+
+} // namespace testd
