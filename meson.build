@@ -1,6 +1,5 @@
 project(
   'gpu-testd',
-  'c',
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
@@ -20,6 +19,14 @@ add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: '
 
 threads = dependency('threads')
 dl = cpp.find_library('dl')
+
+subdir('kernels')
+if meson.is_subproject() or not get_option('driver')
+  subdir_done()
+endif
+
+add_languages('c', native: false)
+fs = import('fs')
 fmt = dependency('fmt', version: '>=9', include_type: 'system')
 json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
 pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
@@ -39,39 +46,41 @@ else
   ).get_variable('cpp_httplib_dep').as_system()
 endif
 
-if get_option('tests')
+if get_option('tests') or get_option('benchmarks')
   gtest = dependency('gtest', include_type: 'system')
   gtest_main = dependency('gtest_main', include_type: 'system')
+endif
+if get_option('tests')
   gmock = dependency('gmock', include_type: 'system')
   catch2 = dependency('catch2-with-main', version: '>=3.3', include_type: 'system', default_options: ['tests=false'])
-
-  # Tests and examples are built for a quick compile, except those that the benchmarks time.
-  # For nvcc, Meson takes optimization=0 to mean -G.
-  quick = ['optimization=plain', 'b_sanitize=none']
-  timed = ['optimization=1', 'b_sanitize=none']
-
-  has_cuda = add_languages('cuda', native: false, required: get_option('cuda'))
-  if has_cuda
-    # One pass of the front end serves every architecture, and newer cards compile the PTX.
-    architectures = get_option('gpu_architectures')
-    codes = ['compute_' + architectures[0]]
-    foreach architecture : architectures
-      codes += 'sm_' + architecture
-    endforeach
-    gencode = '-gencode=arch=@0@,code=[@1@]'.format(codes[0], ','.join(codes))
-    add_project_arguments(gencode, language: 'cuda')
-    add_project_link_arguments(gencode, language: 'cuda')
-    rdc = declare_dependency(compile_args: '-rdc=true', link_args: ['-rdc=true', '-lcudadevrt'])
-
-    # Where the toolkit's headers are depends on who packaged it, but nvcc knows.
-    steps = run_command(meson.get_compiler('cuda').cmd_array(), '--dryrun', '-c', 'any.cu', check: true).stderr()
-    cuda_includes = ['-isystem', steps.split('INCLUDES="-I')[1].split('"')[0]]
-  endif
 endif
 
-subdir('kernels')
+# Tests and examples are built for a quick compile, except those that the benchmarks time.
+# For nvcc, Meson takes optimization=0 to mean -G.
+quick = ['optimization=plain', 'b_sanitize=none']
+timed = ['optimization=1', 'b_sanitize=none']
+
+has_cuda = add_languages('cuda', native: false, required: get_option('cuda'))
+if has_cuda
+  # One pass of the front end serves every architecture, and newer cards compile the PTX.
+  architectures = get_option('gpu_architectures')
+  codes = ['compute_' + architectures[0]]
+  foreach architecture : architectures
+    codes += 'sm_' + architecture
+  endforeach
+  gencode = '-gencode=arch=@0@,code=[@1@]'.format(codes[0], ','.join(codes))
+  add_project_arguments(gencode, language: 'cuda')
+  add_project_link_arguments(gencode, language: 'cuda')
+  rdc = declare_dependency(compile_args: '-rdc=true', link_args: ['-rdc=true', '-lcudadevrt'])
+
+  # Where the toolkit's headers are depends on who packaged it, but nvcc knows.
+  steps = run_command(meson.get_compiler('cuda').cmd_array(), '--dryrun', '-c', 'any.cu', check: true).stderr()
+  cuda_includes = ['-isystem', steps.split('INCLUDES="-I')[1].split('"')[0]]
+endif
+
 subdir('driver')
+subdir('packaging')
 if get_option('tests')
   subdir('kernels/examples')
-  subdir('tests')
 endif
+subdir('tests')

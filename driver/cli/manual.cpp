@@ -49,6 +49,8 @@ std::string describe(const Subcommand& command) {
 }
 
 constexpr const char* page = R"(.TH GPU-TESTD 1 "" "gpu-testd {}"
+.nh
+.ad l
 .SH NAME
 gpu\-testd \- run GPU test suites, and keep their results
 .SH SYNOPSIS
