@@ -5,6 +5,9 @@ if get_option('tests')
     subdir('kernels')
   endif
 endif
-if get_option('benchmarks') and has_cuda
-  subdir('benchmarks')
+if get_option('benchmarks')
+  executable('slurm_balance', 'benchmarks/slurm_balance.cpp', dependencies: core, build_by_default: false)
+  if has_cuda
+    subdir('benchmarks')
+  endif
 endif

@@ -30,7 +30,7 @@ def test_the_man_page_has_every_option_of_the_help(lab):
     assert "gpu-testd show [OPTIONS] [RUN]" in page
     assert "--timeout" in options_of_run(lab)
     assert [option for option in options_of_run(lab) - {"--help"} if option not in page] == []
-    assert "slurm-task" not in page
+    assert "gpu-testd slurm-task" not in page
 
 
 def in_bash(script, line):

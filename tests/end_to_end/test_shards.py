@@ -57,7 +57,12 @@ def test_joined_reports_count_and_new_cases_take_turns(lab):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [(None, "No such file"), ("{", "parse error at line 1"), ("[1]", 'no "cases"'), (report({"A.a": -1}), "case 1 needs")],
+    [
+        (None, "No such file"),
+        ("{", "parse error at line 1"),
+        ("[1]", 'no "cases"'),
+        (report({"A.a": -1}), "case 1 needs"),
+    ],
 )
 def test_durations_that_cannot_be_read_are_a_wrong_call(lab, text, words):
     if text is not None:

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from harness import PATIENCE, is_alive, wait_until
+from served import Daemon
 from slurm_cluster import Cluster, why_unavailable
 
 pytestmark = pytest.mark.skipif(why_unavailable() is not None, reason=why_unavailable() or "")
@@ -129,6 +130,21 @@ def test_an_interrupted_run_cancels_its_running_and_queued_jobs(lab, cluster):
     assert (process.returncode, [case["status"] for case in report["cases"]]) == (130, ["not_run"] * 3)
     assert cluster.jobs() == []
     wait_until(lambda: not any(map(is_alive, lab.pids())))
+
+
+def test_a_daemon_sends_its_runs_to_slurm_and_cancels_them_there(lab, cluster):
+    daemon = Daemon(lab, "--slurm", "--partition", "second")
+    suite = lab.suite({"A.a": "getenv SLURMD_NODENAME;getenv GPU_TESTD_SETTING_0", "A.b": "fail no"})
+    outcome = lab.report("submit", "--env", "KEY=a-secret-value", suite)
+    assert (outcome.code, outcome.statuses) == (1, ["passed", "failed"])
+    assert outcome.log("A.a") == "SLURMD_NODENAME=n2\nGPU_TESTD_SETTING_0=(unset)\n"
+    assert lab.report("submit", "--rerun-failed", suite).verdicts == {"A.b": "failed"}
+
+    run = daemon.post_run(lab.suite({"A.hangs": "record pids;hang"}))
+    wait_until(lab.pids)
+    assert lab.call("cancel", run).code == 0
+    assert daemon.end(run)["status"] == "cancelled"
+    wait_until(lambda: not cluster.jobs() and not any(map(is_alive, lab.pids())))
 
 
 def test_tasks_end_when_their_run_has_died(lab, cluster):
