@@ -1,8 +1,12 @@
 #include "dashboard/report.hpp"
 
+#include "analysis/timeline.hpp"
 #include "dashboard/assets.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
+#include "report/case_index.hpp"
+
+#include <utility>
 
 namespace testd {
 namespace {
@@ -16,10 +20,35 @@ void write_escaped(std::ostream& out, std::string_view json) {
     out << json;
 }
 
+/// web/src/report.tsx finds the data by these names.
+void open_data(std::ostream& out, std::string_view name) {
+    out << R"(<script type="application/json" id="data-)" << name << R"(">)";
+}
+
 void write_data(std::ostream& out, std::string_view name, std::string_view json) {
-    out << R"(<script type="application/json" id=")" << name << R"(">)";
+    open_data(out, name);
     write_escaped(out, json);
     out << "</script>\n";
+}
+
+/// As one page of the API, written a case at a time.
+void write_cases(std::ostream& out, std::string_view name, const std::vector<CaseResult>& cases, auto wanted) {
+    open_data(out, name);
+    out << R"({"next":null,"items":[)";
+    const char* separator = "";
+    for (const auto& result : cases) {
+        if (!wanted(result)) continue;
+        out << std::exchange(separator, ",\n");
+        write_escaped(out, encode(result));
+    }
+    out << "]}</script>\n";
+}
+
+/// Its row in the index says all there is to say. Most cases are like this, and leaving them out keeps the file small.
+bool is_plain(const CaseResult& result) {
+    const auto& attempt = result.deciding_attempt();
+    return result.status == Status::passed && result.attempts.size() <= 1 && result.message.empty() &&
+           result.notes.empty() && attempt.notes.empty() && attempt.measurements.empty() && attempt.log.empty();
 }
 
 } // namespace
@@ -30,8 +59,20 @@ void check_html_available() {
 
 void write_html(std::ostream& out, const RunReport& report) {
     check_html_available();
+    CaseIndex index;
+    Timeline timeline;
+    for (const auto& result : report.cases) {
+        index.add(result.index, result.suite, result.name, result.status, result.deciding_attempt().duration);
+        timeline.add(result);
+    }
     out << report_page();
     write_data(out, "run", encode(report.run));
+    write_data(out, "failures", encode(Page<MarkedFailure>{.items = report.failures}));
+    write_data(out, "index", index.json(std::nullopt));
+    write_data(out, "timeline", encode(Page<ChildSpan>{.items = timeline.spans()}));
+    write_cases(out, "measured", report.cases, [](const CaseResult& result) { return result.has_benchmark_time(); });
+    write_cases(out, "cases", report.cases,
+                [](const CaseResult& result) { return !result.has_benchmark_time() && !is_plain(result); });
     out << "</body></html>\n";
 }
 

@@ -1,0 +1,263 @@
+// The parts of the API's answers that the dashboard reads. /api/v1/openapi.json has them in full.
+
+export type Status = "passed" | "skipped" | "failed" | "faulted" | "crashed" | "timed_out" | "flaky" | "not_run";
+export type RunStatus = "queued" | "running" | "passed" | "failed" | "cancelled" | "interrupted" | "error";
+export type Purpose = "first" | "quick" | "alone" | "replay" | "exclusive" | "diagnosis";
+export type Mark = "new" | "recurring" | "flaky";
+export type Verdict = "slower" | "faster" | "same" | "inconclusive" | "missing" | "new";
+export type Dim3 = [number, number, number];
+
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+export interface Session {
+  name: string;
+  scopes: string[];
+}
+
+export interface Project {
+  name: string;
+  branches: string[];
+  gpus: string[];
+}
+
+export interface Gpu {
+  uuid: string;
+  name: string;
+  memory_bytes: number;
+}
+
+export interface Device extends Gpu {
+  index: number;
+  memory_used_bytes: number | null;
+  utilization: number | null;
+  processes: number | null;
+}
+
+export interface Problem {
+  suite: string;
+  kind: string;
+  message: string;
+  log: string;
+}
+
+export interface Run {
+  id: number;
+  uid: string;
+  origin: "here" | "reported" | "imported";
+  status: RunStatus;
+  message: string;
+  created_at: string;
+  started_at: string | null;
+  duration_s: number;
+  host: string;
+  gpus: Gpu[];
+  driver: string;
+  project: string;
+  commit: string;
+  branch: string;
+  modified: boolean;
+  tags: string[];
+  request: { targets: string[]; priority: number };
+  total: number;
+  counts: Record<Status, number>;
+  new_failures: number;
+  problems: Problem[];
+}
+
+export interface IndexPage extends Page<[index: number, suite: number, name: string, Status, seconds: number]> {
+  suites: string[];
+}
+
+/** A line of source, and the thread that was there. */
+export interface Site {
+  file: string;
+  line: number;
+  block: Dim3 | null;
+  thread: Dim3 | null;
+}
+
+export interface Failure extends Site {
+  message: string;
+  expression: string;
+  values: string;
+}
+
+export interface Fault extends Site {
+  code: number;
+  error: string;
+  kind: string;
+  kernel: string;
+  address: string;
+}
+
+export interface Measurement {
+  name: string;
+  value: number;
+  unit: string;
+  low: number;
+  high: number;
+  headline: boolean;
+  samples: number[];
+}
+
+export interface Attempt {
+  status: Status;
+  purpose: Purpose;
+  started_s: number;
+  duration_s: number;
+  child: number;
+  device: number | null;
+  started_cuda: boolean;
+  gpu_memory_bytes: number;
+  message: string;
+  failures: Failure[];
+  omitted_failures: number;
+  fault: Fault | null;
+  signal: number | null;
+  exit_code: number | null;
+  notes: string[];
+  log: string;
+}
+
+export interface Named {
+  suite: string;
+  name: string;
+}
+
+export interface Case extends Named {
+  index: number;
+  status: Status;
+  duration_s: number;
+  message: string;
+  failures: Failure[];
+  fault: Fault | null;
+  measurements: Measurement[];
+  notes: string[];
+  reproduce: string;
+  deciding_attempt: number;
+  attempts: Attempt[];
+}
+
+export interface Revision {
+  run: number;
+  commit: string;
+}
+
+export interface FailedCase extends Named {
+  index: number;
+  status: Status;
+  message: string;
+  cause: string;
+  fault: Fault | null;
+  failure: Failure | null;
+  standing: Mark;
+  first_bad: Revision;
+  last_good: Revision | null;
+}
+
+export interface Child {
+  child: number;
+  device: number | null;
+  suite: string;
+  purpose: Purpose;
+  started_s: number;
+  ended_s: number;
+  cases: number;
+  status: Status;
+  case: number;
+}
+
+/** Where to find one result. */
+export interface Result {
+  run: number;
+  index: number;
+}
+
+export interface Outcome extends Result {
+  created_at: string;
+  commit: string;
+  branch: string;
+  status: Status;
+  duration_s: number;
+}
+
+export interface Figures {
+  runs: number;
+  failures: number;
+  flakes: number;
+  flake_rate: number;
+  duration_s: number;
+  longest_s: number;
+}
+
+export interface History extends Figures, Page<Outcome> {}
+
+export interface RankedCase extends Named, Result, Figures {
+  statuses: Status[];
+}
+
+export interface SkipGroup {
+  reason: string;
+  count: number;
+  cases: (Named & Result)[];
+}
+
+export interface Series extends Named, Result {
+  project: string;
+  unit: string;
+  gpu: string;
+  value: number;
+  recent: number[];
+}
+
+export interface TrendPoint extends Result {
+  created_at: string;
+  commit: string;
+  value: number;
+  low: number;
+  high: number;
+  doubtful: boolean;
+}
+
+export interface Step extends Revision {
+  point: number;
+  previous_commit: string;
+  before: number;
+  after: number;
+  change: number;
+}
+
+export interface Trend {
+  series: Series;
+  branch: string;
+  points: TrendPoint[];
+  steps: Step[];
+  next: string | null;
+}
+
+export interface Comparison {
+  name: string;
+  verdict: Verdict;
+  change: number | null;
+  low: number | null;
+  high: number | null;
+  base_s: number | null;
+  candidate_s: number | null;
+  failed: boolean;
+  note: string;
+}
+
+export interface CaseState {
+  index: number;
+  status: Status;
+  duration_s: number;
+}
+
+export interface Changes extends Page<Named & { change: string; before: CaseState | null; after: CaseState | null }> {
+  base: number;
+  run: number;
+  counts: Record<string, number>;
+}

@@ -1,0 +1,66 @@
+// The words for what went wrong, where, and since when.
+import type { Dim3, FailedCase, Fault, Revision, Site, Status } from "../api/types";
+import { sentence, shortCommit } from "../lib/format";
+import { runHref, standalone } from "../lib/router";
+
+export function headline(status: Status, fault: Fault | null, site: Site | null): string {
+  if (status === "flaky") return "Failed, then passed";
+  if (status === "crashed") return "The process crashed";
+  if (status === "timed_out") return "Timed out";
+  if (status === "faulted") return sentence(fault?.kind || "device fault");
+  return place(site) ? "Assertion failed" : "Failed";
+}
+
+/** Empty if it is not known, as for an exception. */
+export const place = (site: Site | null) => (site?.file && site.line > 0 ? `${site.file}:${site.line}` : "");
+
+export const coordinates = (dim: Dim3 | null) => (dim ? `(${dim.join(", ")})` : "");
+
+/** The folders give way first where there is little room. */
+export function SourcePlace({ site }: { site: Site | null }) {
+  const whole = place(site);
+  const parts = whole.split("/");
+  const name = parts.pop();
+  return (
+    whole && (
+      <code class="place" title={whole}>
+        <span>
+          {parts.length > 2 && "…/"}
+          {parts.slice(-2).map((folder) => `${folder}/`)}
+        </span>
+        {name}
+      </code>
+    )
+  );
+}
+
+export function RevisionLink({ revision: { run, commit } }: { revision: Revision }) {
+  const label = commit ? <code>{shortCommit(commit)}</code> : `run ${run}`;
+  return standalone ? (
+    <span>{label}</span>
+  ) : (
+    <a href={runHref(run)} title={`Run ${run}`}>
+      {label}
+    </a>
+  );
+}
+
+export function Since({ failed: { standing, first_bad, last_good } }: { failed: FailedCase }) {
+  if (standing === "flaky") return null;
+  return (
+    <span class="since">
+      {standing === "recurring" && (
+        <span>
+          first bad <RevisionLink revision={first_bad} />
+        </span>
+      )}
+      {last_good ? (
+        <span>
+          last good <RevisionLink revision={last_good} />
+        </span>
+      ) : (
+        <span>no earlier pass</span>
+      )}
+    </span>
+  );
+}

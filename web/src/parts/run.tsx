@@ -1,0 +1,119 @@
+// How a run is shown wherever it is named: in tables, in the queue and at the head of its own page.
+import { useState } from "preact/hooks";
+import { asError, request } from "../api/client";
+import { useMayExecute } from "../api/session";
+import type { Gpu, Run } from "../api/types";
+import { baseName, count, plural, seconds, sentence } from "../lib/format";
+import { groupBy } from "../lib/lists";
+import { navigate, runHref } from "../lib/router";
+import { decided, failures, isLive } from "../lib/status";
+import { Icon } from "./icon";
+import { Commit } from "./layout";
+import { Alert } from "./states";
+import { CountsBar } from "./status";
+
+export const gpuModel = (name: string) => name.replace(/^NVIDIA /, "");
+
+export function gpuSummary(gpus: Gpu[]): string {
+  return [...groupBy(gpus, (gpu) => gpuModel(gpu.name))]
+    .map(([model, { length }]) => (length > 1 ? `${length} × ${model}` : model))
+    .join(", ");
+}
+
+export function runTime(run: Run): string {
+  if (run.started_at === null) return "";
+  return seconds(
+    isLive(run) ? Math.max(0, Math.round((Date.now() - Date.parse(run.started_at)) / 1000)) : run.duration_s,
+  );
+}
+
+export function targetNames({ request: { targets } }: Run): string {
+  const names = targets.slice(0, 3).map((target) => baseName(target.replace(/\/+$/, "")));
+  return names.join(", ") + (targets.length > 3 ? ` and ${count(targets.length - 3)} more` : "");
+}
+
+export function RunLink({ run }: { run: Run }) {
+  return (
+    <div class="stacked">
+      <a class="row-link" href={runHref(run.id)}>
+        <b>#{run.id}</b> {run.project}
+      </a>
+      <span class="note">{[targetNames(run), ...run.tags].filter(Boolean).join(" · ")}</span>
+    </div>
+  );
+}
+
+export function RunSource({ run }: { run: Run }) {
+  return (
+    <div class="stacked">
+      {run.branch && (
+        <span>
+          <Icon name="branch" /> {run.branch}
+        </span>
+      )}
+      {run.commit && (
+        <span class="note">
+          <Icon name="commit" /> <Commit commit={run.commit} modified={run.modified} />
+        </span>
+      )}
+    </div>
+  );
+}
+
+function tally(run: Run): string {
+  const { passed, skipped, not_run } = run.counts;
+  if (run.status === "running")
+    return run.total > 0 ? `${count(decided(run))} of ${count(run.total)} done` : "listing cases";
+  if (passed > 0) return `${count(passed)} passed`;
+  if (not_run > 0) return `${count(not_run)} not run`;
+  if (skipped > 0) return `${count(skipped)} skipped`;
+  return run.total === 0 && !isLive(run) ? "no cases" : "";
+}
+
+export function RunResults({ run }: { run: Run }) {
+  const wrong = [
+    failures(run) > 0 && `${count(failures(run))} failing`,
+    run.problems.length > 0 && plural(run.problems.length, "problem"),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+  return (
+    <div class="results">
+      <span>
+        {wrong && <b>{wrong}</b>}
+        <span class="note">
+          {wrong && tally(run) && " · "}
+          {tally(run)}
+        </span>
+      </span>
+      <CountsBar run={run} />
+    </div>
+  );
+}
+
+/** Cancels a live run, or reruns the failed cases of one that is over, if the token may. */
+export function RunAction({ run, onCancelled }: { run: Run; onCancelled: () => void }) {
+  const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
+  const live = isLive(run);
+  if (!useMayExecute() || run.origin !== "here" || (!live && failures(run) === 0)) return null;
+
+  async function act() {
+    setState({ busy: true });
+    try {
+      const { id } = (await request("POST", `runs/${run.id}/${live ? "cancel" : "rerun"}`)) as { id: number };
+      setState({});
+      if (live) onCancelled();
+      else navigate(runHref(id));
+    } catch (thrown) {
+      setState({ error: sentence(asError(thrown).message) });
+    }
+  }
+  return (
+    <>
+      {state.error && <Alert>{state.error}</Alert>}
+      <button key={live} class={live ? "" : "primary"} disabled={state.busy} onClick={() => void act()}>
+        {live ? "Cancel" : "Rerun failed cases"}
+      </button>
+    </>
+  );
+}

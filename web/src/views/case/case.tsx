@@ -1,0 +1,87 @@
+// One case of one run: what went wrong, how to see it again, every attempt, and its past.
+import { useGet } from "../../api/load";
+import { useFailures, useRun } from "../../api/run";
+import type { Case, Run } from "../../api/types";
+import { seconds } from "../../lib/format";
+import { href, runHref, standalone } from "../../lib/router";
+import { isFailure } from "../../lib/status";
+import { Command } from "../../parts/controls";
+import { Since } from "../../parts/failure";
+import { Heading, Section } from "../../parts/layout";
+import { Await } from "../../parts/states";
+import { MarkTag, StatusLabel } from "../../parts/status";
+import { Attempts } from "./attempts";
+import { Evidence, Notes } from "./evidence";
+import { CaseHistory } from "./history";
+import { Measurements } from "./measurements";
+
+function Standing({ run, index }: { run: Run; index: number }) {
+  const failed = useFailures(run).data?.items.find((each) => each.index === index);
+  return (
+    failed && (
+      <>
+        <MarkTag mark={failed.standing} />
+        <Since failed={failed} />
+      </>
+    )
+  );
+}
+
+function CasePage({ run, result }: { run: Run; result: Case }) {
+  const { status, attempts } = result;
+  const omitted = attempts[result.deciding_attempt]?.omitted_failures ?? 0;
+  return (
+    <>
+      <Heading
+        title={result.name}
+        trail={[
+          ...(standalone ? [] : [["Runs", href("/")] as [string, string]]),
+          [`Run ${run.id}`, runHref(run.id)],
+          [result.suite, runHref(run.id, { q: result.suite })],
+        ]}
+      />
+      <p class="controls standing">
+        <StatusLabel status={status} pill />
+        {status !== "not_run" && <span class="note">in {seconds(result.duration_s)}</span>}
+        {isFailure(status) && <Standing run={run} index={result.index} />}
+      </p>
+      <div class={standalone ? "" : "columns"}>
+        <div>
+          {(result.message || isFailure(status) || result.notes.length > 0) && (
+            <Section
+              title={isFailure(status) ? "What went wrong" : status === "passed" ? "Notes" : "Why it did not run"}
+            >
+              <div class="cards">
+                <Evidence outcome={result} omitted={omitted} />
+                <Notes notes={result.notes} />
+              </div>
+            </Section>
+          )}
+          {result.reproduce && (
+            <Section title="Reproduce it">
+              <Command text={result.reproduce} />
+            </Section>
+          )}
+          {result.measurements.length > 0 && <Measurements run={run} result={result} />}
+          {attempts.length > 0 && <Attempts result={result} />}
+          {attempts.length === 0 && status === "passed" && (
+            <p class="note">It passed at the first attempt, and wrote nothing.</p>
+          )}
+        </div>
+        {!standalone && <CaseHistory run={run} result={result} />}
+      </div>
+    </>
+  );
+}
+
+export function CaseView({ id, index }: { id: string; index: string }) {
+  const run = useRun(id);
+  const result = useGet<Case>(`runs/${id}/cases/${index}`);
+  return (
+    <Await loaded={run}>
+      {(itsRun) => (
+        <Await loaded={result}>{(found) => <CasePage key={`${id} ${index}`} run={itsRun} result={found} />}</Await>
+      )}
+    </Await>
+  );
+}

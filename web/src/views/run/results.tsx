@@ -1,0 +1,155 @@
+// A run's results: its problems, its failures by cause, and then every case, all under one search.
+import { useMemo } from "preact/hooks";
+import { useCaseRows, useFailures, type CaseRow } from "../../api/run";
+import type { Named, Run, Status } from "../../api/types";
+import { count, seconds, words } from "../../lib/format";
+import { caseHref, runHref, setQuery, type Place } from "../../lib/router";
+import { matcher } from "../../lib/search";
+import { decided, failures, isLive, statuses } from "../../lib/status";
+import { SearchBox, Select } from "../../parts/controls";
+import { Icon } from "../../parts/icon";
+import { Section } from "../../parts/layout";
+import { Await, Empty } from "../../parts/states";
+import { CountsBar, StatusLabel } from "../../parts/status";
+import { VirtualList } from "../../parts/virtual_list";
+import { Failures, Problems } from "./failures";
+
+type Order = (one: CaseRow, other: CaseRow) => number;
+
+const orders = new Map<string, { label: string; order?: Order }>([
+  ["", { label: "As listed" }],
+  [
+    "status",
+    { label: "Worst first", order: (one, other) => statuses.indexOf(one.status) - statuses.indexOf(other.status) },
+  ],
+  ["duration", { label: "Slowest first", order: (one, other) => other.duration - one.duration }],
+]);
+
+function StatusChips({ run, chosen }: { run: Run; chosen: string[] }) {
+  const toggled = (status: Status) =>
+    chosen.includes(status) ? chosen.filter((each) => each !== status) : [...chosen, status];
+  return (
+    <div class="controls" role="group" aria-label="Filter by status">
+      {statuses.map(
+        (status) =>
+          (run.counts[status] > 0 || chosen.includes(status)) && (
+            <button
+              key={status}
+              class={`chip is-${status}`}
+              aria-pressed={chosen.includes(status)}
+              onClick={() => setQuery({ status: toggled(status).join() })}
+            >
+              <Icon name={status} />
+              <b>{count(run.counts[status])}</b> {words(status)}
+            </button>
+          ),
+      )}
+      {run.status === "running" && run.total > 0 && <span class="note">{count(run.total - decided(run))} to go</span>}
+    </div>
+  );
+}
+
+function CaseList({ run, rows }: { run: Run; rows: CaseRow[] }) {
+  const render = ({ index, suite, name, status, duration }: CaseRow, place: number) => (
+    <div key={index} class="case-row" role="listitem" aria-setsize={rows.length} aria-posinset={place + 1}>
+      <StatusLabel status={status} />
+      <a class="row-link" href={caseHref({ run: run.id, index })} title={name}>
+        {name}
+      </a>
+      <span class="note wide">{suite}</span>
+      <span class="number">{status !== "not_run" && seconds(duration)}</span>
+    </div>
+  );
+  return (
+    <div class="card">
+      <VirtualList rows={rows} render={render} />
+    </div>
+  );
+}
+
+function NoCases({ run }: { run: Run }) {
+  if (run.status === "queued") return <Empty icon="queued" title="This run is waiting for its turn" />;
+  if (decided(run) === 0) return <Empty title={isLive(run) ? "No case has ended yet" : "This run has no cases"} />;
+  return (
+    <Empty icon="search" title="No case matches">
+      <a href={runHref(run.id)}>Clear the search and filters</a>
+    </Empty>
+  );
+}
+
+export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run: Run; query: Place["query"] }) {
+  const failed = useFailures(run);
+  const all = useCaseRows(run);
+  const chosen = status.split(",").filter(Boolean);
+  const matches = matcher(q);
+  const hasStatus = (each: { status: Status }) => chosen.length === 0 || chosen.includes(each.status);
+  const text = ({ suite, name }: Named) => `${suite} ${name}`;
+
+  // A failure is also found by what it says, and where.
+  const shownFailures = useMemo(
+    () =>
+      (failed.data?.items ?? []).filter(
+        (each) =>
+          hasStatus(each) &&
+          matches(
+            [
+              text(each),
+              each.message,
+              each.failure?.message,
+              each.failure?.file,
+              each.fault?.kernel,
+              each.fault?.file,
+            ].join(" "),
+          ),
+      ),
+    [failed.data, q, status],
+  );
+  const rows = useMemo(() => {
+    const found = new Set(shownFailures.map((each) => each.index));
+    const kept = (all.data ?? []).filter((row) => hasStatus(row) && (!q || matches(text(row)) || found.has(row.index)));
+    const order = orders.get(sort)?.order;
+    return order ? kept.sort(order) : kept;
+  }, [all.data, q && shownFailures, q, status, sort]);
+
+  const total = all.data?.length ?? decided(run);
+  return (
+    <>
+      <div class="summary">
+        <div class="controls">
+          <StatusChips run={run} chosen={chosen} />
+          <SearchBox label="Search cases" />
+        </div>
+        <CountsBar run={run} />
+      </div>
+      {chosen.length === 0 && (
+        <Problems problems={run.problems.filter((each) => matches(`${each.suite} ${each.kind} ${each.message}`))} />
+      )}
+      {failures(run) > 0 && (
+        <Await loaded={failed}>
+          {({ next }) => <Failures run={run} failed={shownFailures} partial={next !== null} />}
+        </Await>
+      )}
+      <Section
+        title="Cases"
+        note={
+          <span role="status">
+            {all.data && rows.length < total ? `${count(rows.length)} of ${count(total)}` : count(total)}
+          </span>
+        }
+        actions={
+          <Select
+            label="Order"
+            value={sort}
+            options={[...orders.keys()]}
+            show={(each) => orders.get(each)?.label ?? each}
+            onChange={(each) => setQuery({ sort: each })}
+          />
+        }
+      >
+        <Await loaded={all}>
+          {() => (rows.length > 0 ? <CaseList run={run} rows={rows} /> : <NoCases run={run} />)}
+        </Await>
+      </Section>
+    </>
+  );
+}

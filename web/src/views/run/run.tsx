@@ -1,0 +1,91 @@
+// One run: where it ran, how it stands, and a tab for each way to look at it.
+import { useGet } from "../../api/load";
+import { useRun } from "../../api/run";
+import type { Case, Page, Run } from "../../api/types";
+import { dateTime, sentence } from "../../lib/format";
+import { href, runHref, standalone, usePlace } from "../../lib/router";
+import { isLive } from "../../lib/status";
+import { Commit, Facts, Heading } from "../../parts/layout";
+import { gpuSummary, RunAction, runTime, targetNames } from "../../parts/run";
+import { Alert, Await } from "../../parts/states";
+import { StatusLabel } from "../../parts/status";
+import { BenchmarksTab } from "./benchmarks";
+import { ResultsTab } from "./results";
+import { TimelineTab } from "./timeline";
+
+/** A value that leads to the other runs that have it. */
+function Shared({ name, value }: { name: string; value: string }) {
+  return standalone ? <span>{value}</span> : <a href={href("/", { [name]: value })}>{value}</a>;
+}
+
+function RunFacts({ run }: { run: Run }) {
+  return (
+    <Facts
+      facts={{
+        Project: run.project && <Shared name="project" value={run.project} />,
+        Branch: run.branch && <Shared name="branch" value={run.branch} />,
+        Commit: run.commit && <Commit commit={run.commit} modified={run.modified} />,
+        GPU: gpuSummary(run.gpus),
+        Driver: run.driver,
+        Host: run.host,
+        [run.started_at ? "Started" : "Submitted"]: dateTime(run.started_at ?? run.created_at),
+        Duration: runTime(run),
+        Origin: run.origin !== "here" && sentence(run.origin),
+        Tags: run.tags.length > 0 && run.tags.map((tag) => <Shared key={tag} name="tag" value={tag} />),
+      }}
+    />
+  );
+}
+
+function RunPage({ run, tab, reload }: { run: Run; tab: string; reload: () => void }) {
+  const { query } = usePlace();
+  const measured = useGet<Page<Case>>(`runs/${run.id}/cases`, { measured: true, limit: 1 }, isLive(run));
+  const tabs = ["", "timeline", ...(measured.data?.items.length || tab === "benchmarks" ? ["benchmarks"] : [])];
+  return (
+    <>
+      <Heading
+        title={`Run ${run.id}`}
+        trail={standalone ? [] : [["Runs", href("/")]]}
+        badge={
+          <span role="status">
+            <StatusLabel status={run.status} pill />
+          </span>
+        }
+        note={targetNames(run)}
+      >
+        {!standalone && !isLive(run) && (
+          <>
+            <a class="button" href={`/api/v1/runs/${run.id}/junit`} download={`run-${run.id}.xml`}>
+              JUnit
+            </a>
+            <a class="button" href={href("/compare", { candidate: run.id })}>
+              Compare
+            </a>
+          </>
+        )}
+        <RunAction run={run} onCancelled={reload} />
+      </Heading>
+      <RunFacts run={run} />
+      {run.message && <Alert>{sentence(run.message)}</Alert>}
+      <nav class="tabs" aria-label="Views of this run">
+        {tabs.map((each) => (
+          <a
+            key={each}
+            href={each ? href(`/runs/${run.id}/${each}`) : runHref(run.id)}
+            aria-current={each === tab && "page"}
+          >
+            {sentence(each || "results")}
+          </a>
+        ))}
+      </nav>
+      {tab === "" && <ResultsTab run={run} query={query} />}
+      {tab === "timeline" && <TimelineTab run={run} />}
+      {tab === "benchmarks" && <BenchmarksTab run={run} />}
+    </>
+  );
+}
+
+export function RunView({ id, tab = "" }: { id: string; tab?: string }) {
+  const loaded = useRun(id);
+  return <Await loaded={loaded}>{(run) => <RunPage key={run.uid} run={run} tab={tab} reload={loaded.reload} />}</Await>;
+}
