@@ -60,10 +60,12 @@ bool await_signal(const Control& control, std::chrono::milliseconds limit) {
     return true;
 }
 
-/// Other processes may share the store, and a shard may never come.
+/// The disk may have been full, another process that shares the store may have died, or a shard may never come.
 void finish_abandoned_runs(Daemon& daemon) {
     try {
-        daemon.writers.lease()->recover();
+        const auto store = daemon.writers.lease();
+        daemon.queue.save_ends(*store);
+        store->recover();
     } catch (const StoreError& error) {
         print_error(error.what());
     }
@@ -117,6 +119,7 @@ int serve(const Options& options, const ServeOptions& own) {
     while (!await_signal(control, std::chrono::seconds(10))) finish_abandoned_runs(daemon);
     // It serves until its runs are over, so that their followers see them end.
     wind_down(daemon.queue, control, own.drain_s);
+    finish_abandoned_runs(daemon);
     return exit_status::passed;
 }
 
@@ -127,17 +130,18 @@ Subcommand serve_command(Options& options) {
     return {
         .name = "serve",
         .help = "Run the daemon, which executes submitted runs and serves results",
-        .options = {{
-            text_option("--listen", "HOST:PORT", "Port 0 takes a free one (default: 127.0.0.1:7878)", own->listen),
-            text_option("--tls-cert", "FILE", "Serve HTTPS, with this PEM certificate chain", own->certificate),
-            text_option("--tls-key", "FILE", "The certificate's PEM key", own->key),
-            flag("--behind-proxy", "A proxy adds TLS: allow any address and host name without it", own->behind_proxy),
-            count_option("--max-runs", "At most N runs at once (default: one a processor, from 4 to 16)",
-                         own->max_runs),
-            number_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
-            number_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
-                          own->upload_quota_gib),
-            store_option(options)}, slurm_options(own->slurm)},
+        .options =
+            {{text_option("--listen", "HOST:PORT", "Port 0 takes a free one (default: 127.0.0.1:7878)", own->listen),
+              text_option("--tls-cert", "FILE", "Serve HTTPS, with this PEM certificate chain", own->certificate),
+              text_option("--tls-key", "FILE", "The certificate's PEM key", own->key),
+              flag("--behind-proxy", "A proxy adds TLS: allow any address and host name without it", own->behind_proxy),
+              count_option("--max-runs", "At most N runs at once (default: one a processor, from 4 to 16)",
+                           own->max_runs),
+              number_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
+              number_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
+                            own->upload_quota_gib),
+              store_option(options)},
+             slurm_options(own->slurm)},
         .footer = about,
         .run = [&options, own] { return serve(options, *own); }};
 }

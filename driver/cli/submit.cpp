@@ -91,7 +91,9 @@ void cancel_unless_over(const Options& options, RunId id) {
 
 int submit(const Options& options, const SubmitOptions& own) {
     check_reports(options);
-    if (own.detach && !options.junit.empty()) throw UsageError("--detach excludes --junit: it waits for no results");
+    if (own.detach && !(options.junit + options.html).empty()) {
+        throw UsageError("--detach excludes --junit and --html: it waits for no results");
+    }
     if (!(own.patience_s >= 0 && own.patience_s <= 1e6)) throw UsageError("--reconnect takes 0 to 1000000 seconds");
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};

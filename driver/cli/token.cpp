@@ -62,6 +62,7 @@ void list(const Options& options) {
     if (page.items.empty()) print(stdout, "There are no named tokens.\n");
     for (const auto& token : page.items) {
         std::vector<std::string_view> scopes;
+        scopes.reserve(token.scopes.size());
         for (const auto scope : token.scopes) scopes.push_back(name_of(scope));
         const auto made = fmt::gmtime(std::chrono::system_clock::to_time_t(token.created_at.value_or(Timestamp{})));
         print(stdout, fmt::format("{:<24} {:%F}  {}\n", token.name, made, fmt::join(scopes, ", ")));

@@ -74,7 +74,8 @@ HttpResponse call_route(Daemon& daemon, const HttpRequest& request, Match found)
     for (const auto& parameter : route.parameters) {
         if (parameter.in_header) call.parameters.emplace(parameter.name, request.header(std::string(parameter.name)));
     }
-    return route.handler(call);
+    if (!route.is_cached || contains(request.header("Cache-Control"), "no-cache")) return route.handler(call);
+    return daemon.answers.get(request.target, [&] { return route.handler(call); });
 }
 
 HttpResponse answer(Daemon& daemon, const HttpRequest& request, Match found) {
@@ -93,8 +94,11 @@ HttpResponse answer(Daemon& daemon, const HttpRequest& request, Match found) {
 
 Daemon::Daemon(const DaemonSettings& settings)
     : store_path(settings.queue.store_path), readers(store_path, 6), writers(store_path, 2), bulk(store_path, 2),
-      gate(settings.token, settings.address, settings.behind_proxy, readers), depot(store_path, settings.upload_quota),
-      queue(settings.queue, depot, news, [this](const Run& run) { metrics.count_run(run); }) {}
+      answers(store_path), gate(settings.token, settings.address, settings.behind_proxy, readers),
+      depot(store_path, settings.upload_quota), queue(settings.queue, depot, news, [this](const Run& run) {
+          metrics.count_run(run);
+          answers.forget();
+      }) {}
 
 HttpResponse Daemon::respond(const HttpRequest& request) {
     const auto start = Clock::now();

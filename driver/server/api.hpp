@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/inventory.hpp"
+#include "server/answer_cache.hpp"
 #include "server/gate.hpp"
 #include "server/metrics.hpp"
 #include "server/queue.hpp"
@@ -29,6 +30,7 @@ struct Daemon {
     StorePool writers;
     StorePool bulk; ///< For a whole run at once, which also takes much memory.
 
+    AnswerCache answers;
     Gate gate;
     std::shared_future<Inventory> inventory = find_gpus_soon();
     Metrics metrics;

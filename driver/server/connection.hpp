@@ -54,7 +54,7 @@ public:
 private:
     bool fill();
     bool wait(short events, Clock::time_point deadline);
-    short wanted_after(ssize_t result, short plain_events) const;
+    [[nodiscard]] short wanted_after(ssize_t result, short plain_events) const;
 
     Fd socket_;
     std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;

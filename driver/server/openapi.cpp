@@ -22,6 +22,7 @@ constexpr const char* streamed_schemas = R"({
     "next": {"type": ["string", "null"]}}},
   "Report": {"allOf": [{"$ref": "#/components/schemas/Run"}], "required": ["cases"], "properties": {
     "marked_failures": {"type": "array", "items": {"$ref": "#/components/schemas/MarkedFailure"}},
+    "raw_logs": {"type": "array", "items": {"$ref": "#/components/schemas/RawLog"}},
     "cases": {"type": "array", "items": {"$ref": "#/components/schemas/CaseResult"}}}}
 })";
 
@@ -104,9 +105,10 @@ std::string openapi_document() {
     }
     auto& components = document["components"];
     components["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "bearer"}};
-    components["schemas"] = schemas_of<ApiError, CaseRecord, Comparisons, Created, Page<CaseResult>, Page<ChildSpan>,
-                                       Page<Device>, Page<MarkedFailure>, Page<Project>, Page<RankedCase>, Page<Run>,
-                                       Page<Series>, Page<SkipGroup>, RunChanges, Submission, Token, Trend, Upload>();
+    components["schemas"] =
+        schemas_of<ApiError, CaseRecord, Comparisons, Created, Page<CaseResult>, Page<ChildSpan>, Page<Device>,
+                   Page<MarkedFailure>, Page<Project>, Page<RankedCase>, Page<Run>, Page<Series>, Page<SkipGroup>,
+                   RawLog, RunChanges, Submission, Token, Trend, Upload>();
     return document.dump();
 }
 

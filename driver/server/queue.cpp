@@ -143,6 +143,17 @@ void Queue::interrupt(int signal) {
     for (auto& [id, control] : running_) control.request_stop(signal);
 }
 
+void Queue::save_ends(Store& store) {
+    for (std::unique_lock lock(mutex_); !unsaved_.empty();) {
+        const auto [id, conclusion] = *unsaved_.begin();
+        lock.unlock();
+        store.finish_run(id, conclusion);
+        depot_->release(id, belongings_of(store, id));
+        lock.lock();
+        unsaved_.erase(id);
+    }
+}
+
 Queue::Contents Queue::contents() {
     Contents contents;
     const std::scoped_lock lock(mutex_);
@@ -167,7 +178,8 @@ void Queue::work() {
         } catch (const std::exception& error) {
             std::fputs(fmt::format("gpu-testd: run {}: {}\n", id, printable_line(error.what())).c_str(), stderr);
             if (!lock.owns_lock()) lock.lock();
-            unsaved_[id] = error.what();
+            unsaved_[id] = {RunStatus::error, exit_status::machine_fault, error.what()};
+            on_end_({.id = id, .status = RunStatus::error});
         }
         running_.erase(id);
         news_->announce(id);
@@ -198,9 +210,9 @@ std::optional<Run> Queue::find_run(Store& store, RunId id) {
     auto run = store.find_run(id);
     const std::scoped_lock lock(mutex_);
     if (const auto found = unsaved_.find(id); run && !is_over(run->status) && found != unsaved_.end()) {
-        run->status = RunStatus::error;
-        run->exit_status = exit_status::machine_fault;
-        run->message = found->second;
+        run->status = found->second.status;
+        run->exit_status = found->second.exit_status;
+        run->message = found->second.message;
     }
     return run;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "process/control.hpp"
-#include "server/news.hpp"
 #include "server/depot.hpp"
+#include "server/news.hpp"
 
 #include <set>
 #include <thread>
@@ -41,6 +41,9 @@ public:
     /// Drains, and interrupts the runs under way. A second call kills their children at once.
     void interrupt(int signal);
 
+    /// Finishes the runs that ended when the store could take no more. Throws StoreError if it still cannot.
+    void save_ends(Store& store);
+
     struct Contents {
         std::vector<RunId> running;
         std::vector<RunId> waiting; ///< In the order in which they will start.
@@ -69,7 +72,7 @@ private:
     std::condition_variable changed_;
     std::set<Place> waiting_;
     std::map<RunId, Control> running_;
-    std::map<RunId, std::string> unsaved_; ///< Runs whose end could not be stored, and why.
+    std::map<RunId, Conclusion> unsaved_; ///< Runs whose end could not be stored.
     bool draining_ = false;
     std::vector<std::thread> workers_;
 };

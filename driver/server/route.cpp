@@ -65,9 +65,14 @@ std::string Call::body() const {
 const std::vector<Route>& all_routes() {
     static const auto routes = [] {
         std::vector<Route> all;
-        for (const auto& some : {work_routes(), run_routes(), live_routes(), history_routes(), service_routes()}) {
-            all.insert(all.end(), some.begin(), some.end());
-        }
+        const auto add = [&](std::vector<Route> some, bool is_cached) {
+            for (auto& route : some) all.emplace_back(std::move(route)).is_cached = is_cached;
+        };
+        add(run_routes(), true);
+        add(history_routes(), true);
+        add(live_routes(), false);
+        add(work_routes(), false);
+        add(service_routes(), false);
         return all;
     }();
     return routes;

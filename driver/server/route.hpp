@@ -70,7 +70,8 @@ struct Route {
     std::optional<Content> body;
     std::uint64_t max_body = max_request_bytes;
     bool takes_cookie = true;
-    bool is_open = false; ///< It needs no token.
+    bool is_open = false;   ///< It needs no token.
+    bool is_cached = false; ///< Its answer depends on its address and the store alone.
 };
 
 inline constexpr Parameter limit_parameter{"limit", "integer", "The most items in the page."};

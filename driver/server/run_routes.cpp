@@ -1,7 +1,7 @@
 // The routes that read runs and their cases.
 
 #include "report/case_index.hpp"
-#include "report/junit.hpp"
+#include "report/export.hpp"
 #include "server/route.hpp"
 #include "store/history.hpp"
 
@@ -99,21 +99,27 @@ HttpResponse get_timeline(const Call& call) {
     return json_response(timeline(*store, call.run(*store).id));
 }
 
-HttpResponse exported(const Call& call, bool junit) {
+const char* media_type(ExportFormat format) {
+    if (format == ExportFormat::junit) return "application/xml";
+    if (format == ExportFormat::csv) return "text/csv; charset=utf-8";
+    return format == ExportFormat::markdown ? "text/markdown; charset=utf-8" : json_type;
+}
+
+HttpResponse exported(const Call& call, ExportFormat format) {
     const auto store = call.daemon->bulk.lease();
     auto run = call.run(*store);
     auto report = store->report(run.id).value_or(RunReport{});
     // The store may have been too full to take the run's end.
     if (is_over(run.status)) report.run = std::move(run);
     std::ostringstream out;
-    junit ? write_junit(out, report) : write_json(out, report);
-    return {.type = junit ? "application/xml" : json_type, .body = std::move(out).str()};
+    write_export(out, report, format);
+    return {.type = media_type(format), .body = std::move(out).str()};
 }
 
-HttpResponse get_junit(const Call& call) { return exported(call, true); }
+HttpResponse get_junit(const Call& call) { return exported(call, ExportFormat::junit); }
 
 HttpResponse get_export(const Call& call) {
-    auto response = exported(call, call.text("format") == "junit");
+    auto response = exported(call, call.choice<ExportFormat>("format").value_or(ExportFormat::json));
     response.headers.emplace_back("Content-Disposition", "attachment");
     return response;
 }

@@ -1,6 +1,7 @@
 // The routes that give the daemon work or results: submissions, uploads, reports and imports.
 
 #include "model/text.hpp"
+#include "report/import.hpp"
 #include "server/archive.hpp"
 #include "server/route.hpp"
 #include "store/history.hpp"
@@ -108,6 +109,16 @@ HttpResponse post_report(const Call& call) {
     });
 }
 
+HttpResponse post_import(const Call& call) {
+    RunRequest filing{.project = call.text("project"), .branch = call.text("branch"), .commit = call.text("commit")};
+    if (!call.text("tag").empty()) filing.tags.push_back(call.text("tag"));
+    const auto name = call.text("name").empty() ? "results" : call.text("name");
+    return store_report(call, Origin::imported, [&](std::string bytes) {
+        const std::array files{ImportFile{name, std::move(bytes)}};
+        return std::move(read_imports(files, filing, {.project = "imported"}).at(0));
+    });
+}
+
 } // namespace
 
 std::vector<Route> work_routes() {
@@ -164,6 +175,21 @@ std::vector<Route> work_routes() {
          .scope = Permission::report,
          .statuses = {201, 200},
          .body = Content{"Report"},
+         .max_body = max_report_bytes,
+         .takes_cookie = false},
+        {.method = "POST",
+         .path = "/api/v1/imports",
+         .summary = "Stores JUnit XML, or the JSON of nvbench or Google Benchmark, as a run",
+         .handler = post_import,
+         .answer = {"Created"},
+         .parameters = {{"project", "string", "The project to file it under. The default is `imported`."},
+                        {"branch", "string", "The branch that was tested."},
+                        {"commit", "string", "The commit that was tested."},
+                        {"tag", "string", "A tag for the run."},
+                        {"name", "string", "The file's name, for a format that does not name its suite."}},
+         .scope = Permission::report,
+         .statuses = {201, 200},
+         .body = Content{.types = "application/xml application/json"},
          .max_body = max_report_bytes,
          .takes_cookie = false},
     };

@@ -53,6 +53,12 @@ def test_lists_come_in_pages(lab, daemon):
     assert [[case["index"] for case in page] for page in every_page("runs/1/cases")] == [[0, 1], [2, 3]]
 
 
+def test_an_answer_is_not_kept_past_another_processs_write(lab, daemon):
+    assert daemon.statuses() == daemon.statuses() == []
+    lab.run(lab.suite({"A.a": "pass"}))
+    assert daemon.statuses() == ["passed"]
+
+
 def test_a_large_run_arrives_whole(lab, daemon):
     run = lab.report("submit", lab.suite({f"A.c{number}": "pass" for number in range(2500)}))
     assert (list(run.verdicts), run.out.count("passed  ")) == ([f"A.c{number}" for number in range(2500)], 2500)
