@@ -40,7 +40,8 @@ void spread(std::span<const Duration> pieces, Part chosen, std::vector<Part>& pa
 }
 
 /// Fills the parts in turn. Where long pieces have overfilled some, the others all stay a little short.
-void pour(std::span<const Duration> pieces, const Part& chosen, std::vector<Part>& parts, std::vector<Duration> rooms) {
+void pour(std::span<const Duration> pieces, std::span<const std::size_t> chosen, std::vector<Part>& parts,
+          std::vector<Duration>& rooms) {
     for (auto& room : rooms) room = std::max(room, Duration{1});
     Duration work{};
     for (const auto piece : chosen) work += pieces[piece];
@@ -53,6 +54,7 @@ void pour(std::span<const Duration> pieces, const Part& chosen, std::vector<Part
         while (room < seconds / 2 && part + 1 < parts.size()) room += fill * to_seconds(rooms[++part]);
         parts[part].push_back(piece);
         room -= seconds;
+        rooms[part] -= pieces[piece];
     }
 }
 
@@ -79,7 +81,7 @@ std::size_t tasks_worth_having(std::span<const Duration> pieces) {
         {static_cast<std::size_t>(sum_of(pieces) / shortest_part) + 1, most, std::max<std::size_t>(pieces.size(), 1)});
 }
 
-std::vector<Part> plan_parts(std::span<const Duration> pieces, std::size_t tasks) {
+std::vector<Part> plan_parts(std::span<const Duration> pieces, std::size_t tasks, Basis basis) {
     if (pieces.empty()) return {};
     auto rooms = part_sizes(sum_of(pieces), tasks);
     const auto longest_poured = rooms.back() / 4;
@@ -90,7 +92,14 @@ std::vector<Part> plan_parts(std::span<const Duration> pieces, std::size_t tasks
     }
     std::vector<Part> parts(rooms.size());
     spread(pieces, std::move(long_pieces), parts, rooms);
-    pour(pieces, short_pieces, parts, std::move(rooms));
+    // Slow cases are often neighbours. If nothing tells where they are, each part draws on several stretches of the
+    // run.
+    const std::size_t stretches = basis == Basis::guess ? 12 : 1;
+    for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
+        const auto first = short_pieces.size() * stretch / stretches;
+        const auto end = short_pieces.size() * (stretch + 1) / stretches;
+        pour(pieces, std::span(short_pieces).subspan(first, end - first), parts, rooms);
+    }
 
     std::erase_if(parts, [](const Part& part) { return part.empty(); });
     for (auto& part : parts) std::ranges::sort(part);

@@ -1,6 +1,5 @@
 #include "cluster/worklist.hpp"
 
-#include "cluster/planner.hpp"
 #include "runner/groups.hpp"
 
 #include <numeric>
@@ -27,6 +26,8 @@ Worklist::Worklist(Plan plan, std::vector<SuiteHistory> histories, std::function
         suites_.push_back(std::move(planned.suite));
     }
     estimates_ = estimate(known);
+    const auto guessed = std::ranges::count_if(known, std::logical_not{});
+    basis_ = static_cast<std::size_t>(guessed) > known.size() / 10 ? Basis::guess : Basis::history;
     groups_ = tied_groups(suites_, Parts::share_files);
 }
 
@@ -54,7 +55,7 @@ std::vector<Worklist::Lot> Worklist::cut(const std::vector<std::size_t>& cases, 
         pieces[piece] += estimates_[index];
     }
     std::vector<Lot> lots;
-    for (const auto& part : plan_parts(pieces, tasks)) {
+    for (const auto& part : plan_parts(pieces, tasks, basis_)) {
         auto& lot = lots.emplace_back(Lot{.losses = losses});
         for (const auto piece : part) {
             lot.cases.push_back(first_cases[piece]);

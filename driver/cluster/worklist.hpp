@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/messages.hpp"
+#include "cluster/planner.hpp"
 
 #include <deque>
 #include <map>
@@ -69,6 +70,7 @@ private:
     std::vector<std::optional<std::size_t>> groups_; ///< Tied suites stay in one lot.
     std::vector<Planned> cases_;
     std::vector<Duration> estimates_;
+    Basis basis_;
     std::function<void(CaseResult)> publish_;
     std::deque<Lot> waiting_;
     std::map<std::size_t, Given> given_;

@@ -75,13 +75,22 @@ TEST(Worklist, EveryCaseGetsOneVerdictAndBoundedTriesWhateverIsLost) {
 
 TEST(Planner, LongPiecesAreSpreadAndShortOnesStayTogether) {
     const std::vector<Duration> few{10s, 9s, 8s, 7s};
-    const auto parts = plan_parts(few, 2);
+    const auto parts = plan_parts(few, 2, Basis::history);
     EXPECT_EQ(std::set(parts.begin(), parts.end()), (std::set<Part>{{0, 3}, {1, 2}}));
 
-    const auto halves = plan_parts(std::vector<Duration>(60, 1s), 2);
+    const auto halves = plan_parts(std::vector<Duration>(60, 1s), 2, Basis::history);
     ASSERT_EQ(halves.size(), 2U);
     EXPECT_EQ(halves[0].back(), 29U);
     EXPECT_EQ(halves[1].front(), 30U);
+}
+
+TEST(Planner, WithGuessedTimesEveryPartDrawsOnTheWholeRun) {
+    const auto halves = plan_parts(std::vector<Duration>(60, 1s), 2, Basis::guess);
+    ASSERT_EQ(halves.size(), 2U);
+    for (const auto& half : halves) {
+        EXPECT_EQ(half.size(), 30U);
+        EXPECT_GT(half.back() - half.front(), 50U);
+    }
 }
 
 TEST(Groups, FixturesTieSuitesOnlyWherePartsShareFiles) {

@@ -34,7 +34,8 @@ def test_the_man_page_has_every_option_of_the_help(lab):
 
 
 def in_bash(script, line):
-    ask = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gpu_testd "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+    ask = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+    ask += '_gpu_testd "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
     return output_of("bash", "-c", ask, script, *line.split(" ")).split()
 
 
