@@ -11,3 +11,6 @@ if get_option('benchmarks')
     subdir('benchmarks')
   endif
 endif
+if get_option('benchmarks')
+  executable('store_scale', 'benchmarks/store_scale.cpp', dependencies: core, build_by_default: false)
+endif

@@ -1,41 +1,39 @@
 // gpu-testd runs
 
-#include "cli/common.hpp"
-#include "model/error.hpp"
-#include "model/json.hpp"
+#include "cli/archive.hpp"
 #include "report/terminal.hpp"
-#include "server/client.hpp"
 
 namespace testd {
 namespace {
 
 struct RunsOptions {
-    std::size_t limit = 20;
+    Scope scope;
+    RunQuery query{.limit = 20};
 };
 
-int list_runs(const Options& options, const RunsOptions& own) {
-    check_reports(options);
-    Page<Run> page;
-    if (reads_from_server(options)) {
-        page.items = Client(server_url(options)).runs(own.limit);
-    } else if (auto store = open_for_reading(options)) {
-        page.items = store->runs(std::nullopt, own.limit);
-    }
-    write_file(options.json, [&](std::ostream& out) { out << encode(page) << '\n'; });
-    if (options.json != "-") {
-        print(stdout, page.items.empty() ? "There are no runs yet.\n" : render_runs(page.items, colour_for(stdout)));
-    }
-    return exit_status::passed;
+int list_runs(const Options& options, RunsOptions own) {
+    own.query.project = own.scope.project;
+    own.query.branch = own.scope.branch;
+    own.query.gpu = own.scope.gpu;
+    Archive archive(options);
+    const Page<Run> page{archive.runs(own.query)};
+    if (!page.items.empty()) return show_answer(options, encode(page), render_runs(page.items, colour_for(stdout)));
+    return show_answer(options, encode(page), archive.runs({}).empty() ? "There are no runs yet.\n" : "No run fits.\n");
 }
 
 } // namespace
 
 Subcommand runs_command(Options& options) {
     auto own = std::make_shared<RunsOptions>();
+    auto& query = own->query;
     return {.name = "runs",
             .help = "List stored runs, newest first",
-            .options = {{count_option("--limit", "At most N runs (default: 20)", own->limit), json_option(options),
-                         store_option(options), remote_option(options)}},
+            .options = {scope_options(own->scope),
+                        {text_option("--commit", "HASH", "Only runs of a commit that starts so", query.commit),
+                         text_option("--tag", "TAG", "Only runs with this tag", query.tag),
+                         choice_option<RunStatus>("--status", "STATUS", "Only runs with this status", query.status),
+                         count_option("--limit", "At most N runs (default: 20)", query.limit)},
+                        archive_options(options)},
             .run = [&options, own] { return list_runs(options, *own); }};
 }
 

@@ -1,10 +1,11 @@
 // gpu-testd show
 
+#include "cli/archive.hpp"
 #include "cli/common.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "report/history.hpp"
 #include "report/terminal.hpp"
-#include "server/client.hpp"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -16,23 +17,6 @@ struct ShowOptions {
     std::optional<RunId> run;
     std::optional<std::string> log_of;
 };
-
-RunId chosen_run(const ShowOptions& own, const std::vector<Run>& latest) {
-    if (!own.run && latest.empty()) throw UsageError("there are no runs yet");
-    return own.run ? *own.run : latest.front().id;
-}
-
-RunReport load_report(const Options& options, const ShowOptions& own) {
-    if (reads_from_server(options)) {
-        Client client(server_url(options));
-        return client.report(chosen_run(own, client.runs(1)));
-    }
-    auto store = open_for_reading(options);
-    const auto id = chosen_run(own, store ? store->runs(std::nullopt, 1) : std::vector<Run>{});
-    auto report = store ? store->report(id) : std::nullopt;
-    if (!report) throw UsageError(fmt::format("there is no run {}", id));
-    return std::move(*report);
-}
 
 void print_log(const RunReport& report, const std::string& name) {
     const auto found = std::ranges::find(report.cases, name, &CaseResult::name);
@@ -52,14 +36,17 @@ void print_run(const RunReport& report, bool in_full) {
         }
     }
     terminal.summarise(report.run);
+    print(stdout, render_marks(report.failures));
 }
 
 int show_run(const Options& options, const ShowOptions& own) {
     check_reports(options);
-    auto report = load_report(options, own);
+    Archive archive(options);
+    auto report = archive.report(archive.run_or_latest(own.run));
     const auto& filters = options.request.filters;
     if (!filters.empty()) {
         std::erase_if(report.cases, [&](const CaseResult& result) { return !matches_any(filters, result.name); });
+        std::erase_if(report.failures, [&](const MarkedFailure& each) { return !matches_any(filters, each.name); });
         if (report.cases.empty()) {
             throw UsageError(
                 fmt::format("no case of run {} fits the filter {}", report.run.id, fmt::join(filters, " or ")));

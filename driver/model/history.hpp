@@ -82,7 +82,7 @@ struct SkipGroup {
     std::vector<CaseInRun> cases; ///< The first few.
 };
 
-struct Health {
+struct ProjectHealth {
     std::string project;
     std::vector<RankedCase> flakiest;
     std::vector<RankedCase> slowest;
@@ -90,7 +90,17 @@ struct Health {
 };
 
 /// How a case differs between two runs, the most pressing first.
-enum class Shift : std::uint8_t { broke, fixed, still_failing, stopped_running, started_running, added, removed, slower, faster };
+enum class Shift : std::uint8_t {
+    broke,
+    fixed,
+    still_failing,
+    stopped_running,
+    started_running,
+    added,
+    removed,
+    slower,
+    faster
+};
 
 constexpr auto names(Shift /*tag*/) {
     return std::to_array<std::string_view>({"broke", "fixed", "still_failing", "stopped_running", "started_running",

@@ -70,7 +70,7 @@ void fields(auto& io, SkipGroup& group) {
     io("cases", group.cases);
 }
 
-void fields(auto& io, Health& health) {
+void fields(auto& io, ProjectHealth& health) {
     io("project", health.project);
     io("flakiest", health.flakiest);
     io("slowest", health.slowest);

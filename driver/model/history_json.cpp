@@ -6,7 +6,7 @@
 namespace testd {
 
 template std::string encode(const Page<ChildSpan>&);
-template std::string encode(const Health&);
+template std::string encode(const ProjectHealth&);
 template std::string encode(const Page<Trend>&);
 template std::string encode(const Pruning&);
 TESTD_JSON(CaseRecord);

@@ -11,7 +11,8 @@ namespace {
 std::string short_commit(const std::string& commit) { return commit.substr(0, 8); }
 
 std::string describe(const RunAndCommit& place) {
-    return place.commit.empty() ? fmt::format("run {}", place.run) : fmt::format("{} (run {})", short_commit(place.commit), place.run);
+    return place.commit.empty() ? fmt::format("run {}", place.run)
+                                : fmt::format("{} (run {})", short_commit(place.commit), place.run);
 }
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
@@ -56,8 +57,8 @@ std::string render_marks(const std::vector<MarkedFailure>& failures) {
     if (failures.empty()) return "";
     Table table{{"FAILURE", "FIRST BAD", "LAST GOOD", "SUITE", "CASE"}};
     for (const auto& each : most_pressing_first(failures)) {
-        table.push_back({text_of(each.mark), describe(each.first_bad), each.last_good ? describe(*each.last_good) : "none",
-                         each.suite, each.name});
+        table.push_back({text_of(each.mark), describe(each.first_bad),
+                         each.last_good ? describe(*each.last_good) : "none", each.suite, each.name});
     }
     return "\n" + render_table(table);
 }
@@ -66,14 +67,15 @@ std::string render_case_record(const CaseRecord& record) {
     const auto& [project, suite, name] = record.key;
     const auto& figures = record.figures;
     auto text = printable_line(fmt::format("{} of {}, in project {}", name, suite, project));
-    text += fmt::format("\n{}: {}, {} (flake rate {}); median {}, longest {}\n\n", count_of(figures.runs, "run"),
-                        count_of(figures.failures, "failure"), count_of(figures.flakes, "flake"),
-                        percent(figures.flake_rate()), format_duration(figures.median), format_duration(figures.longest));
+    text +=
+        fmt::format("\n{}: {}, {} (flake rate {}); median {}, longest {}\n\n", count_of(figures.runs, "run"),
+                    count_of(figures.failures, "failure"), count_of(figures.flakes, "flake"),
+                    percent(figures.flake_rate()), format_duration(figures.median), format_duration(figures.longest));
     Table table{{"RUN", "STATUS", "TIME", "CREATED", "COMMIT", "BRANCH", "GPU", "SANITIZER", "MESSAGE"}};
     for (const auto& each : record.outcomes) {
         table.push_back({std::to_string(each.run), text_of(each.status), format_duration(each.duration),
-                         render_time(each.created_at), short_commit(each.commit) + (each.modified ? "+" : ""), each.branch,
-                         each.gpu, each.sanitizer, each.message});
+                         render_time(each.created_at), short_commit(each.commit) + (each.modified ? "+" : ""),
+                         each.branch, each.gpu, each.sanitizer, each.message});
     }
     text += render_table(table);
     if (record.others.empty()) return text;
@@ -82,7 +84,7 @@ std::string render_case_record(const CaseRecord& record) {
     return text + section("These fit too. Choose with --project and --suite:", others);
 }
 
-std::string render_health(const Health& health) {
+std::string render_health(const ProjectHealth& health) {
     Table flakiest{{"RATE", "FLAKES", "RUNS", "OLDEST TO NEWEST", "SUITE", "CASE"}};
     for (const auto& [latest, figures, statuses] : health.flakiest) {
         flakiest.push_back({percent(figures.flake_rate()), std::to_string(figures.flakes), std::to_string(figures.runs),
@@ -90,8 +92,8 @@ std::string render_health(const Health& health) {
     }
     Table slowest{{"MEDIAN", "LONGEST", "RUNS", "SUITE", "CASE"}};
     for (const auto& [latest, figures, statuses] : health.slowest) {
-        slowest.push_back({format_duration(figures.median), format_duration(figures.longest), std::to_string(figures.runs),
-                           latest.suite, latest.name});
+        slowest.push_back({format_duration(figures.median), format_duration(figures.longest),
+                           std::to_string(figures.runs), latest.suite, latest.name});
     }
     Table skips{{"CASES", "SUCH AS", "REASON"}};
     for (const auto& [reason, count, cases] : health.skips)
@@ -103,20 +105,23 @@ std::string render_health(const Health& health) {
 std::string render_changes(const RunChanges& changes) {
     std::vector<std::string> counts;
     for (std::size_t shift = 0; shift < changes.counts.of.size(); ++shift) {
-        if (const auto count = changes.counts.of.at(shift)) counts.push_back(fmt::format("{} {}", count, names(Shift{}).at(shift)));
+        if (const auto count = changes.counts.of.at(shift))
+            counts.push_back(fmt::format("{} {}", count, names(Shift{}).at(shift)));
     }
     const auto head = fmt::format("From run {} to run {}: ", changes.base, changes.run);
     if (counts.empty()) return head + "no case changed\n";
     Table table{{"CHANGE", "BEFORE", "AFTER", "SUITE", "CASE"}};
     for (const auto& each : changes.items)
         table.push_back({text_of(each.shift), describe(each.before), describe(each.after), each.suite, each.name});
-    return fmt::format("{}{}\n\n{}{}", head, fmt::join(counts, ", "), render_table(table), changes.next ? more_follow : "");
+    return fmt::format("{}{}\n\n{}{}", head, fmt::join(counts, ", "), render_table(table),
+                       changes.next ? more_follow : "");
 }
 
 std::string render_series(const std::vector<Series>& all) {
     Table table{{"LATEST", "RUN", "ON", "SUITE", "BENCHMARK"}};
     for (const auto& each : all)
-        table.push_back({format_quantity(each.value, each.unit), std::to_string(each.run), where(each), each.suite, each.name});
+        table.push_back(
+            {format_quantity(each.value, each.unit), std::to_string(each.run), where(each), each.suite, each.name});
     return render_table(table);
 }
 
@@ -125,14 +130,16 @@ std::string render_trend(const Trend& trend) {
     const auto quantity = [&](double value) { return format_quantity(value, series.unit); };
     Table points{{"RUN", "CREATED", "COMMIT", "BRANCH", "TIME", "95% INTERVAL", "NOTE"}};
     for (const auto& each : trend.points) {
-        points.push_back({std::to_string(each.run), render_time(each.created_at), short_commit(each.commit), each.branch,
-                          quantity(each.value), each.low < each.high ? quantity(each.low) + " to " + quantity(each.high) : "",
+        points.push_back({std::to_string(each.run), render_time(each.created_at), short_commit(each.commit),
+                          each.branch, quantity(each.value),
+                          each.low < each.high ? quantity(each.low) + " to " + quantity(each.high) : "",
                           each.doubtful ? "modified source, or a shared GPU" : ""});
     }
     Table steps{{"CHANGE", "BEFORE", "AFTER", "AT", "AFTER COMMIT"}};
     for (const auto& each : trend.steps) {
-        steps.push_back({fmt::format("{:+.1f}%", 100 * ((each.after / each.before) - 1)), quantity(each.before), quantity(each.after),
-                         describe(RunAndCommit{each.run, each.commit}), short_commit(each.previous_commit)});
+        steps.push_back({fmt::format("{:+.1f}%", 100 * ((each.after / each.before) - 1)), quantity(each.before),
+                         quantity(each.after), describe(RunAndCommit{each.run, each.commit}),
+                         short_commit(each.previous_commit)});
     }
     return printable_line(fmt::format("{} of {}, on {}", series.name, series.suite, where(series))) + "\n\n" +
            render_table(points) + section("Steps", steps);
@@ -148,8 +155,9 @@ std::string render_pruning(const Pruning& pruning) {
         ranges.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
         first = last + 1;
     }
-    return fmt::format("{} {} with {}: {}\nThe store {} from {} to {}{}.\n", pruning.dry_run ? "Would delete" : "Deleted",
-                       count_of(runs.size(), "run"), count_of(pruning.results, "result"), fmt::join(ranges, ", "),
+    return fmt::format("{} {} with {}: {}\nThe store {} from {} to {}{}.\n",
+                       pruning.dry_run ? "Would delete" : "Deleted", count_of(runs.size(), "run"),
+                       count_of(pruning.results, "result"), fmt::join(ranges, ", "),
                        pruning.dry_run ? "would go" : "went", format_bytes(pruning.bytes_before),
                        pruning.dry_run ? "about " : "", format_bytes(pruning.bytes_after));
 }

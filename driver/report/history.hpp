@@ -21,7 +21,7 @@ std::string describe_mark(const MarkedFailure& failure);
 
 std::string render_marks(const std::vector<MarkedFailure>& failures);
 std::string render_case_record(const CaseRecord& record);
-std::string render_health(const Health& health);
+std::string render_health(const ProjectHealth& health);
 std::string render_changes(const RunChanges& changes);
 std::string render_series(const std::vector<Series>& all);
 std::string render_trend(const Trend& trend);

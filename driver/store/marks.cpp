@@ -41,7 +41,9 @@ MarkedFailure judge(Database& database, std::span<const PastOutcome> runs, std::
                                   "FROM failures INDEXED BY failures_of_case WHERE case_id = ? AND run_id = ?",
                                   case_id, past.front().run);
         row.next();
-        return {.mark = Mark::recurring, .first_bad = read_place(row).value_or(marked.first_bad), .last_good = read_place(row)};
+        return {.mark = Mark::recurring,
+                .first_bad = read_place(row).value_or(marked.first_bad),
+                .last_good = read_place(row)};
     }
     // Most cases that break have a clean past, which need not be read.
     if (database.integer("SELECT 1 FROM failures WHERE case_id = ? AND run_id >= ? AND run_id < ?", case_id,
@@ -56,12 +58,15 @@ MarkedFailure judge(Database& database, std::span<const PastOutcome> runs, std::
 
 } // namespace
 
-std::optional<std::string> main_branch(Database& database, const std::string& project) {
+std::string main_branch(Database& database, const std::string& project) {
     for (const std::string_view name : {"main", "master", "trunk", "develop"}) {
         if (database.integer("SELECT 1 FROM runs WHERE project = ? AND git_branch = ?", project, name) != 0)
             return std::string(name);
     }
-    return std::nullopt;
+    auto busiest = database.query("SELECT git_branch FROM (SELECT id, git_branch FROM runs WHERE project = ? "
+                                  "ORDER BY id DESC LIMIT ?) GROUP BY git_branch ORDER BY count(*) DESC, min(id)",
+                                  project, most_runs_searched);
+    return busiest.next() ? busiest.bytes() : "";
 }
 
 std::vector<PastOutcome> lineage(Database& database, RunId run) {
@@ -81,7 +86,7 @@ std::vector<PastOutcome> lineage(Database& database, RunId run) {
         while (rows.next()) runs.push_back(read_circumstances(rows));
     };
     add_branch(now.branch);
-    if (const auto main = main_branch(database, project); main && *main != now.branch) add_branch(*main);
+    if (const auto main = main_branch(database, project); main != now.branch) add_branch(main);
     return runs;
 }
 
@@ -92,7 +97,8 @@ void mark_failures(Database& database, RunId run) {
         Status status;
     };
     std::vector<Unmarked> unmarked;
-    for (auto rows = database.query("SELECT sequence, case_id, status FROM failures WHERE run_id = ? AND mark IS NULL", run);
+    for (auto rows =
+             database.query("SELECT sequence, case_id, status FROM failures WHERE run_id = ? AND mark IS NULL", run);
          rows.next();) {
         unmarked.push_back({rows.count(), rows.integer(), static_cast<Status>(rows.integer())});
     }
@@ -106,8 +112,9 @@ void mark_failures(Database& database, RunId run) {
                      static_cast<unsigned>(marked.mark), marked.first_bad.run, marked.first_bad.commit,
                      good ? std::optional(good->run) : std::nullopt, good ? good->commit : "", run, sequence);
     }
-    database.run("UPDATE runs SET new_failures = (SELECT count(*) FROM failures WHERE run_id = ?1 AND mark = ?2) WHERE id = ?1",
-                 run, static_cast<unsigned>(Mark::fresh));
+    database.run(
+        "UPDATE runs SET new_failures = (SELECT count(*) FROM failures WHERE run_id = ?1 AND mark = ?2) WHERE id = ?1",
+        run, static_cast<unsigned>(Mark::fresh));
 }
 
 Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor, std::size_t limit) {

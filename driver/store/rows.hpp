@@ -28,8 +28,8 @@ void mark_failures(Database& database, RunId run);
 /// Adds a finished run's benchmarks to their series.
 void add_points(Store& store, const Run& run);
 
-/// The first of "main", "master", "trunk" and "develop" that the project has a run of, or nothing.
-std::optional<std::string> main_branch(Database& database, const std::string& project);
+/// The first of "main", "master", "trunk" and "develop" that the project has a run of, or else its busiest of late.
+std::string main_branch(Database& database, const std::string& project);
 
 // A run is given as a `PastOutcome` of no case yet, with only its circumstances filled in.
 

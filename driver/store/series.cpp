@@ -53,8 +53,9 @@ void read_points(Database& database, std::int64_t id, const SeriesQuery& query, 
 }
 
 bool has_points_on(Database& database, std::int64_t id, const std::string& branch) {
-    return database.integer("SELECT 1 FROM points CROSS JOIN runs ON runs.id = run_id WHERE series_id = ? AND git_branch = ?",
-                            id, branch) != 0;
+    return database.integer(
+               "SELECT 1 FROM points CROSS JOIN runs ON runs.id = run_id WHERE series_id = ? AND git_branch = ?", id,
+               branch) != 0;
 }
 
 } // namespace
@@ -65,14 +66,17 @@ void add_points(Store& store, const Run& run) {
     for (const auto& [sequence, result] : store.results({.run = run.id, .measured_only = true, .with_logs = false})) {
         if (result.status != Status::passed) continue;
         const auto& attempt = result.deciding_attempt();
-        const auto case_id = database.integer("SELECT case_id FROM results WHERE run_id = ? AND sequence = ?", run.id, sequence);
+        const auto case_id =
+            database.integer("SELECT case_id FROM results WHERE run_id = ? AND sequence = ?", run.id, sequence);
         const auto model = attempt.device && *attempt.device < gpus.size() ? gpus[*attempt.device].name : "";
         const bool shared = std::ranges::count(attempt.measurements, foreign_processes, &Measurement::name) > 0;
         for (const auto& time : attempt.measurements) {
             if (!time.headline || !(time.value > 0)) continue;
             const auto name = compared_name(result.name, time);
-            auto id = database.integer("SELECT id FROM series WHERE case_id = ? AND name = ? AND gpu_model = ?", case_id, name, model);
-            if (id == 0) id = database.insert("INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", case_id, name, model, time.unit);
+            auto id = database.integer("SELECT id FROM series WHERE case_id = ? AND name = ? AND gpu_model = ?",
+                                       case_id, name, model);
+            if (id == 0)
+                id = database.insert("INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", case_id, name, model, time.unit);
             database.run("INSERT OR IGNORE INTO points VALUES (?, ?, ?, ?, ?, ?, ?)", id, run.id, result.index,
                          Real{time.value}, Real{time.low}, Real{time.high}, shared);
         }
@@ -81,7 +85,8 @@ void add_points(Store& store, const Run& run) {
 
 Page<Series> benchmark_series(Store& store, const SeriesQuery& query) {
     static const auto sql = series_search("AND series.id > ?5 ORDER BY series.id");
-    auto rows = store.database().query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu, query.cursor);
+    auto rows = store.database().query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu,
+                                       query.cursor);
     Page<Series> page;
     for (std::int64_t id = 0; rows.next();) {
         if (page.items.size() == query.limit) {
@@ -95,7 +100,8 @@ Page<Series> benchmark_series(Store& store, const SeriesQuery& query) {
 }
 
 std::optional<Trend> benchmark_trend(Store& store, const SeriesQuery& query) {
-    static const auto sql = series_search("ORDER BY series.name != ?3, gpu_model != ?4, latest_run DESC, series.id LIMIT 1");
+    static const auto sql =
+        series_search("ORDER BY series.name != ?3, gpu_model != ?4, latest_run DESC, series.id LIMIT 1");
     auto& database = store.database();
     auto row = database.query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu);
     if (!row.next()) return std::nullopt;
@@ -103,7 +109,7 @@ std::optional<Trend> benchmark_trend(Store& store, const SeriesQuery& query) {
     Trend trend{.series = read_series(database, id, row), .branch = query.scope.branch};
     if (trend.branch.empty()) {
         const auto main = main_branch(database, trend.series.project);
-        if (main && has_points_on(database, id, *main)) trend.branch = *main;
+        if (has_points_on(database, id, main)) trend.branch = main;
     }
     read_points(database, id, query, trend);
     trend.steps = find_steps(trend.points);

@@ -76,9 +76,6 @@ public:
 
     /// Newest first, without the logs of their problems.
     [[nodiscard]] std::vector<Run> runs(const RunQuery& query);
-    [[nodiscard]] std::vector<Run> runs(std::optional<RunId> before, std::size_t limit) {
-        return runs({.before = before, .limit = limit});
-    }
 
     /// In order of arrival.
     [[nodiscard]] std::vector<StoredResult> results(const ResultQuery& query);
@@ -95,11 +92,8 @@ public:
     /// What runs of the request's project have learned here. `failed_last` and `had_problem` are looked up only for
     /// `rerun_failed`.
     [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, const RunRequest& request);
-    [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, bool rerun_failed) {
-        return histories(suites, RunRequest{.targets = {suites.front().path}, .directory = suites.front().directory, .rerun_failed = rerun_failed});
-    }
 
-    /// For the files of this folder alone.
+    /// For the files of this folder, and for a `Transaction` around several calls.
     Database& database() { return database_; }
 
 private:

@@ -11,7 +11,7 @@ from harness import wait_until
 
 
 def query(path, sql):
-    with contextlib.closing(sqlite3.connect(path)) as connection:
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
         return connection.execute(sql).fetchall()
 
 
@@ -81,3 +81,95 @@ def test_a_full_disk_is_status_3_and_loses_nothing_stored(lab):
     assert lab.report("show", 1).report == first.report
     assert lab.report("show", 2).report["status"] in ("error", "interrupted")
     assert lab.run(*noise).code == 0
+
+
+def noisy_runs(lab, count):
+    noise = lab.program("noise", "#!/bin/sh\nhead -c 200000 /dev/urandom; exit 1\n")
+    for number in range(count):
+        lab.call("run", "--commit", f"c{number}", noise)
+
+
+def stored_runs(lab):
+    return [run["id"] for run in lab.report("runs").report["items"]]
+
+
+def test_logs_are_compressed(lab):
+    run = lab.run(lab.suite({f"A.c{number}": "flood 1" for number in range(8)}))
+    assert sum(len(run.log(name)) for name in run.verdicts) > 4 * lab.store.stat().st_size
+
+
+def test_prune_by_age_leaves_no_row_of_a_run_and_keeps_what_later_runs_say_of_it(lab):
+    gone = [lab.suite({"A.a": "skip no"}, name="gone"), lab.suite({"a=1": "pass"}, "google_benchmarks", "bench")]
+    for commit, action, others in [("good", "pass", gone), ("bad", "fail no", []), ("worse", "fail no", [])]:
+        kept = lab.run("--commit", commit, "--tag", "t", lab.suite({"A.a": action}), *others)
+    query(lab.store, f"UPDATE runs SET finished_at = finished_at - {31 * 86_400_000} WHERE id < 3")
+    assert lab.report("prune", "--older-than", "5w").report["runs"] == []
+    assert lab.report("prune", "--older-than", "30d", "--project", "other").report["runs"] == []
+    dry = lab.call("prune", "--older-than", "30D", "--dry-run")
+    assert (dry.out.splitlines()[0], stored_runs(lab)) == ("Would delete 2 runs with 4 results: 1-2", [3, 2, 1])
+    assert lab.report("prune", "--older-than", "30d").report["runs"] == [1, 2]
+    assert lab.report("show").report == kept.report
+    for (table,) in query(lab.store, "SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%run_id%'"):
+        assert query(lab.store, f"SELECT * FROM {table} WHERE run_id != 3") == []
+    assert [query(lab.store, f"SELECT count(*) FROM {table}") for table in ("suites", "cases", "series")] == [
+        [(1,)],
+        [(1,)],
+        [(0,)],
+    ]
+    (failure,) = lab.run(lab.suite({"A.a": "fail no"})).report["marked_failures"]
+    assert (failure["first_bad"], failure["last_good"]) == ({"run": 2, "commit": "bad"}, {"run": 1, "commit": "good"})
+
+
+def test_prune_by_size_deletes_what_its_dry_run_named_and_shrinks_the_file(lab):
+    noisy_runs(lab, 8)
+    limit = lab.store.stat().st_size // 2
+    planned = lab.report("prune", "--max-size", f"{limit}B", "-n").report
+    done = lab.report("prune", "--max-size", f"{limit}B").report
+    assert planned["runs"] == done["runs"] == [1, 2, 3, 4, 5]
+    assert lab.store.stat().st_size == done["bytes_after"] <= limit
+    assert "above --max-size" in lab.call("prune", "--max-size", "1kB").out
+    assert (stored_runs(lab), query(lab.store, "PRAGMA integrity_check")) == ([8], [("ok",)])
+
+
+def test_prune_and_backup_work_beside_a_run_and_spare_unfinished_and_unsent_ones(lab):
+    noisy_runs(lab, 2)
+    query(lab.store, "INSERT INTO unsent VALUES (1, 'http://127.0.0.1:1')")
+    driver = lab.start("run", "-j", 1, lab.suite({"A.a": "pass", "A.b": "record pids;hang"}))
+    wait_until(lab.pids)
+    wait_until(lambda: lab.report("show").verdicts == {"A.a": "passed"})
+    assert lab.call("backup", "copy.db", umask=0).code == 0
+    assert lab.report("prune", "--older-than", "0s").report["runs"] == [2]
+    driver.terminate()
+    driver.communicate()
+    assert lab.report("show", 3).verdicts == {"A.a": "passed", "A.b": "not_run"}
+    (copy,) = lab.folder.glob("copy.db*")
+    assert (copy.stat().st_mode & 0o777, query(copy, "PRAGMA integrity_check")) == (0o600, [("ok",)])
+    assert [run["counts"]["passed"] for run in lab.report("runs", "--db", copy).report["items"]] == [1, 0, 0]
+    assert [lab.call("backup", path).code for path in (copy, lab.store)] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        [],
+        ["--older-than=30"],
+        ["--older-than=3m"],
+        ["--older-than=-1d"],
+        ["--max-size=5"],
+        ["--older-than=0s", "--project", ""],
+    ],
+)
+def test_prune_deletes_nothing_on_an_unclear_rule(lab, rule):
+    lab.run(lab.suite({"A.a": "pass"}))
+    assert (lab.call("prune", *rule).code, stored_runs(lab)) == (2, [1])
+
+
+def test_an_import_or_a_backup_that_fills_the_disk_leaves_nothing_half_done(lab):
+    noisy_runs(lab, 6)
+    cases = "".join(f'<testcase name="case {number}"/>' for number in range(30_000))
+    (lab.folder / "a.xml").write_text(f"<testsuite>{cases}</testsuite>")
+    for command in (["import", "a.xml"], ["backup", "copy.db"]):
+        result = lab.call(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19)))
+        assert (result.code, "cannot use the store" in result.err) == (3, True)
+    assert (stored_runs(lab), list(lab.folder.glob("copy*"))) == ([6, 5, 4, 3, 2, 1], [])
+    assert query(lab.store, "PRAGMA integrity_check") == [("ok",)]

@@ -1,0 +1,176 @@
+// Flakes, steps and timelines; and what only C++ can reach of the store: the planner's history and migrations.
+
+#include "analysis/history.hpp"
+
+#include "analysis/steps.hpp"
+#include "process/random.hpp"
+#include "store/history.hpp"
+#include "store/run_writer.hpp"
+#include "store/schema.hpp"
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <random>
+
+namespace testd {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Each text has a letter a run, oldest first.
+std::size_t flakes(std::string_view statuses, std::string_view commits, std::string_view branches = "mmmmmmmm",
+                   bool modified = false) {
+    std::vector<PastOutcome> outcomes;
+    for (auto at = statuses.size(); at-- > 0;) {
+        const auto status = static_cast<Status>(std::string_view(".sFxct~-").find(statuses[at]));
+        outcomes.push_back({.commit = {commits[at]}, .modified = modified, .branch = {branches[at]}, .status = status});
+    }
+    return figures_of(outcomes).flakes;
+}
+
+TEST(Flakes, NeedMoreThanABreakAndItsMending) {
+    EXPECT_EQ(flakes(".F.", "abc"), 0);
+    EXPECT_EQ(flakes(".FF.FF.", "abcdefg"), 0);
+    EXPECT_EQ(flakes(".F.x.", "abcde"), 2);
+    EXPECT_EQ(flakes(".sF-.c.", "abcdefg"), 2);
+    EXPECT_EQ(flakes("~~.", "abc"), 2);
+}
+
+TEST(Flakes, IncludeAFailureThatTheSameSourceThenPasses) {
+    EXPECT_EQ(flakes("F.", "aa"), 1);
+    EXPECT_EQ(flakes(".F", "aa"), 0);
+    EXPECT_EQ(flakes("F.", "aa", "mm", true), 0);
+}
+
+TEST(Flakes, AreNotTheDifferenceBetweenBranches) { EXPECT_EQ(flakes(".F.F.F.", "abcdefg", "mtmtmtm"), 0); }
+
+/// With 1% of noise, and a spike in one run of 25.
+std::vector<TrendPoint> noisy(std::mt19937& random, std::size_t count,
+                              const std::function<double(std::size_t)>& level) {
+    std::vector<TrendPoint> points(count);
+    for (std::size_t at = 0; at < count; ++at)
+        points[at].value = level(at) * std::lognormal_distribution(0.0, 0.01)(random) * (random() % 25 == 0 ? 1.5 : 1);
+    return points;
+}
+
+TEST(Steps, AreSeldomFoundInNoiseAndNearlyAlwaysAtAChange) {
+    constexpr int trials = 400;
+    int false_alarms = 0;
+    int found = 0;
+    for (int seed = 0; seed < trials; ++seed) {
+        std::mt19937 random(static_cast<unsigned>(seed));
+        false_alarms += find_steps(noisy(random, 6 + (random() % 95), [](auto) { return 1; })).empty() ? 0 : 1;
+        const auto steps = find_steps(noisy(random, 60, [](auto at) { return at < 40 ? 1 : 1.05; }));
+        found += steps.size() == 1 && steps[0].point >= 38 && steps[0].point <= 42 ? 1 : 0;
+    }
+    EXPECT_LE(false_alarms, trials * 2 / 100);
+    EXPECT_GE(found, trials * 97 / 100);
+}
+
+std::vector<std::size_t> steps_in(std::string_view levels) {
+    std::vector<TrendPoint> points;
+    for (const char level : levels) points.push_back({.value = level == '?' ? 500.0 : level, .doubtful = level == '?'});
+    std::vector<std::size_t> places;
+    for (const auto& step : find_steps(points)) places.push_back(step.point);
+    return places;
+}
+
+TEST(Steps, LastThreeRunsAndPassTheLeastEffect) {
+    using Places = std::vector<std::size_t>;
+    EXPECT_EQ(steps_in("aaaaaaaazz"), Places{});
+    EXPECT_EQ(steps_in("aaaaaaaazzz"), Places{8});
+    EXPECT_EQ(steps_in("aaaaazzzzaaaaa"), (Places{5, 9}));
+    EXPECT_EQ(steps_in("aaaaaaaaaabbbbbbbbbb"), Places{});
+    EXPECT_EQ(steps_in("aaaa????aaaa?zzz"), Places{13});
+    EXPECT_EQ(steps_in(""), Places{});
+}
+
+class InStore : public testing::Test {
+public:
+    void TearDown() override { std::filesystem::remove_all(folder); }
+
+    RunId add_run(std::vector<CaseResult> results, RunRequest request = {}) const {
+        Store store(path);
+        request.project = "p";
+        const auto id = store.create_run(request);
+        std::vector<Event> events{Plan{{{{.name = "s", .path = random_hex()}, {"a", "b"}}}}};
+        events.insert(events.end(), results.begin(), results.end());
+        RunWriter(store, id).write(events);
+        store.finish_run(id, {RunStatus::passed});
+        return id;
+    }
+
+    std::filesystem::path folder = std::filesystem::path(testing::TempDir()) / random_hex();
+    std::string path = folder / "store.db";
+};
+
+CaseResult holding(std::uint64_t bytes) {
+    return {.status = Status::passed, .attempts = {{.status = Status::passed, .gpu_memory = bytes}}};
+}
+
+TEST_F(InStore, ThePlannerGetsTheLatestKnownPeakAndTheNeedOfACard) {
+    auto needy = holding(0);
+    needy.index = 1;
+    needy.needs_card = true;
+    const auto first = add_run({holding(9ULL << 32U), needy});
+    add_run({holding(700)});
+    add_run({holding(0)});
+    add_run({holding(5000)}, {.sanitizer = Sanitizer::memcheck});
+
+    Store store(path);
+    const auto cases = store.histories({{.name = "s"}}, RunRequest{.project = "p"}).at(0).cases;
+    EXPECT_EQ(cases.at("a").gpu_memory, 700);
+    EXPECT_FALSE(cases.at("a").needs_card);
+    EXPECT_TRUE(cases.at("b").needs_card);
+    EXPECT_TRUE(store.histories({{.name = "s"}}, RunRequest{.project = "q"}).at(0).cases.empty());
+    const auto stored = store.report(first).value().cases;
+    EXPECT_EQ(stored.at(0).attempts.at(0).gpu_memory, 9ULL << 32U);
+    EXPECT_TRUE(stored.at(1).needs_card);
+    EXPECT_EQ(store.database().integer("SELECT count(*) FROM details WHERE run_id = ?", first), 1);
+}
+
+TEST_F(InStore, ATimelineHasEachChildWithItsWorstAttempt) {
+    const Attempt passed{.status = Status::passed, .started = 1s, .duration = 1s, .child = 1};
+    const Attempt faulted{.status = Status::faulted, .started = 2s, .duration = 3s, .child = 1, .device = 0};
+    const Attempt again{
+        .status = Status::faulted, .purpose = Purpose::alone, .started = 6s, .duration = 1s, .child = 2};
+    const auto id = add_run({{.status = Status::passed, .attempts = {passed}},
+                             {.index = 1, .status = Status::faulted, .attempts = {faulted, again}}});
+    Store store(path);
+    EXPECT_EQ(
+        encode(timeline(store, id)),
+        R"({"items":[{"child":1,"device":0,"suite":"s","purpose":"first","started_s":1.0,"ended_s":5.0,"cases":2,)"
+        R"("status":"faulted","case":1},{"child":2,"device":null,"suite":"s","purpose":"alone","started_s":6.0,)"
+        R"("ended_s":7.0,"cases":1,"status":"faulted","case":1}],"next":null})");
+}
+
+TEST_F(InStore, AMigrationComesAfterACopyAndIsWholeOrUndone) {
+    const auto id = add_run({holding(1)});
+    std::vector steps(migrations().begin(), migrations().end());
+    const auto format = std::ssize(steps);
+    steps.push_back("ALTER TABLE runs ADD COLUMN added DEFAULT 7");
+    steps.push_back("DELETE FROM results; SELECT no_such_column");
+    EXPECT_THROW(open_database(path, steps), StoreError);
+
+    steps.pop_back();
+    auto database = open_database(path, steps);
+    EXPECT_EQ(database.integer("SELECT * FROM pragma_user_version"), format + 1);
+    EXPECT_EQ(database.integer("SELECT sum(added) FROM results JOIN runs ON id = run_id"), 14);
+    EXPECT_THROW(Store{path}, StoreError);
+    EXPECT_EQ(Store(path + ".format-" + std::to_string(format)).report(id).value().cases.size(), 2);
+}
+
+TEST_F(InStore, ARunWhoseShardsNeverComeIsInterruptedAfterADay) {
+    Store store(path);
+    const testd::Run shard{.status = RunStatus::passed, .request = {.shard = {.count = 2, .key = "k"}, .project = "p"}};
+    const auto id = store.add_report({shard, {holding(1)}}, Origin::reported).id;
+    EXPECT_NE(store.add_report({shard, {holding(1)}}, Origin::reported).id, id);
+    store.database().run("UPDATE shards SET arrived_at = arrived_at - 86400001 WHERE run_id = ?", id);
+    store.recover();
+    EXPECT_EQ(store.find_run(id).value().status, RunStatus::interrupted);
+    EXPECT_EQ(store.find_run(id + 1).value().status, RunStatus::running);
+}
+
+} // namespace
+} // namespace testd
