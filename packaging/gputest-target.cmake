@@ -4,6 +4,6 @@ if(NOT TARGET gputest::gputest)
   set_target_properties(
     gputest::gputest
     PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${gputest_INCLUDE_DIR}"
-               INTERFACE_COMPILE_FEATURES "$<$<COMPILE_LANGUAGE:CXX>:cxx_std_17>;$<$<COMPILE_LANGUAGE:CUDA>:cuda_std_17>"
+               INTERFACE_COMPILE_FEATURES cxx_std_17
                INTERFACE_LINK_LIBRARIES "dl;pthread")
 endif()
