@@ -1,5 +1,6 @@
 // gpu-testd serve
 
+#include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "cli/slurm.hpp"
 #include "cluster/slurm.hpp"
@@ -89,11 +90,7 @@ void wind_down(Queue& queue, const Control& control, double drain_s) {
 
 int serve(const Options& options, const ServeOptions& own) {
     constexpr std::size_t most_runs = 256;
-    constexpr double most = 1e6;
     if (own.max_runs > most_runs) throw UsageError(fmt::format("--max-runs takes at most {}", most_runs));
-    if (!(own.drain_s >= 0 && own.drain_s <= most)) throw UsageError("--drain takes 0 to 1000000 seconds");
-    if (!(own.upload_quota_gib >= 0 && own.upload_quota_gib <= most))
-        throw UsageError("--upload-quota takes 0 to 1000000 GiB");
     check_slurm({.slurm = own.slurm});
     const auto address = checked_address(own);
     auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
@@ -137,8 +134,8 @@ Subcommand serve_command(Options& options) {
               flag("--behind-proxy", "A proxy adds TLS: allow any address and host name without it", own->behind_proxy),
               count_option("--max-runs", "At most N runs at once (default: one a processor, from 4 to 16)",
                            own->max_runs),
-              number_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
-              number_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
+              amount_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
+              amount_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
                             own->upload_quota_gib),
               store_option(options)},
              slurm_options(own->slurm)},

@@ -1,5 +1,6 @@
 // gpu-testd submit
 
+#include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
@@ -94,7 +95,6 @@ int submit(const Options& options, const SubmitOptions& own) {
     if (own.detach && !(options.junit + options.html).empty()) {
         throw UsageError("--detach excludes --junit and --html: it waits for no results");
     }
-    if (!(own.patience_s >= 0 && own.patience_s <= 1e6)) throw UsageError("--reconnect takes 0 to 1000000 seconds");
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
     for (const auto& variable : own.variables) submission.request.environment.push_back(with_value(variable));
@@ -141,7 +141,7 @@ Subcommand submit_command(Options& options) {
                          priority_option(options.request),
                          text_option("--idempotency-key", "KEY", "The same call with the same key follows the same run",
                                      own->key),
-                         number_option("--reconnect", "SECONDS",
+                         amount_option("--reconnect", "SECONDS",
                                        "How long to wait for a daemon that was lost (default: 60)", own->patience_s)}},
             .footer = std::string(examples) + exit_statuses,
             .run = [&options, own] { return submit(options, *own); }};
