@@ -51,6 +51,7 @@ export function useLoad<Data>(
     async function step() {
       if (!wanted) return;
       let error: ApiError | undefined;
+      const start = performance.now();
       try {
         data = await load(data);
       } catch (thrown) {
@@ -62,7 +63,8 @@ export function useLoad<Data>(
       if (error) {
         if (error.status === 0 || error.status >= 500) later(retryMs);
       } else if (typeof live === "function" ? live(data as Data) : live) {
-        later(pollMs);
+        // What is slow to answer is asked for less often.
+        later(Math.max(pollMs, 4 * (performance.now() - start)));
       }
     }
     void step();

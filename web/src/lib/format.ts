@@ -54,6 +54,10 @@ export function quantity(value: number, unit: string, digits = 3): string {
   return scaled(value, prefixed, 1, 1000, digits);
 }
 
+/** To four digits, zeros too, so that neighbours in a column can be told apart at a glance. */
+export const precise = (value: number, unit: string) =>
+  quantity(value, unit, 4).replace(/^[\d.]+(?= )/, (number) => Number(number).toPrecision(4));
+
 /** The labels of an axis, with as many digits as tell them apart. */
 export function ticks(values: (number | null)[], unit: string): string[] {
   for (let digits = 3; ; digits++) {

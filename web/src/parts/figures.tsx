@@ -1,6 +1,6 @@
 // Small drawings of numbers: the distribution of samples, and the course of a series.
 import type { Measurement } from "../api/types";
-import { count, plural, quantity, ticks } from "../lib/format";
+import { count, plural, precise, ticks } from "../lib/format";
 import { histogram } from "../lib/histogram";
 import { least, most } from "../lib/lists";
 
@@ -19,7 +19,7 @@ export const SmallDistribution = ({ samples }: { samples: number[] }) =>
   samples.length > 1 && <Bars bins={histogram(samples, 20).bins} />;
 
 export function Distribution({ measurement: { samples, unit, value } }: { measurement: Measurement }) {
-  const { bins, low, high, outliers } = histogram(samples, 40);
+  const { bins, low, high, outliers } = histogram(samples, Math.min(48, 3 * Math.ceil(Math.sqrt(samples.length))));
   const share = Math.min(1, Math.max(0, (value - low) / (high - low)));
   return (
     <figure class="distribution">
@@ -33,8 +33,8 @@ export function Distribution({ measurement: { samples, unit, value } }: { measur
         ))}
       </div>
       <figcaption>
-        {plural(samples.length, "sample")}, from {quantity(least(samples), unit, 4)} to{" "}
-        {quantity(most(samples), unit, 4)}. The line is the result
+        {plural(samples.length, "sample")}, from {precise(least(samples), unit)} to {precise(most(samples), unit)}. The
+        line is the result
         {outliers > 0 && `, and ${count(outliers)} far from it ${outliers === 1 ? "is" : "are"} not drawn`}.
       </figcaption>
     </figure>

@@ -2,7 +2,7 @@
 import { useGet } from "../api/load";
 import { useRun } from "../api/run";
 import type { CaseState, Changes, Comparison, Page, Run, Verdict } from "../api/types";
-import { ago, change, count, seconds, sentence, shortCommit, words } from "../lib/format";
+import { change, count, seconds, sentence, shortCommit, words } from "../lib/format";
 import { groupBy, most, sum } from "../lib/lists";
 import { caseHref, href, runHref, setQuery, usePlace } from "../lib/router";
 import { isLive } from "../lib/status";
@@ -40,9 +40,16 @@ function SideFacts({ id }: { id: string }) {
   );
 }
 
-function Side({ name, id, recent }: { name: string; id: string; recent: Run[] }) {
+interface SideProps {
+  name: string;
+  id: string;
+  recent: Run[];
+  onChange: (id: string) => void;
+}
+
+function Side({ name, id, recent, onChange }: SideProps) {
   const label = (run: Run) =>
-    [`#${run.id}`, run.project, run.branch, shortCommit(run.commit), ago(run.created_at)].filter(Boolean).join(" · ");
+    [`#${run.id}`, run.project, run.branch, shortCommit(run.commit)].filter(Boolean).join(" · ");
   const labels = new Map(recent.map((run) => [String(run.id), label(run)]));
   const choice = (
     <Select
@@ -50,12 +57,12 @@ function Side({ name, id, recent }: { name: string; id: string; recent: Run[] })
       value={id}
       options={[...labels.keys()]}
       show={(each) => labels.get(each) ?? (each ? `#${each}` : "Choose a run")}
-      onChange={(each) => setQuery({ [name]: each })}
+      onChange={onChange}
     />
   );
   return (
     <Section title={sentence(name)} actions={choice}>
-      <div class="card padded side">
+      <div class="card padded">
         {id ? <SideFacts id={id} /> : <p class="note">No earlier run is like the candidate. Choose one.</p>}
       </div>
     </Section>
@@ -90,10 +97,12 @@ function BenchmarkVerdicts({ all }: { all: Comparison[] }) {
   const reach = Math.min(1, Math.max(0.05, 1.4 * most(all.map((each) => Math.abs(each.change ?? 0)))));
   const tally = [...groupBy(rows, (row) => row.verdict)].map(([verdict, { length }]) => `${count(length)} ${verdict}`);
   const time = (value: number | null) => (value === null ? "–" : seconds(value));
+  // What is true of every row is said once.
+  const common = all.every((each) => each.note === all[0]?.note) && all[0]?.note;
   const name = (row: Comparison) => (
     <div class="stacked">
       <span title={row.name}>{row.name}</span>
-      {row.note && (
+      {row.note && !common && (
         <span class="note" title={row.note}>
           {row.note}
         </span>
@@ -101,7 +110,7 @@ function BenchmarkVerdicts({ all }: { all: Comparison[] }) {
     </div>
   );
   return (
-    <Section title="Benchmarks" note={tally.join(", ")}>
+    <Section title="Benchmarks" note={tally.join(", ") + (common ? `. ${sentence(common)}` : "")}>
       <Table
         rows={rows}
         first={25}
@@ -186,6 +195,11 @@ function CaseChanges({ changes: { items, counts, base, run } }: { changes: Chang
 function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: string; wantedBase?: string }) {
   const loaded = useGet<Changes>("changes", { base: wantedBase, candidate, limit: 1000 });
   const base = wantedBase ?? String(loaded.data?.base || "");
+  // Only runs of one project can be compared.
+  const project = recent.find((run) => String(run.id) === candidate)?.project;
+  const alike = recent.filter((run) => project === undefined || run.project === project);
+  const choose = (id: string) =>
+    setQuery({ candidate: id, base: alike.some((run) => String(run.id) === id) ? wantedBase : null });
   return (
     <>
       <Heading title="Compare">
@@ -196,8 +210,12 @@ function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: st
         )}
       </Heading>
       <div class="halves">
-        {loaded.data || loaded.error || base ? <Side name="base" id={base} recent={recent} /> : <div />}
-        <Side name="candidate" id={candidate} recent={recent} />
+        {loaded.data || loaded.error || base ? (
+          <Side name="base" id={base} recent={alike} onChange={(id) => setQuery({ base: id })} />
+        ) : (
+          <div />
+        )}
+        <Side name="candidate" id={candidate} recent={recent} onChange={choose} />
       </div>
       <Await loaded={loaded}>{(changes) => base && <CaseChanges changes={changes} />}</Await>
       {base && <Benchmarks base={base} candidate={candidate} />}

@@ -1,7 +1,7 @@
 // What the daemon is doing now: each GPU, and the runs that are running or waiting.
 import { useGet } from "../api/load";
 import type { Device, Page, Run } from "../api/types";
-import { bytes, count, percent, plural } from "../lib/format";
+import { bytes, count, percent } from "../lib/format";
 import { href } from "../lib/router";
 import { Icon } from "../parts/icon";
 import { Heading, Meter, Section, Table, When } from "../parts/layout";
@@ -43,21 +43,26 @@ function Gauge({ label, share, text }: { label: string; share: number; text: str
 
 function DeviceCard({ device }: { device: Device }) {
   const { utilization, memory_used_bytes: used, memory_bytes: memory, processes } = device;
+  const busy = Boolean(processes || utilization);
   return (
     <article class="card device">
       <header>
         <h3 title={device.uuid}>
           GPU {device.index} <span class="note">{gpuModel(device.name)}</span>
         </h3>
-        <span class={`tag ${processes || utilization ? "busy" : ""}`}>
-          {processes ? plural(processes, "client") : utilization ? "Busy" : "Idle"}
-        </span>
+        {(processes ?? utilization) !== null && (
+          <span class={`tag ${busy ? "busy" : ""}`}>{busy ? "Busy" : "Idle"}</span>
+        )}
       </header>
-      <Gauge label="Load" share={utilization ?? 0} text={utilization === null ? "unknown" : percent(utilization)} />
+      <Gauge
+        label={processes ? `Load, from ${count(processes)} ${processes === 1 ? "process" : "processes"}` : "Load"}
+        share={utilization ?? 0}
+        text={utilization === null ? "unknown" : percent(utilization)}
+      />
       <Gauge
         label="Memory"
         share={(used ?? 0) / (memory || 1)}
-        text={`${used === null ? "unknown" : bytes(used)} of ${bytes(memory)}`}
+        text={`${used === null ? "" : `${bytes(used)} of `}${bytes(memory)}`}
       />
     </article>
   );

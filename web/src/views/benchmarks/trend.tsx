@@ -2,7 +2,7 @@
 import { useGet } from "../../api/load";
 import type { Case, Project, Step, Trend, TrendPoint } from "../../api/types";
 import { suitsLog } from "../../lib/axes";
-import { ago, change, plural, quantity, revisionLabel } from "../../lib/format";
+import { ago, change, plural, precise, quantity, revisionLabel } from "../../lib/format";
 import { caseHref, href, navigate, setQuery, usePlace } from "../../lib/router";
 import { Chart } from "../../parts/chart";
 import { Select } from "../../parts/controls";
@@ -19,13 +19,13 @@ const doubt = "The source was modified, or the card was shared";
 const verdict = (step: Step) => (step.change > 0 ? "slower" : "faster");
 
 const interval = ({ low, high }: TrendPoint, unit: string) =>
-  high > low ? `${quantity(low, unit, 4)} to ${quantity(high, unit, 4)}` : "";
+  high > low ? `${precise(low, unit)} to ${precise(high, unit)}` : "";
 
 function TrendChart({ trend: { points, steps, series } }: { trend: Trend }) {
   const values = points.map((point) => point.value);
   const tip = (point: TrendPoint) => (
     <>
-      <b>{quantity(point.value, series.unit, 4)}</b>
+      <b>{precise(point.value, series.unit)}</b>
       <span>{interval(point, series.unit)}</span>
       <span>
         {revisionLabel(point)}, {ago(point.created_at)}
@@ -111,7 +111,7 @@ function Points({ trend: { points, series } }: { trend: Trend }) {
       columns={[
         { title: "Run", cell: link },
         { title: "Commit", style: "main", cell: source },
-        { title: "Time", style: "number", cell: (point) => <b>{quantity(point.value, series.unit, 4)}</b> },
+        { title: "Time", style: "number", cell: (point) => <b>{precise(point.value, series.unit)}</b> },
         { title: "95% interval", style: "number note wide", cell: (point) => interval(point, series.unit) || "–" },
         { title: "When", style: "number note", cell: (point) => <When time={point.created_at} /> },
       ]}

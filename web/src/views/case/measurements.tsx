@@ -1,6 +1,6 @@
 // What a case measured: the distribution of each time's samples, and its other figures.
 import type { Case, Measurement, Run } from "../../api/types";
-import { quantity, sentence, words } from "../../lib/format";
+import { precise, quantity, sentence, words } from "../../lib/format";
 import { href, standalone } from "../../lib/router";
 import { Distribution } from "../../parts/figures";
 import { Facts, Section } from "../../parts/layout";
@@ -11,10 +11,10 @@ export function Headline({ measurement }: { measurement: Measurement }) {
     <div class="headline">
       <p>
         <span class="note">{sentence(words(name))}</span>
-        <b>{quantity(value, unit, 4)}</b>
+        <b>{precise(value, unit)}</b>
         {high > low && (
           <span class="note">
-            95% interval: {quantity(low, unit, 4)} to {quantity(high, unit, 4)}
+            95% interval: {precise(low, unit)} to {precise(high, unit)}
           </span>
         )}
       </p>
@@ -23,11 +23,13 @@ export function Headline({ measurement }: { measurement: Measurement }) {
   );
 }
 
-export function Measurements({ run, result: { suite, name, measurements } }: { run: Run; result: Case }) {
+export function Measurements({ run, result }: { run: Run; result: Case }) {
+  const { suite, name, measurements } = result;
+  const device = result.attempts[result.deciding_attempt]?.device ?? -1;
   const times = measurements.filter((each) => each.headline);
   const others = measurements.filter((each) => !each.headline);
   const trends = href("/benchmarks", { project: run.project, q: `${suite} ${name}` });
-  const trend = href("/benchmarks/trend", { project: run.project, suite, name, gpu: run.gpus[0]?.name });
+  const trend = href("/benchmarks/trend", { project: run.project, suite, name, gpu: run.gpus[device]?.name });
   return (
     <Section
       title="Measurements"

@@ -64,18 +64,16 @@ export function Problems({ problems }: { problems: Problem[] }) {
 
 /** What the card's head has not said yet. */
 function excerpt({ status, fault, failure, message }: FailedCase): string {
-  if (status === "faulted" && fault) {
+  if (fault && (fault.block || fault.address)) {
     const { error, address, block, thread } = fault;
-    return (
-      [
-        error,
-        address && `address ${address}`,
-        block && `block ${coordinates(block)}`,
-        thread && `thread ${coordinates(thread)}`,
-      ]
-        .filter(Boolean)
-        .join("  ·  ") || message
-    );
+    return [
+      error,
+      address && `address ${address}`,
+      block && `block ${coordinates(block)}`,
+      thread && `thread ${coordinates(thread)}`,
+    ]
+      .filter(Boolean)
+      .join("  ·  ");
   }
   return ((status === "failed" || status === "flaky") && failure?.message.trim()) || message;
 }

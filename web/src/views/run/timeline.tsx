@@ -124,7 +124,10 @@ export function TimelineTab({ run }: { run: Run }) {
           </Empty>
         ) : (
           <>
-            <Section title="Children" note={`${count(items.length)} in all. Each bar is one process`}>
+            <Section
+              title="Children"
+              note={`${count(items.length)} in all. A bar runs from a process's first case to its last`}
+            >
               <Lanes run={run} all={items} />
             </Section>
             <Section title="Time by suite">
