@@ -27,6 +27,22 @@ keeper = executable(
   install_dir: 'lib/gpu-testd',
 )
 
+self_check = executable(
+  'gpu-testd-self-check',
+  '../kernels/self_check.cpp',
+  cpp_args: bare_args,
+  dependencies: dl,
+  link_language: 'c',
+  override_options: bare_options,
+  install: true,
+  install_dir: 'lib/gpu-testd',
+)
+
+# The driver finds these beside itself in a build folder, and beside the probe once installed.
+foreach script : ['frameworks/gpu_testd_pytest.py', 'projects/gpu_testd_meson.py']
+  configure_file(input: script, output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd')
+endforeach
+
 # Each folder adds its sources, and the libraries that only its sources use.
 core_sources = []
 cli_sources = []
@@ -70,5 +86,5 @@ gpu_testd = executable(
   install: true,
 )
 
-product = [gpu_testd, keeper, probe]
+product = [gpu_testd, keeper, probe, self_check]
 alias_target('product', product)

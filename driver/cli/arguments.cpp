@@ -48,6 +48,8 @@ int run_arguments(std::vector<std::string> arguments) {
     const auto separator = std::ranges::find(arguments, "--");
     if (separator != arguments.end()) options.request.args.assign(separator + 1, arguments.end());
     arguments.erase(separator, arguments.end());
+    // CTest's spelling, which the library would read as -L E.
+    std::ranges::replace(arguments, std::string("-LE"), std::string("--label-exclude"));
 
     CLI::App app("Runs GPU test suites: the verdicts of a process per case, at the speed of one process.", "gpu-testd");
     app.formatter(std::make_shared<HelpFormatter>());

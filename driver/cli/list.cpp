@@ -14,6 +14,7 @@ namespace {
 
 int list_cases(const Options& options) {
     check_reports(options);
+    check_targets(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
     const auto targets = resolve_targets(options.request);
     const Sharding sharding(targets, options.request);

@@ -121,9 +121,22 @@ OptionList listing_options(RunRequest& request) {
 }
 
 OptionList selection_options(RunRequest& request) {
-    OptionList list{list_option("TARGET", "", "A test or benchmark executable", request.targets)};
+    OptionList list{list_option("TARGET", "",
+                                "An executable, a CTest or Meson build folder, pytest files, or a gpu-testd.toml",
+                                request.targets)};
     list += listing_options(request);
+    auto& entries = request.entries;
     return list += {
+               text_option("-R,--tests-regex", "REGEX", "Only these tests of a build folder or manifest",
+                           entries.names),
+               text_option("-E,--exclude-regex", "REGEX", "Not these tests", entries.excluded_names),
+               list_option("-L,--label-regex", "REGEX", "Only tests with such a label, or in such a Meson suite",
+                           entries.labels),
+               list_option("--label-exclude", "REGEX", "Not tests with such a label; -LE for short",
+                           entries.excluded_labels),
+               text_option("-C,--build-config", "NAME", "The configuration of a CMake build folder",
+                           entries.configuration),
+               flag("--benchmarks", "A Meson build folder's benchmarks, in place of its tests", entries.benchmarks),
                {"--shard", "I/N", "Only the I-th of N parts, from 1",
                 [&](const std::string& text) { parse_shard(text, request.shard); }},
                text_option("--durations", "FILE", "Balance shards by the times in this --json report of a run",
@@ -143,6 +156,11 @@ OptionList execution_options(RunRequest& request) {
         flag("--allow-flaky", "Flaky cases do not fail the run", request.allow_flaky),
         flag("--rerun-failed", "Only what went wrong last time; with no TARGET, in the latest run",
              request.rerun_failed),
+        flag("--require-gpu", "Exit with 3 unless a GPU passes the self-check", request.require_gpu),
+        flag("--no-diagnose", "Do not rerun a faulted case under compute-sanitizer", request.diagnose, false),
+        choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
+                                 request.sanitizer),
+        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out", request.suppressions),
         text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
                     request.baseline),
         min_effect_option(request),

@@ -13,7 +13,9 @@ namespace {
 constexpr const char* examples = R"(Arguments after -- go to every target.
 
 Examples:
-  gpu-testd run build/sort_tests build/scan_tests
+  gpu-testd run build/
+  gpu-testd run -L gpu --sanitize memcheck build/
+  gpu-testd run tests/test_kernels.py
   gpu-testd run --filter 'Radix.*' --junit report.xml build/sort_tests
   gpu-testd run build/catch2_tests -- '[small]'
 
@@ -22,7 +24,7 @@ Examples:
 int run_suites(const Options& options, const std::string& report_to) {
     check_reports(options);
     // A wrong call leaves no store behind.
-    if (!options.request.rerun_failed) resolve_targets(options.request);
+    if (!options.request.rerun_failed) check_targets(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
 
     Store store(store_path(options));

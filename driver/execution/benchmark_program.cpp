@@ -11,9 +11,11 @@
 namespace testd {
 
 BenchmarkProgram::BenchmarkProgram(RunRequest request, std::shared_future<Inventory> inventory, Control& control)
-    : request_(std::move(request)), inventory_(std::move(inventory)), control_(&control) {
+    : request_(std::move(request)), control_(&control) {
+    plan_.inventory = std::move(inventory);
     auto listed = list_suites(resolve_targets(request_), request_, control);
     if (control.stopping()) throw Interrupted(control.signal());
+    if (listed.size() != 1) throw UsageError(request_.targets.front() + " is not one benchmark program");
     auto& [suite, adapter, cases, problem] = listed.front();
     if (problem)
         throw UsageError(fmt::format("cannot list the benchmarks of {}: {}", suite.path, first_line(problem->message)));
@@ -35,16 +37,17 @@ void BenchmarkProgram::launch(Side& side, const std::vector<std::string>* names)
         const auto next = std::ranges::lower_bound(*names, start);
         return next == names->end() || !next->starts_with(start);
     });
-    run_plan(
-        plan_, request_, inventory_, [] {}, *control_,
+    const auto unusable = run_plan(
+        plan_, request_, [] {}, *control_,
         [&](const Event& event) {
             if (const auto* result = std::get_if<CaseResult>(&event))
-                add_launches(side, *result, inventory_.get().gpus);
+                add_launches(side, *result, plan_.inventory.get().gpus);
             if (const auto* problem = std::get_if<Problem>(&event)) {
                 side[fmt::format("({} problem)", name_of(problem->kind))].failure = problem->message;
             }
         });
     if (control_->stopping()) throw Interrupted(control_->signal());
+    if (!unusable.empty()) throw std::runtime_error(unusable.front());
 }
 
 } // namespace testd

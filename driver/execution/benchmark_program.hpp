@@ -16,7 +16,6 @@ public:
 
 private:
     RunRequest request_;
-    std::shared_future<Inventory> inventory_;
     Control* control_;
     RunPlan plan_;
     std::vector<std::size_t> all_selected_;

@@ -25,7 +25,11 @@ inline ProbeSettings whole_program(const Executable& executable) {
 struct Launch {
     Command command;
     std::optional<ProbeSettings> probe;
-    std::string input; ///< The contents of `probe::input_path`.
+    std::string input;              ///< The contents of `probe::input_path`.
+    bool stdout_is_report = false;  ///< It goes to `probe::output_path`, and only stderr to the log.
+    bool keeps_descendants = false; ///< What it leaves running stays, and is no problem.
+    bool may_run_cases = false;     ///< For a listing: see `Adapter::listing_waits`.
+    bool is_sanitized = false;      ///< It writes to `probe::sanitizer_path`.
 };
 
 struct BatchLaunch {
@@ -60,6 +64,15 @@ public:
     /// Nothing if the output holds no whole list.
     virtual std::optional<std::vector<Case>> read_listing(const ListingOutput& output) = 0;
 
+    /// Whether the listing's child, having reported this, is waiting to be given a batch's input.
+    [[nodiscard]] virtual bool listing_waits(std::string_view /*report*/) const { return false; }
+
+    /// What went wrong in a listing that gave some cases all the same.
+    [[nodiscard]] virtual std::optional<Problem> listing_problem() const { return std::nullopt; }
+
+    /// Equal for a case's name as it is listed, and as a build system spells it.
+    [[nodiscard]] virtual std::string entry_key(std::string_view name) const { return std::string(name); }
+
     /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
 
@@ -85,6 +98,9 @@ struct Framework {
 
 /// The names that `--framework` takes.
 std::vector<std::string> framework_names();
+
+/// The name of the framework that an executable shows.
+std::string_view recognise(const Executable& executable);
 
 /// The framework that the suite names, or else the one that its executable shows.
 std::unique_ptr<Adapter> make_adapter(const Suite& suite, const Executable& executable, Environment environment);

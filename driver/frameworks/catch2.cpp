@@ -109,12 +109,14 @@ public:
         return {std::move(launch), make_catch2_decoder(std::move(expected), cases.front()), probing_ == Probing::on};
     }
 
+    [[nodiscard]] std::string entry_key(std::string_view name) const override { return catch2_key(name); }
+
     [[nodiscard]] std::vector<std::string> pinning_args() const override { return seed_; }
 
 private:
     [[nodiscard]] Launch base_launch(Probing probing) const {
         Launch launch{.command = command_};
-        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::catch2};
+        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::xml};
         return launch;
     }
 

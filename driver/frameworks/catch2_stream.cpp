@@ -1,22 +1,13 @@
 #include "frameworks/catch2_stream.hpp"
 
 #include "frameworks/catch2_spec.hpp"
-#include "model/text.hpp"
+#include "frameworks/xml_fragment.hpp"
 #include "process/capped_log.hpp"
 
 #include <fmt/ranges.h>
-#include <pugixml.hpp>
 
 namespace testd {
 namespace {
-
-/// Parses as much of `xml` as there is.
-pugi::xml_node parse_fragment(pugi::xml_document& document, std::string_view xml) {
-    document.load_buffer(xml.data(), xml.size(), pugi::parse_escapes | pugi::parse_fragment, pugi::encoding_utf8);
-    return document.first_child();
-}
-
-std::string text_of(const pugi::xml_node& node) { return std::string(trim(node.child_value())); }
 
 /// Gathers the failures and skips of one case, from all of its sections.
 class BodyReader final : public pugi::xml_tree_walker {

@@ -3,6 +3,8 @@ core_sources += files(
   'catch2.cpp',
   'catch2_spec.cpp',
   'catch2_stream.cpp',
+  'doctest.cpp',
+  'doctest_stream.cpp',
   'executable.cpp',
   'foreign_benchmarks.cpp',
   'gputest_bench.cpp',
@@ -10,5 +12,7 @@ core_sources += files(
   'gtest_report.cpp',
   'gtest_stream.cpp',
   'plain.cpp',
+  'pytest.cpp',
   'registry.cpp',
+  'tap.cpp',
 )

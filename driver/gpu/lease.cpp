@@ -34,7 +34,7 @@ bool try_lock(const Fd& file, int operation) {
 
 Lease::Lease(const std::string& gpu_uuid, Sharing sharing)
     : sharing_(sharing), door_(open_lock(gpu_uuid + "-door")), card_(open_lock(gpu_uuid)),
-      announcement_(sharing == Sharing::exclusive ? open_lock("benchmarks") : Fd()) {}
+      announcement_(sharing == Sharing::exclusive ? open_lock("exclusive") : Fd()) {}
 
 bool Lease::try_acquire() {
     if (sharing_ == Sharing::exclusive) {
@@ -45,6 +45,6 @@ bool Lease::try_acquire() {
     return acquired;
 }
 
-bool Lease::any_exclusive() { return !try_lock(open_lock("benchmarks"), LOCK_EX); }
+bool Lease::any_exclusive() { return !try_lock(open_lock("exclusive"), LOCK_EX); }
 
 } // namespace testd

@@ -62,6 +62,12 @@ std::string_view trim(std::string_view text) {
     return text.substr(start, text.find_last_not_of(space) - start + 1);
 }
 
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (auto& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    return lower;
+}
+
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
 std::string_view last_lines(std::string_view text, std::size_t count) {

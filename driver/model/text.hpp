@@ -12,6 +12,7 @@
 namespace testd {
 
 std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
 std::string_view first_line(std::string_view text);
 
 /// The last `count` lines, without the white space around them.

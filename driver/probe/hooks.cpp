@@ -74,7 +74,7 @@ ssize_t take_report(const void* bytes, size_t size) {
 }
 
 FILE* opened(const char* path, FILE* file) {
-    if (file != nullptr && strcmp(path, output_path) == 0 && (expects(Dialect::catch2) || expects(Dialect::lines))) {
+    if (file != nullptr && strcmp(path, output_path) == 0 && (expects(Dialect::xml) || expects(Dialect::lines))) {
         report_file = file;
         adopt_report(fileno(file));
     }

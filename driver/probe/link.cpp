@@ -108,13 +108,15 @@ void find_is_skipped(const char* settings) {
 }
 
 void leave_environment() {
-    // The driver put the probe last.
+    // A launcher such as compute-sanitizer puts libraries of its own on either side.
+    Dl_info self{};
     char* preload = getenv("LD_PRELOAD");
-    char* separator = preload != nullptr ? strrchr(preload, ':') : nullptr;
-    if (separator != nullptr) {
-        *separator = '\0';
-    } else {
-        unsetenv("LD_PRELOAD");
+    char* entry = preload != nullptr && dladdr(&owner, &self) != 0 ? strstr(preload, self.dli_fname) : nullptr;
+    if (entry != nullptr) {
+        const char* rest = entry + strlen(self.dli_fname);
+        if (entry != preload) --entry;
+        memmove(entry, rest, strlen(rest) + 1);
+        if (*preload == '\0') unsetenv("LD_PRELOAD");
     }
     unsetenv(settings_variable);
     if (claimed_dialect == Dialect::gtest) unsetenv(gtest_stream_variable);
@@ -192,6 +194,7 @@ void before_exit(int code) {
 void before_abort() {
     if (!is_owner() || exiting) return;
     exiting = true;
+    if (gputest::detail::cuda_driver::loaded() != nullptr) post(Kind::draining, 0);
     const auto health = check_contexts(Wait::no);
     post(Kind::last_check, health.sticky_error, health.has_context);
     flush();

@@ -7,15 +7,19 @@
 namespace testd::probe {
 
 // Descriptors that a child inherits. They are high, to stay clear of those that shell scripts use.
+inline constexpr int sanitizer_fd = 194;
 inline constexpr int input_fd = 195;
 inline constexpr int output_fd = 196;
 inline constexpr int log_fd = 197;
 inline constexpr int channel_fd = 198;
 
+/// Where compute-sanitizer writes, apart from the log.
+inline constexpr const char* sanitizer_path = "/proc/self/fd/194";
+
 /// A file that the driver wrote for the framework.
 inline constexpr const char* input_path = "/proc/self/fd/195";
 
-/// A file for the framework to write. In the dialects `catch2` and `lines` the probe turns it into frames.
+/// A file for the framework to write. In the dialects `xml` and `lines` the probe turns it into frames.
 inline constexpr const char* output_path = "/proc/self/fd/196";
 
 /// Where GoogleTest is told to stream. Nothing can listen on port 0: the probe answers the call itself.
@@ -37,7 +41,7 @@ inline constexpr std::size_t cut_size = 32;
 
 enum class Dialect : char {
     gtest = 'g',
-    catch2 = 'c',
+    xml = 'x',     ///< Catch2's or doctest's.
     lines = 'l',   ///< Lines of JSON, each in one call, whose first member is "event".
     program = 'p', ///< No reports: only its end is watched.
     script = 's',  ///< The same, and the probe stays in the environment, to follow it through `exec`.
@@ -47,7 +51,7 @@ enum class Kind : std::uint8_t {
     hello,       ///< After a cut. value: 1 if reports will carry `Skipping`
     report,      ///< Bytes that the framework wrote. value: `Skipping`
     case_start,  ///< After a cut. value: a sticky CUDA error or 0
-    draining,    ///< The case has ended, and the probe waits for the device.
+    draining,    ///< CUDA is loaded, the case has ended, and the probe waits for the device.
     case_end,    ///< After a cut. value: a sticky CUDA error or 0
     exiting,     ///< The process is ending, and the probe waits for the device. value: the exit code
     last_check,  ///< value: a sticky CUDA error or 0

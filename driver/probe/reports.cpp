@@ -21,7 +21,7 @@ void pass_on(std::string_view report, bool starts_case, bool ends_case) {
     if (ends_case) on_case_end();
 }
 
-/// Catch2 writes its XML in pieces of any size, down to one letter. This gathers them into whole tags.
+/// Catch2 and doctest write their XML in pieces of any size, down to one letter. This gathers them into whole tags.
 class XmlScanner {
 public:
     void feed(char letter) {
@@ -44,7 +44,8 @@ public:
         const std::string_view tag(tag_.data(), tag_ended ? tag_size_ : 0);
         const std::string_view report(pending_.data(), pending_size_);
         pending_size_ = 0;
-        pass_on(report, tag.starts_with("<TestCase "), tag == "</TestCase>");
+        // doctest closes at once the tag of a case that it lists or skips.
+        pass_on(report, tag.starts_with("<TestCase ") && !report.ends_with("/>"), tag == "</TestCase>");
     }
 
 private:

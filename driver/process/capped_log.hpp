@@ -42,4 +42,10 @@ private:
     std::size_t omitted_ = 0;
 };
 
+inline std::string capped(std::string_view bytes) {
+    CappedLog log;
+    log.append(bytes);
+    return log.take();
+}
+
 } // namespace testd

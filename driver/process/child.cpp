@@ -128,17 +128,33 @@ void Child::signal(int number) {
     if (!gone()) send(control_.get(), &byte, 1, MSG_NOSIGNAL);
 }
 
-std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit) {
-    const auto output = make_memory_file("");
-    const Fd discard(open("/dev/null", O_WRONLY | O_CLOEXEC), "open /dev/null");
-    Child child(command, {{output.get(), STDOUT_FILENO}, {discard.get(), STDERR_FILENO}});
+std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit) {
+    const auto out = make_memory_file("");
+    const auto err = make_memory_file("");
+    Child child(command, {{out.get(), STDOUT_FILENO}, {err.get(), STDERR_FILENO}});
     while (!child.exit()) {
         pollfd watched{.fd = child.fd(), .events = POLLIN, .revents = 0};
         if (poll(&watched, 1, static_cast<int>(limit.count())) == 0) return std::nullopt;
         child.update();
     }
-    if (!child.exit()->clean()) return std::nullopt;
-    return read_all(output);
+    return Captured{*child.exit(), read_all(out), read_all(err)};
+}
+
+std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit) {
+    auto captured = capture(command, limit);
+    return captured && captured->exit.clean() ? std::optional(std::move(captured->out)) : std::nullopt;
+}
+
+std::optional<std::string> find_program(std::string_view name, std::string_view search_path) {
+    namespace fs = std::filesystem;
+    while (!search_path.empty()) {
+        const auto folder = search_path.substr(0, search_path.find(':'));
+        search_path.remove_prefix(std::min(folder.size() + 1, search_path.size()));
+        const auto path = fs::path(folder) / name;
+        std::error_code ignored;
+        if (fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) return fs::absolute(path);
+    }
+    return std::nullopt;
 }
 
 std::string helper_path(std::string_view name) {

@@ -67,8 +67,20 @@ private:
     std::optional<Exit> exit_;
 };
 
+struct Captured {
+    Exit exit;
+    std::string out;
+    std::string err;
+};
+
+/// Runs a short command. Nothing unless it ends within `limit`.
+std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit);
+
 /// The stdout of a short command, or nothing unless it succeeds within `limit`.
 std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit);
+
+/// The program of that name in one of the folders of `search_path`, which has colons between them.
+std::optional<std::string> find_program(std::string_view name, std::string_view search_path);
 
 /// A program or library that is installed with the driver. Throws if it is missing.
 std::string helper_path(std::string_view name);

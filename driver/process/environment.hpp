@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace testd {
 
@@ -18,6 +19,17 @@ inline Environment current_environment() {
         const auto equals = text.find('=');
         if (equals != std::string_view::npos) environment.emplace(text.substr(0, equals), text.substr(equals + 1));
     }
+    return environment;
+}
+
+/// What children inherit: this process's environment and `assignments` (NAME=VALUE), less what no child may have.
+inline Environment inherited_environment(const std::vector<std::string>& assignments) {
+    auto environment = current_environment();
+    for (const auto& assignment : assignments) {
+        const auto equals = assignment.find('=');
+        environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    }
+    environment.erase("GPU_TESTD_TOKEN");
     return environment;
 }
 

@@ -3,12 +3,15 @@
 #include "frameworks/adapter.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "projects/build_tests.hpp"
+#include "projects/ctest.hpp"
+#include "projects/manifest.hpp"
+#include "projects/meson.hpp"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <filesystem>
-#include <map>
 #include <set>
 
 namespace testd {
@@ -16,12 +19,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+enum class Kind : std::uint8_t { executable, pytest, ctest, meson, manifest };
+
+struct Target {
+    Kind kind;
+    fs::path path;
+};
+
 void require(bool condition, const std::string& complaint) {
     if (!condition) throw UsageError(complaint);
 }
 
-void check(const RunRequest& request) {
-    constexpr double max_timeout_s = 1e7;
+void check_request(const RunRequest& request) {
     constexpr std::size_t max_jobs = 1024;
     constexpr std::size_t max_repeat = 100'000;
     require(!request.targets.empty(), "no target was given");
@@ -39,44 +48,203 @@ void check(const RunRequest& request) {
     std::error_code ignored;
     require(fs::path(request.directory).is_absolute() && fs::is_directory(request.directory, ignored),
             fmt::format("the working directory {} is not the absolute path of a folder", request.directory));
+    require(request.suppressions.empty() ||
+                fs::is_regular_file(fs::path(request.directory) / request.suppressions, ignored),
+            fmt::format("there is no file of suppressions at {}", request.suppressions));
+    for (const auto& assignment : request.environment) {
+        require(contains(assignment, "=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
+    }
     const auto frameworks = framework_names();
     require(request.framework.empty() || std::ranges::count(frameworks, request.framework) > 0,
             fmt::format("unknown framework {}: use one of {}", request.framework, fmt::join(frameworks, ", ")));
 }
 
-fs::path executable_path(const RunRequest& request, const std::string& target) {
-    const auto path = fs::path(request.directory) / target;
+bool is_pytest_module(const fs::path& file) {
+    const auto stem = file.stem().string();
+    return file.extension() == ".py" && (stem.starts_with("test_") || stem.ends_with("_test"));
+}
+
+bool is_pytest_folder(const fs::path& folder) {
+    std::error_code ignored;
+    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, ignored), end;
+         entry != end; entry.increment(ignored)) {
+        const auto name = entry->path().filename().string();
+        if (is_pytest_module(name) || name == "conftest.py" || name == "pytest.ini") return true;
+        if (name.starts_with('.')) entry.disable_recursion_pending();
+    }
+    return false;
+}
+
+Target find_folder(const fs::path& path, const std::string& word, bool takes_manifest) {
+    const auto folder = fs::canonical(path);
+    if (is_ctest_folder(folder)) return {Kind::ctest, folder};
+    if (is_meson_folder(folder)) return {Kind::meson, folder};
+    if (takes_manifest && fs::exists(folder / manifest_name)) return {Kind::manifest, folder / manifest_name};
+    require(!fs::exists(folder / "CMakeCache.txt"),
+            fmt::format("{} is a CMake build folder with no tests: it needs enable_testing()", word));
+    require(is_pytest_folder(folder),
+            fmt::format(
+                "{} is a folder with no tests: name a CTest or Meson build folder, or one with pytest files or a {}",
+                word, manifest_name));
+    return {Kind::pytest, folder};
+}
+
+Target find_target(const std::string& word, const RunRequest& request, bool takes_manifest) {
+    // pytest takes FILE::NAME.
+    const auto node_start = contains(word, ".py::") ? word.find(".py::") + 3 : word.size();
+    const auto path = fs::path(request.directory) / word.substr(0, node_start);
     std::error_code error;
     const auto status = fs::status(path, error);
-    require(!error, fmt::format("cannot read {}: {}", target, error.message()));
-    require(!fs::is_directory(status), fmt::format("{} is a folder: name a test executable", target));
-    require(fs::is_regular_file(status) && access(path.c_str(), X_OK) == 0,
-            fmt::format("{} is not executable", target));
+    require(!error, fmt::format("cannot read {}: {}", word, error.message()));
+    if (fs::is_directory(status)) return find_folder(path, word, takes_manifest);
+
     // The last part stays as it is: a program may go by the name of its link.
-    return fs::canonical(path.parent_path()) / path.filename();
+    const auto file = fs::canonical(path.parent_path()) / path.filename();
+    if (takes_manifest && lower_case(file.extension().string()) == ".toml") return {Kind::manifest, file};
+    const bool is_executable = fs::is_regular_file(status) && access(file.c_str(), X_OK) == 0;
+    const bool looks_like_pytest =
+        file.extension() == ".py" && (!is_executable || is_pytest_module(file) || node_start < word.size());
+    if (request.framework.empty() ? looks_like_pytest : request.framework == "pytest") {
+        return {Kind::pytest, file.string() + word.substr(node_start)};
+    }
+    require(is_executable, fmt::format("{} is not executable", word));
+    return {Kind::executable, file};
+}
+
+/// A manifest's suite is a request for one target.
+RunRequest request_for(const ManifestSuite& declared, RunRequest request) {
+    const auto& settings = declared.settings;
+    request.directory = settings.directory;
+    request.args.insert(request.args.begin(), settings.args.begin(), settings.args.end());
+    if (!settings.framework.empty()) request.framework = settings.framework;
+    request.entries.labels.clear();
+    request.entries.excluded_labels.clear();
+    return request;
+}
+
+Target find_declared(const ManifestSuite& declared, const RunRequest& request) try {
+    require(fs::is_directory(declared.settings.directory), declared.settings.directory + " is no folder");
+    return find_target(declared.settings.path, request_for(declared, request), false);
+} catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", declared.place, error.what()));
+}
+
+std::vector<Target> find_targets(const RunRequest& request) {
+    check_request(request);
+    std::vector<Target> targets;
+    std::set<fs::path> paths;
+    for (const auto& word : request.targets) {
+        auto target = find_target(word, request, true);
+        if (paths.insert(target.path).second) targets.push_back(std::move(target));
+    }
+    const auto& choice = request.entries;
+    const bool chooses = !choice.names.empty() || !choice.excluded_names.empty() || !choice.labels.empty() ||
+                         !choice.excluded_labels.empty();
+    require(!chooses || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::ctest; }),
+            "-R, -E, -L and -LE choose among the tests of a build folder or a manifest: for cases, use --filter");
+    return targets;
+}
+
+/// Of any target but a manifest.
+std::vector<Suite> suites_of(const Target& target, const RunRequest& request) {
+    if (target.kind == Kind::ctest) return read_ctest_folder(target.path, request);
+    if (target.kind == Kind::meson) return read_meson_folder(target.path, request);
+    const auto path = target.path.string();
+    const bool is_pytest = target.kind == Kind::pytest;
+    return {{.name = is_pytest ? fs::path(path.substr(0, path.find("::"))).filename() : target.path.filename(),
+             .path = path,
+             .args = request.args,
+             .directory = request.directory,
+             .framework = is_pytest ? "pytest" : request.framework}};
+}
+
+void apply_settings(const Suite& settings, const RunRequest& request, Suite& suite) {
+    for (const auto& [name, value] : settings.environment) suite.environment[name] = value;
+    if (settings.timeout_s && request.timeout_s == RunRequest{}.timeout_s) suite.timeout_s = settings.timeout_s;
+    suite.isolated = settings.isolated;
+    suite.expectations = settings.expectations;
+    suite.needs.gpus = std::max(suite.needs.gpus, settings.needs.gpus);
+    suite.needs.gpu_memory = settings.needs.gpu_memory;
+    suite.needs.own_card = settings.needs.own_card;
+}
+
+/// Keeps apart the names and the fixtures of several targets. Each group is named as its path is from `directory`.
+std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> groups, const std::string& directory) {
+    std::unordered_map<std::string, int> uses;
+    for (const auto& [path, suites] : groups) {
+        for (const auto& suite : suites) ++uses[suite.name];
+    }
+    std::vector<Suite> all;
+    for (auto& [path, suites] : groups) {
+        const auto label = path.lexically_proximate(directory).string();
+        const auto rename = [&](std::string& name) {
+            if (uses[name] > 1) name = path.filename() == name ? label : fmt::format("{}/{}", label, name);
+        };
+        for (auto& suite : suites) {
+            rename(suite.name);
+            std::ranges::for_each(suite.ties.after, rename);
+            for (auto* fixtures : {&suite.ties.sets_up, &suite.ties.fixtures, &suite.ties.cleans_up}) {
+                for (auto& fixture : *fixtures) fixture = fmt::format("{} {}", label, fixture);
+            }
+            all.push_back(std::move(suite));
+        }
+    }
+    make_names_unique(all);
+    return all;
+}
+
+std::vector<Suite> manifest_suites(const fs::path& manifest, const RunRequest& request) {
+    const Chooser chooser(request.entries);
+    const Chooser label_chooser({.labels = request.entries.labels, .excluded_labels = request.entries.excluded_labels});
+    std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
+    for (const auto& declared : read_manifest(manifest)) {
+        const auto& settings = declared.settings;
+        const auto name = settings.name.empty() ? fs::path(settings.path).filename().string() : settings.name;
+        // In a build folder, -R and -E choose among its own tests.
+        const bool is_build = is_ctest_folder(settings.path) || is_meson_folder(settings.path);
+        if (!(is_build ? label_chooser : chooser).chooses(name, declared.labels)) continue;
+        const auto target = find_declared(declared, request);
+        auto suites = suites_of(target, request_for(declared, request));
+        for (auto& suite : suites) {
+            if (!is_build && !name.empty()) suite.name = name;
+            suite.project_path = manifest;
+            apply_settings(settings, request, suite);
+        }
+        groups.emplace_back(target.path, std::move(suites));
+    }
+    return join(std::move(groups), manifest.parent_path());
 }
 
 } // namespace
 
+std::vector<std::string> check_targets(const RunRequest& request) {
+    const Chooser patterns_are_well_formed(request.entries);
+    std::vector<std::string> paths;
+    for (const auto& [kind, path] : find_targets(request)) {
+        if (kind == Kind::manifest) read_manifest(path);
+        require(kind != Kind::pytest || find_program("pytest", inherited_environment(request.environment)["PATH"]),
+                fmt::format("{} needs pytest, and there is none on PATH", path.string()));
+        paths.push_back(path);
+    }
+    return paths;
+}
+
 std::vector<Suite> resolve_targets(const RunRequest& request) {
-    check(request);
-    std::vector<Suite> suites;
-    std::set<std::string> paths;
-    std::map<std::string, int> name_counts;
-    for (const auto& target : request.targets) {
-        const auto path = executable_path(request, target);
-        if (!paths.insert(path).second) continue;
-        ++name_counts[path.filename()];
-        suites.push_back({.name = path.filename(),
-                          .path = path,
-                          .args = request.args,
-                          .directory = request.directory,
-                          .framework = request.framework});
+    std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
+    std::optional<std::size_t> pytest_group;
+    for (const auto& target : find_targets(request)) {
+        // One pytest takes them all, so that their imports are paid for once.
+        if (target.kind == Kind::pytest && pytest_group) {
+            auto& suite = groups[*pytest_group].second.front();
+            suite.name = "pytest";
+            suite.args.insert(suite.args.end() - std::ssize(request.args), target.path);
+            continue;
+        }
+        if (target.kind == Kind::pytest) pytest_group = groups.size();
+        groups.emplace_back(target.path, target.kind == Kind::manifest ? manifest_suites(target.path, request)
+                                                                       : suites_of(target, request));
     }
-    for (auto& suite : suites) {
-        if (name_counts[suite.name] > 1) suite.name = fs::path(suite.path).lexically_proximate(request.directory);
-    }
-    return suites;
+    return join(std::move(groups), request.directory);
 }
 
 } // namespace testd

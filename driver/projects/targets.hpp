@@ -1,12 +1,16 @@
 // Turns the targets of a request into suites.
 #pragma once
 
-#include "model/run.hpp"
+#include "model/request.hpp"
 #include "model/suite.hpp"
 
 namespace testd {
 
-/// Throws UsageError for a request that cannot be run, or a target that is missing or is not executable.
+/// Checks the request and its targets as far as that starts no program, and returns their absolute paths. Throws
+/// UsageError.
+std::vector<std::string> check_targets(const RunRequest& request);
+
+/// Checks them too. A build folder's own tool is asked for its tests.
 std::vector<Suite> resolve_targets(const RunRequest& request);
 
 } // namespace testd

@@ -16,7 +16,8 @@ struct SuitePlan {
     std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
     std::size_t first_index = 0;                    ///< The `CaseResult::index` of the first selected case.
     bool uses_gpu = false;
-    bool exclusive = false; ///< Its children run with no other beside them.
+    bool exclusive = false; ///< It is timed: its children run on the first card, with no other beside them.
+    bool diagnoses = false; ///< Its faults are rerun under compute-sanitizer.
     std::vector<std::string> pinning_args;
 };
 
@@ -35,11 +36,28 @@ struct CaseBegan {
     std::size_t case_index = 0;
 };
 
+/// Whether a failure may be the doing of others on the card.
+enum class Contention : std::uint8_t {
+    none,
+    possible, ///< It ran out of time or memory, with nobody else seen there.
+    likely,   ///< The same, in company.
+};
+
 /// A case that could not be started finishes too, as `not_run`.
 struct CaseFinished {
     std::size_t case_index = 0;
     Attempt attempt;
-    bool maybe_skipped = false; ///< It looks failed, but the report that would rule out a skip was lost.
+    bool maybe_skipped = false;  ///< It looks failed, but the report that would rule out a skip was lost.
+    bool lacked_context = false; ///< CUDA was loaded, and no context was seen: the card may be broken.
+    Contention contention = Contention::none;
+};
+
+/// The attempts of these cases say nothing about them, so they must run again.
+struct CasesReturned {
+    std::vector<std::size_t> cases; ///< Ascending.
+    bool divides = false;           ///< They must not all share a child again.
+    std::string finding;            ///< If not empty, what compute-sanitizer found in some one of them.
+    std::string note;               ///< For their results.
 };
 
 /// The child will start no more cases. Those that it has not begun can go elsewhere.
@@ -48,7 +66,7 @@ struct BatchYielded {};
 /// The child and all of its descendants are gone.
 struct BatchEnded {};
 
-using BatchEvent = std::variant<CaseBegan, CaseFinished, Problem, BatchYielded, BatchEnded>;
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, Problem, BatchYielded, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {
@@ -60,7 +78,7 @@ public:
     Workers& operator=(Workers&&) = delete;
     virtual ~Workers() = default;
 
-    /// Whether a card is free for the batch. If so, `start` comes next.
+    /// Whether the host and a card have room for the batch. If so, `start` comes next.
     virtual bool reserve(const Batch& batch) = 0;
 
     virtual void start(BatchId id, const Batch& batch) = 0;
@@ -76,6 +94,12 @@ public:
 
     /// How many cards have no child.
     virtual std::size_t idle_cards() = 0;
+
+    /// Whether time is left for another diagnosis.
+    virtual bool may_diagnose() = 0;
+
+    /// Kills what the children of a fixture's set-up left running.
+    virtual void release(std::size_t suite) = 0;
 
     virtual void stop(BatchId id) = 0;
 };

@@ -1,8 +1,9 @@
-// Runs batches in real children, each on a card that it has a lease for.
+// Runs batches in real children, each on the cards that the pool grants it.
 #pragma once
 
-#include "gpu/lease.hpp"
+#include "gpu/pool.hpp"
 #include "runner/runner.hpp"
+#include "runner/sanitized_batch.hpp"
 #include "runner/scheduler.hpp"
 #include "runner/session.hpp"
 #include "runner/supervisor.hpp"
@@ -11,17 +12,19 @@ namespace testd {
 
 class ChildWorkers final : public Workers {
 public:
-    ChildWorkers(const RunPlan& plan, const RunRequest& request) : plan_(&plan), request_(&request) {}
+    ChildWorkers(RunPlan& plan, const RunRequest& request)
+        : plan_(&plan), request_(&request), tenant_(request.priority) {}
 
-    /// Until this is called, a child can start only on the caller's first device, and only if no benchmark is about.
-    void use(Inventory inventory);
+    [[nodiscard]] Tenant& tenant() { return tenant_; }
 
     bool reserve(const Batch& batch) override;
     void start(BatchId id, const Batch& batch) override;
     std::vector<std::size_t> take_back(BatchId id, std::size_t count) override { return session(id).take_back(count); }
     bool uses_gpu(BatchId id) override { return session(id).child().has_loaded_cuda(); }
     bool card_is_busy(BatchId id) override;
-    std::size_t idle_cards() override;
+    std::size_t idle_cards() override { return tenant_.idle_cards(); }
+    bool may_diagnose() override;
+    void release(std::size_t suite) override { kept_.erase(suite); }
     void stop(BatchId id) override { session(id).stop(); }
 
     void wait(Supervisor& supervisor, Clock::time_point until);
@@ -32,32 +35,37 @@ public:
     /// Whether no child waits for an answer, and none is about to end.
     [[nodiscard]] bool may_nap() const;
 
-private:
-    struct Reservation {
-        std::size_t card = 0;
-        Sharing sharing = Sharing::shared;
-        std::optional<Lease> lease;
-    };
+    /// What is wrong with each card that was retired.
+    [[nodiscard]] const std::vector<std::string>& unusable() const { return unusable_; }
 
+private:
     struct Worker {
-        Reservation reservation;
-        std::size_t foreign = 0; ///< The most processes of others seen on a benchmark's card.
-        std::unique_ptr<Session> session;
+        std::size_t suite = 0;
+        Purpose purpose = Purpose::first;
+        Clock::time_point start;
+        std::size_t foreign = 0; ///< The processes that were on a benchmark's card before it.
+        bool is_assigned = false;
+        std::unique_ptr<Grant> grant;
+        std::unique_ptr<Session> session; ///< After the grant, so that the child is gone before that is.
+        std::optional<SanitizedBatch> sanitized;
     };
 
     Session& session(BatchId id) { return *workers_.at(id).session; }
-    [[nodiscard]] std::vector<std::size_t> children_by_card() const;
-    bool try_lease(Reservation& reservation) const;
-    void look_for_foreign_processes(Worker& worker) const;
+    std::vector<BatchEvent> take_events(Worker& worker);
+    void add_usage(Worker& worker, CaseFinished& finished);
+    bool blames_card(Worker& worker, const CaseFinished& finished);
 
-    const RunPlan* plan_;
+    RunPlan* plan_;
     const RunRequest* request_;
-    std::optional<Inventory> inventory_;
+    Tenant tenant_;
     Clock::time_point start_ = Clock::now();
-    std::optional<Reservation> next_;
+    std::unique_ptr<Grant> next_;
     std::map<BatchId, Worker> workers_;
+    std::multimap<std::size_t, std::unique_ptr<Session>> kept_; ///< By suite: set-ups whose descendants live on.
     std::map<std::size_t, std::pair<bool, Clock::time_point>> readings_; ///< Whether a card is busy, and until when.
-    Clock::time_point next_look_;
+    std::map<std::size_t, Clock::time_point> trusted_until_;             ///< By card.
+    Duration spent_on_diagnoses_{};
+    std::vector<std::string> unusable_;
 };
 
 } // namespace testd

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "frameworks/decoder.hpp"
+#include "model/request.hpp"
+#include "model/suite.hpp"
 
 namespace testd {
 
@@ -14,11 +16,20 @@ struct Evidence {
     int cuda_error = 0;
     bool device_checked = true;
     bool device_busy = false; ///< Its work on the device did not end.
-    bool expects_fault = false;
+    const Expectation* expected = nullptr;
+    const Rules* rules = nullptr;
 };
 
 /// Fills in the attempt's outcome, and leaves its times and place to the caller.
 void judge(Evidence evidence, Attempt& attempt);
+
+/// What the manifest or the request declares of a case, or null.
+const Expectation* find_expectation(const Suite& suite, const RunRequest& request, const std::string& name);
+
+/// How much of either end of a log is searched for these rules' patterns.
+std::size_t searched_log_half(const Rules& rules);
+
+Fault fault_of(int cuda_error);
 
 /// "illegal address (cudaErrorIllegalAddress)"
 std::string describe_fault(int cuda_error);

@@ -1,8 +1,11 @@
 #include "runner/ledger.hpp"
 
 #include "model/text.hpp"
+#include "runner/device_sanitizer.hpp"
+#include "runner/reproduce.hpp"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <span>
 
@@ -31,21 +34,6 @@ bool repeats(const Attempt& first, const Attempt& second) {
     return signature(first) == signature(second);
 }
 
-std::string reproducing_command(const SuitePlan& plan, const RunRequest& request, const std::string& name) {
-    std::vector<std::string> words{"gpu-testd", "run", "--filter", glob_for(name)};
-    if (matches_any(request.expected_faults, name)) words.insert(words.end(), {"--expect-fault", glob_for(name)});
-    if (!request.framework.empty()) words.insert(words.end(), {"--framework", request.framework});
-    if (request.timeout_s != RunRequest{}.timeout_s) {
-        words.insert(words.end(), {"--timeout", fmt::to_string(request.timeout_s)});
-    }
-    words.push_back(plan.suite.path);
-    if (!plan.suite.args.empty() || !plan.pinning_args.empty()) words.emplace_back("--");
-    words.insert(words.end(), plan.suite.args.begin(), plan.suite.args.end());
-    words.insert(words.end(), plan.pinning_args.begin(), plan.pinning_args.end());
-    std::ranges::transform(words, words.begin(), shell_quote);
-    return fmt::to_string(fmt::join(words, " "));
-}
-
 } // namespace
 
 Ledger::Ledger(std::size_t suite, const SuitePlan& plan, const RunRequest& request, EventSink events, BatchSink batches)
@@ -53,6 +41,10 @@ Ledger::Ledger(std::size_t suite, const SuitePlan& plan, const RunRequest& reque
       published_(plan.cases.size()) {}
 
 void Ledger::open() {
+    if (!plan_->suite.unrunnable.empty()) return close(plan_->suite.unrunnable);
+    for (const auto& file : plan_->suite.needs.files) {
+        if (access(file.c_str(), F_OK) != 0) return close("a file that it requires is missing: " + file);
+    }
     std::vector<std::size_t> enabled;
     for (const auto index : plan_->selected) {
         if (plan_->cases[index].disabled.empty()) {
@@ -68,7 +60,8 @@ void Ledger::open() {
 void Ledger::start_round(const std::vector<std::size_t>& cases) {
     open_in_round_ = cases.size();
     const auto is_alone = [&](std::size_t index) {
-        return plan_->cases[index].alone || request_->isolation == Isolation::per_case;
+        const auto& listed = plan_->cases[index];
+        return listed.alone || listed.needs_card || plan_->suite.isolated || request_->isolation == Isolation::per_case;
     };
     Batch shared{.suite = suite_};
     std::ranges::remove_copy_if(cases, std::back_inserter(shared.cases), is_alone);
@@ -92,39 +85,112 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
     finished.attempt.purpose = purpose;
     finished.attempt.child = id;
     trial.result.attempts.push_back(std::move(finished.attempt));
+    const auto& attempts = trial.result.attempts;
     if (purpose == Purpose::first) {
         trial.maybe_skipped = finished.maybe_skipped;
+        trial.contention = finished.contention;
         after_first(id, index, trial);
-    } else if (purpose == Purpose::quick &&
-               !repeats(trial.result.attempts[trial.suspect_attempt], trial.result.attempts.back())) {
-        batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::alone});
-    } else if (purpose != Purpose::replay) {
-        after_alone(index, trial);
-    } else {
+    } else if (purpose == Purpose::diagnosis) {
+        after_diagnosis(index, trial);
+    } else if (purpose == Purpose::replay) {
         after_replay(index, trial);
+    } else if (purpose == Purpose::quick && !repeats(attempts[trial.suspect_attempt], attempts.back())) {
+        batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::alone});
+    } else if (purpose != Purpose::exclusive && finished.contention == Contention::likely) {
+        batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::exclusive});
+    } else {
+        after_alone(index, trial);
     }
+}
+
+/// A finding is tracked down by running ever smaller parts of the cases that could have caused it.
+void Ledger::returned(const Batch& batch, const CasesReturned& returned) {
+    constexpr std::size_t ways = 4;
+    const auto& cases = returned.cases;
+    if (!returned.finding.empty()) {
+        std::erase_if(findings_, [&](const Finding& wider) { return wider.candidates.contains(cases.front()); });
+        findings_.push_back({returned.finding, {cases.begin(), cases.end()}});
+    }
+    for (const auto index : cases) {
+        if (!returned.note.empty()) trials_[index].result.notes.push_back(returned.note);
+    }
+    const auto size = returned.divides ? (cases.size() + ways - 1) / ways : cases.size();
+    for (std::span rest(cases); !rest.empty(); rest = rest.subspan(std::min(size, rest.size()))) {
+        const auto part = rest.first(std::min(size, rest.size()));
+        batches_({.suite = suite_,
+                  .cases = {part.begin(), part.end()},
+                  .purpose = batch.purpose,
+                  .first_took = batch.first_took});
+    }
+}
+
+void Ledger::explain_findings(std::size_t case_index, Status status) {
+    const auto found =
+        std::ranges::find_if(findings_, [&](Finding& each) { return each.candidates.erase(case_index) > 0; });
+    if (found == findings_.end() || (!is_failure(status) && !found->candidates.empty())) return;
+    const auto text = std::move(found->text);
+    findings_.erase(found);
+    if (is_failure(status)) return;
+    problem(
+        {.kind = ProblemKind::sanitizer,
+         .message = fmt::format("compute-sanitizer found this only when cases shared a process: {}", first_line(text)),
+         .log = text});
 }
 
 void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
     const auto latest = trial.result.attempts.size() - 1;
-    const auto status = trial.result.attempts.back().status;
+    const auto& attempt = trial.result.attempts.back();
+    if (!is_failure(attempt.status)) return conclude(case_index, attempt.status, latest);
+
     auto& origin = origins_[id];
-    const bool was_first = origin.order.empty() || origin.order.front() == case_index;
-    if (!is_failure(status) || (was_first && !trial.maybe_skipped)) {
-        conclude(case_index, status, latest);
-        return;
-    }
+    trial.was_first = origin.order.empty() || origin.order.front() == case_index;
     trial.stage = Stage::confirming;
     trial.suspect_attempt = latest;
     trial.origin = id;
     ++suspects_;
     ++origin.confirming;
-    const auto& attempt = trial.result.attempts.back();
-    const bool quick = attempt.device && status != Status::timed_out && !trial.maybe_skipped;
+    // A device assert has printed its own place.
+    const bool is_unplaced = attempt.status == Status::faulted && attempt.fault && !attempt.fault->block;
+    if (plan_->diagnoses && is_unplaced && !trial.diagnosis) {
+        batches_({.suite = suite_, .cases = {case_index}, .purpose = Purpose::diagnosis});
+    } else {
+        confirm(case_index, trial);
+    }
+}
+
+void Ledger::confirm(std::size_t case_index, Trial& trial) {
+    const auto& attempt = trial.result.attempts[trial.suspect_attempt];
+    if (trial.was_first && !trial.maybe_skipped && trial.contention != Contention::likely) {
+        return uphold(case_index, trial);
+    }
+    const bool quick = attempt.device && attempt.status != Status::timed_out && !trial.maybe_skipped;
+    const auto alone = quick ? Purpose::quick : Purpose::alone;
     batches_({.suite = suite_,
               .cases = {case_index},
-              .purpose = quick ? Purpose::quick : Purpose::alone,
+              .purpose = trial.contention != Contention::none ? Purpose::exclusive : alone,
               .first_took = attempt.duration});
+}
+
+/// The failure that was in doubt is the verdict.
+void Ledger::uphold(std::size_t case_index, Trial& trial, const std::string& note) {
+    const auto id = trial.origin;
+    --origins_.at(id).confirming;
+    conclude(case_index, trial.result.attempts[trial.suspect_attempt].status, trial.suspect_attempt, note);
+    replay_when_ready(id);
+}
+
+/// The sanitizer changes a program's timing and its errors, so a clean rerun proves nothing, and the verdict shows the
+/// attempt that was made without it.
+void Ledger::after_diagnosis(std::size_t case_index, Trial& trial) {
+    trial.diagnosis = trial.result.attempts.size() - 1;
+    if (trial.result.attempts.back().status == Status::faulted) return uphold(case_index, trial);
+    confirm(case_index, trial);
+}
+
+void Ledger::forgo_diagnosis(std::size_t case_index) {
+    auto& trial = trials_.at(case_index);
+    trial.result.notes.emplace_back("not diagnosed: the run's time for diagnoses was spent");
+    confirm(case_index, trial);
 }
 
 void Ledger::after_alone(std::size_t case_index, Trial& trial) {
@@ -143,6 +209,10 @@ void Ledger::after_alone(std::size_t case_index, Trial& trial) {
         suspect.message = attempts.back().message;
         suspect.failures = {};
         conclude(case_index, status, attempts.size() - 1);
+    } else if (trial.contention == Contention::likely) {
+        trial.result.needs_card = true;
+        conclude(case_index, status, attempts.size() - 1,
+                 "it fails beside other work on its GPU; from now on it gets one to itself");
     } else {
         trial.stage = Stage::replaying;
         origin.to_replay.insert(case_index);
@@ -205,6 +275,8 @@ void Ledger::conclude(std::size_t case_index, Status status, std::size_t attempt
     auto& result = trial.result;
     if (trial.stage != Stage::first) --suspects_;
     trial.stage = Stage::first;
+    if (trial.diagnosis) copy_fault_site(result.attempts[*trial.diagnosis], result.attempts[attempt]);
+    explain_findings(case_index, status);
 
     const auto verdict = trial.rounds == 0 ? status : combine(result.status, status);
     if (trial.rounds == 0 || (verdict != result.status && !is_failure(result.status))) {
@@ -229,6 +301,9 @@ void Ledger::conclude(std::size_t case_index, Status status, std::size_t attempt
 void Ledger::publish(std::size_t case_index) {
     auto result = std::move(trials_.extract(case_index).mapped().result);
     published_[case_index] = true;
+    ++published_count_;
+    all_well_ = all_well_ && !request_->fails_on(result.status);
+    result.needs_card = result.needs_card || plan_->cases[case_index].needs_card;
     const auto position = std::ranges::lower_bound(plan_->selected, case_index) - plan_->selected.begin();
     result.index = plan_->first_index + static_cast<std::size_t>(position);
     result.suite = plan_->suite.name;
@@ -242,10 +317,11 @@ void Ledger::publish(std::size_t case_index) {
 void Ledger::close(const std::string& reason) {
     for (const auto index : plan_->selected) {
         if (published_[index]) continue;
-        auto& [result, rounds, stage, suspect_attempt, origin, maybe_skipped] = trials_[index];
-        if (stage != Stage::first && !maybe_skipped) {
-            result.deciding = suspect_attempt;
-            result.status = stage == Stage::replaying ? Status::flaky : result.deciding_attempt().status;
+        auto& trial = trials_[index];
+        auto& result = trial.result;
+        if (trial.stage != Stage::first && !trial.maybe_skipped) {
+            result.deciding = trial.suspect_attempt;
+            result.status = trial.stage == Stage::replaying ? Status::flaky : result.deciding_attempt().status;
             result.message = result.deciding_attempt().message;
             result.notes.push_back("its reruns were cut short: " + reason);
         } else if (!is_failure(result.status)) {
@@ -258,6 +334,7 @@ void Ledger::close(const std::string& reason) {
 
 void Ledger::problem(Problem problem) {
     problem.suite = plan_->suite.name;
+    all_well_ = false;
     if (problems_.size() < max_problems && problems_.emplace(problem.kind, problem.message).second)
         events_(std::move(problem));
 }

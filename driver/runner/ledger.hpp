@@ -22,6 +22,8 @@ public:
 
     void began(BatchId id, Purpose purpose, std::size_t case_index);
     void finished(BatchId id, const Batch& batch, CaseFinished finished);
+    void returned(const Batch& batch, const CasesReturned& returned);
+    void forgo_diagnosis(std::size_t case_index);
     void problem(Problem problem);
     void batch_ended(BatchId id, const Batch& batch);
 
@@ -30,6 +32,12 @@ public:
 
     /// Whether a failure is waiting for its rerun.
     [[nodiscard]] bool has_suspects() const { return suspects_ > 0; }
+
+    /// Every selected case has its verdict.
+    [[nodiscard]] bool done() const { return published_count_ == plan_->selected.size(); }
+
+    /// Every case so far has passed or skipped, and the suite has no problem.
+    [[nodiscard]] bool all_well() const { return all_well_; }
 
 private:
     enum class Stage : std::uint8_t { first, confirming, replaying };
@@ -42,6 +50,15 @@ private:
         std::size_t suspect_attempt = 0; ///< The failure in a shared child that the reruns are about.
         BatchId origin = 0;
         bool maybe_skipped = false;
+        bool was_first = false; ///< In its child, so that no other case can have caused that failure.
+        Contention contention = Contention::none;
+        std::optional<std::size_t> diagnosis; ///< An attempt.
+    };
+
+    /// What compute-sanitizer found in a shared child, until one of its cases shows it alone.
+    struct Finding {
+        std::string text;
+        std::set<std::size_t> candidates;
     };
 
     /// A shared child, kept until its failures are explained. One replay serves all of them.
@@ -54,6 +71,10 @@ private:
 
     void start_round(const std::vector<std::size_t>& cases);
     void after_first(BatchId id, std::size_t case_index, Trial& trial);
+    void confirm(std::size_t case_index, Trial& trial);
+    void uphold(std::size_t case_index, Trial& trial, const std::string& note = "");
+    void after_diagnosis(std::size_t case_index, Trial& trial);
+    void explain_findings(std::size_t case_index, Status status);
     void after_alone(std::size_t case_index, Trial& trial);
     void after_replay(std::size_t case_index, Trial& trial);
     void replay_when_ready(BatchId id);
@@ -71,6 +92,9 @@ private:
     std::vector<bool> published_;
     std::unordered_map<std::size_t, Trial> trials_;
     std::map<BatchId, Origin> origins_;
+    std::vector<Finding> findings_;
+    std::size_t published_count_ = 0;
+    bool all_well_ = true;
     std::size_t suspects_ = 0;
     std::size_t open_in_round_ = 0;
     std::vector<std::size_t> next_round_;

@@ -18,9 +18,12 @@ constexpr std::size_t listing_log_half = std::size_t{32} << 20U;
 /// A list is whole when `main` ends. What the program does on its way out is for a real run to judge.
 constexpr Duration exit_limit = std::chrono::seconds(1);
 
-Environment child_environment(const Suite& suite) {
-    auto environment = current_environment();
-    environment.erase("GPU_TESTD_TOKEN");
+Environment child_environment(const Suite& suite, const RunRequest& request) {
+    auto environment = inherited_environment(request.environment);
+    for (const auto& [name, value] : suite.environment) {
+        if (value) environment[name] = *value;
+        if (!value) environment.erase(name);
+    }
     // With GPU core dumps on, a faulting kernel can return success.
     std::erase_if(environment, [](const auto& variable) {
         return variable.first.starts_with("CUDA_") && contains(variable.first, "COREDUMP");
@@ -29,9 +32,39 @@ Environment child_environment(const Suite& suite) {
     return environment;
 }
 
+/// Leaves only the cases that the suite's entries name, under the names of those.
+void apply_entries(ListedSuite& listed) {
+    std::multimap<std::string, const Entry*> entries;
+    for (const auto& entry : listed.suite.entries) entries.emplace(listed.adapter->entry_key(entry.case_name), &entry);
+    for (auto& each : listed.cases) {
+        const auto found = entries.lower_bound(listed.adapter->entry_key(each.name));
+        each.left_out = found == entries.end() || found->first != listed.adapter->entry_key(each.name);
+        if (each.left_out) continue;
+        const auto* entry = entries.extract(found).mapped();
+        each.name = entry->name;
+        if (entry->disabled) each.disabled = "disabled";
+    }
+    if (entries.empty()) return;
+    listed.problem = {.suite = listed.suite.name,
+                      .kind = ProblemKind::selection,
+                      .message = fmt::format("it lists no case for {} of its build folder, such as {}: build it again",
+                                             count_of(entries.size(), "test"), entries.begin()->second->name)};
+}
+
 class Listing {
 public:
-    Listing(ListedSuite& listed, Probing probing, Duration limit) : listed_(&listed), limit_(limit) { start(probing); }
+    Listing(ListedSuite& listed, const RunRequest& request, std::unique_ptr<ProbedChild>* waiting_child)
+        : listed_(&listed), request_(&request), waiting_child_(waiting_child),
+          limit_(start_limit(listed.suite, request)) {
+        const auto& suite = listed.suite;
+        if (!suite.disabled.empty() || !suite.unrunnable.empty()) {
+            run_whole();
+            return;
+        }
+        const Executable executable(suite.path);
+        listed.adapter = make_adapter(suite, executable, child_environment(suite, request));
+        start(executable.takes_preload() ? Probing::on : Probing::off);
+    }
 
     /// Null when the listing is over.
     [[nodiscard]] ProbedChild* child() const { return child_.get(); }
@@ -44,33 +77,52 @@ public:
         });
         child_->enforce(Clock::now());
         if (child_->exit()) child_->kill();
-        if (child_->over()) finish();
+        if (child_->over() || listed_->adapter->listing_waits(streamed_)) finish();
     }
 
 private:
     void start(Probing probing) {
         probing_ = probing;
         if (auto launch = listed_->adapter->listing(probing)) {
-            use_light_contexts(launch->command.environment);
-            child_ = std::make_unique<ProbedChild>(*launch, listing_log_half);
+            // A child that may go on to run cases must be like any other.
+            const bool may_stay = launch->may_run_cases;
+            if (!may_stay) use_light_contexts(launch->command.environment);
+            child_ = std::make_unique<ProbedChild>(*launch, may_stay ? CappedLog::default_half : listing_log_half);
             child_->set_limit(Clock::now() + limit_);
         } else {
             listed_->cases = listed_->adapter->read_listing({}).value_or(std::vector<Case>{});
         }
     }
 
+    void run_whole() {
+        auto suite = listed_->suite;
+        suite.framework = "plain";
+        listed_->adapter = make_adapter(suite, Executable(suite.path), child_environment(suite, *request_));
+        listed_->cases = {{.name = suite.name, .disabled = suite.disabled, .alone = true}};
+    }
+
     void finish() {
-        const auto child = std::move(child_);
+        auto child = std::move(child_);
         output_.report = child->output_file();
         if (output_.report.empty()) output_.report = std::move(streamed_);
         output_.log = child->take_log();
         output_.exit = child->exit().value_or(Exit{});
         output_.probed = child->said_hello();
+        const auto& suite = listed_->suite;
 
-        if (auto cases = listed_->adapter->read_listing(output_)) {
+        auto cases = listed_->adapter->read_listing(output_);
+        if (cases && (!cases->empty() || !suite.may_run_whole)) {
             listed_->cases = std::move(*cases);
+            if (auto problem = listed_->adapter->listing_problem()) {
+                problem->suite = suite.name;
+                listed_->problem = std::move(problem);
+            }
+            if (!suite.entries.empty()) apply_entries(*listed_);
+            if (waiting_child_ != nullptr && !child->exit()) *waiting_child_ = std::move(child);
+        } else if (suite.may_run_whole) {
+            run_whole();
         } else if (const auto failure = find_load_failure(output_.exit, output_.log)) {
-            fail(ProblemKind::load, *failure);
+            fail(suite.project_path.empty() ? ProblemKind::load : ProblemKind::listing, *failure);
         } else if (child->timed_out()) {
             fail(ProblemKind::listing, "listing its cases timed out after " + format_duration(limit_));
         } else if (probing_ == Probing::on && !output_.probed) {
@@ -86,13 +138,13 @@ private:
     }
 
     void fail(ProblemKind kind, std::string message) {
-        CappedLog log;
-        log.append(output_.log);
         listed_->problem = {
-            .suite = listed_->suite.name, .kind = kind, .message = std::move(message), .log = log.take()};
+            .suite = listed_->suite.name, .kind = kind, .message = std::move(message), .log = capped(output_.log)};
     }
 
     ListedSuite* listed_;
+    const RunRequest* request_;
+    std::unique_ptr<ProbedChild>* waiting_child_;
     Duration limit_;
     Probing probing_ = Probing::off;
     std::unique_ptr<ProbedChild> child_;
@@ -102,7 +154,8 @@ private:
 
 } // namespace
 
-std::vector<ListedSuite> list_suites(const std::vector<Suite>& suites, const RunRequest& request, Control& control) {
+std::vector<ListedSuite> list_suites(const std::vector<Suite>& suites, const RunRequest& request, Control& control,
+                                     std::unique_ptr<ProbedChild>* waiting_child) {
     std::vector<ListedSuite> listed;
     listed.reserve(suites.size()); // The listings point into it.
     const auto lanes = request.jobs > 0 ? request.jobs : processor_count();
@@ -110,11 +163,8 @@ std::vector<ListedSuite> list_suites(const std::vector<Suite>& suites, const Run
     std::list<Listing> running;
     while (!control.stopping() && (listed.size() < suites.size() || !running.empty())) {
         if (listed.size() < suites.size() && running.size() < lanes) {
-            const auto& suite = suites[listed.size()];
-            const Executable executable(suite.path);
-            listed.push_back({.suite = suite, .adapter = make_adapter(suite, executable, child_environment(suite))});
-            running.emplace_back(listed.back(), executable.takes_preload() ? Probing::on : Probing::off,
-                                 start_limit(request));
+            listed.push_back({.suite = suites[listed.size()]});
+            running.emplace_back(listed.back(), request, suites.size() == 1 ? waiting_child : nullptr);
         } else {
             std::vector<ProbedChild*> children;
             for (const auto& listing : running) children.push_back(listing.child());

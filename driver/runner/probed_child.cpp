@@ -92,13 +92,14 @@ std::string LogSplitter::take_rest() {
 }
 
 ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
-    : cut_(random_hex()), log_(cut_, log_half), output_(make_memory_file("")) {
+    : cut_(random_hex()), log_(cut_, log_half), input_(make_memory_file(launch.input)), output_(make_memory_file("")),
+      sanitizer_(launch.is_sanitized ? make_memory_file("") : Fd()), keeps_descendants_(launch.keeps_descendants) {
     auto log = make_pipe();
-    const auto input = make_memory_file(launch.input);
-    std::vector<Inherited> descriptors{{log.theirs.get(), STDOUT_FILENO},
+    std::vector<Inherited> descriptors{{(launch.stdout_is_report ? output_ : log.theirs).get(), STDOUT_FILENO},
                                        {log.theirs.get(), STDERR_FILENO},
-                                       {input.get(), probe::input_fd},
+                                       {input_.get(), probe::input_fd},
                                        {output_.get(), probe::output_fd}};
+    if (sanitizer_) descriptors.push_back({sanitizer_.get(), probe::sanitizer_fd});
     auto command = launch.command;
     Ends channel;
     if (launch.probe) {
@@ -125,8 +126,10 @@ void ProbedChild::read(const FrameHandler& handle) {
     child_->update();
     for (int reads = 0; reads < max_reads && read_channel(handle); ++reads) {}
     for (int reads = 0; reads < max_reads && read_log(); ++reads) {}
+    if (!exit() || stage_ != Stage::running) return;
     // What the child spawned may be about to end by itself.
-    if (exit() && stage_ == Stage::running) enter(Stage::lingering, leftover_grace);
+    enter(keeps_descendants_ ? Stage::kept : Stage::lingering, leftover_grace);
+    if (keeps_descendants_) deadline_ = Clock::time_point::max();
 }
 
 /// Returns whether there may be more.
@@ -179,6 +182,7 @@ void ProbedChild::enforce(Clock::time_point now) {
     if (now < deadline_ || over()) return;
     if (stage_ == Stage::running) {
         timed_out_ = true;
+        timed_out_in_cuda_ = has_loaded_cuda();
         terminate();
     } else if (stage_ == Stage::killing) {
         stage_ = Stage::unkillable;
@@ -215,6 +219,11 @@ void ProbedChild::enter(Stage stage, Duration limit) {
 }
 
 void ProbedChild::order(probe::Order order) const { send(channel_.get(), &order, 1, MSG_NOSIGNAL); }
+
+void ProbedChild::resume(std::string_view input) {
+    write_all(input_, input, "select cases");
+    order(probe::Order::go);
+}
 
 bool ProbedChild::has_loaded_cuda() const { return tree_has_loaded_cuda(std::to_string(child_->pid())); }
 

@@ -64,22 +64,28 @@ public:
     void signal(int number) { child_->signal(number); }
     void order(probe::Order order) const;
 
+    /// Gives its input to a child that has listed its cases and is waiting.
+    void resume(std::string_view input);
+
+    [[nodiscard]] pid_t pid() const { return child_->pid(); }
     [[nodiscard]] const std::optional<Exit>& exit() const { return child_->exit(); }
     [[nodiscard]] bool timed_out() const { return timed_out_; }
+    [[nodiscard]] bool timed_out_in_cuda() const { return timed_out_in_cuda_; }
     [[nodiscard]] bool left_processes() const { return left_processes_; }
     [[nodiscard]] bool said_hello() const { return reporter_ != 0; }
     [[nodiscard]] bool has_loaded_cuda() const;
 
-    /// Nothing is left of it, or what is left cannot be killed.
-    [[nodiscard]] bool over() const { return child_->gone() || stage_ == Stage::unkillable; }
+    /// Nothing is left of it, or what is left is to be kept, or cannot be killed.
+    [[nodiscard]] bool over() const { return child_->gone() || stage_ == Stage::kept || unkillable(); }
     [[nodiscard]] bool unkillable() const { return stage_ == Stage::unkillable; }
 
     /// The log since the last cut.
     std::string take_log();
     [[nodiscard]] std::string output_file() const { return read_all(output_); }
+    [[nodiscard]] std::string sanitizer_file() const { return sanitizer_ ? read_all(sanitizer_) : ""; }
 
 private:
-    enum class Stage : std::uint8_t { running, lingering, terminating, killing, unkillable };
+    enum class Stage : std::uint8_t { running, kept, lingering, terminating, killing, unkillable };
 
     bool read_log();
     bool read_channel(const FrameHandler& handle);
@@ -89,13 +95,17 @@ private:
     LogSplitter log_;
     Fd log_pipe_;
     Fd channel_;
+    Fd input_;
     Fd output_;
+    Fd sanitizer_;
     std::unique_ptr<Child> child_;
     std::string inbox_;
     pid_t reporter_ = 0;
     Stage stage_ = Stage::running;
     Clock::time_point deadline_ = Clock::time_point::max();
+    bool keeps_descendants_;
     bool timed_out_ = false;
+    bool timed_out_in_cuda_ = false;
     bool left_processes_ = false;
 };
 

@@ -37,8 +37,9 @@ std::size_t lane_count(const RunRequest& request, const Inventory& inventory) {
 
 } // namespace
 
-void run_plan(const RunPlan& plan, const RunRequest& request, const std::shared_future<Inventory>& inventory,
-              const std::function<void()>& on_inventory, Control& control, const EventSink& events) {
+std::vector<std::string> run_plan(RunPlan& plan, const RunRequest& request, const std::function<void()>& on_inventory,
+                                  Control& control, const EventSink& events) {
+    const auto& inventory = plan.inventory;
     ChildWorkers workers(plan, request);
     Scheduler scheduler(plan.suites, request, workers, events);
     Supervisor supervisor(control);
@@ -47,16 +48,20 @@ void run_plan(const RunPlan& plan, const RunRequest& request, const std::shared_
     while (true) {
         if (!has_inventory && inventory.wait_for(0s) == std::future_status::ready) {
             has_inventory = true;
-            workers.use(inventory.get());
-            scheduler.widen(lane_count(request, inventory.get()), inventory.get().gpus.size());
+            const auto lanes = lane_count(request, inventory.get());
+            workers.tenant().use(inventory.get(), lanes);
+            scheduler.widen(lanes, inventory.get().gpus.size());
             on_inventory();
         }
         if (control.stopping())
             scheduler.halt(control.signal() != 0 ? "the run was interrupted" : "the run was cancelled");
+        const auto& unusable = workers.unusable();
+        if (!unusable.empty() && unusable.size() == inventory.get().gpus.size()) scheduler.halt(unusable.back());
         scheduler.dispatch(Clock::now());
+        if (!scheduler.awaits_card()) workers.tenant().withdraw();
         // Starting, stopping and splitting can each leave events behind.
         if (workers.deliver(scheduler) > 0) continue;
-        if (scheduler.done()) return;
+        if (scheduler.done()) return unusable;
 
         workers.wait(supervisor, scheduler.may_split() || scheduler.awaits_card() || !has_inventory
                                      ? Clock::now() + split_interval

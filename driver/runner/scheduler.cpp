@@ -6,7 +6,8 @@
 namespace testd {
 
 Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& request, Workers& workers, EventSink events)
-    : plans_(&plans), request_(&request), workers_(&workers), events_(std::move(events)) {
+    : plans_(&plans), request_(&request), workers_(&workers), events_(std::move(events)), precedence_(plans),
+      settled_(plans.size()) {
     std::vector<Duration> work;
     for (const auto& plan : plans) {
         ledgers_.emplace_back(
@@ -19,7 +20,32 @@ Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& requ
     std::iota(order.begin(), order.end(), 0);
     if (request.jobs != 1)
         std::ranges::stable_sort(order, std::greater{}, [&](std::size_t suite) { return work[suite]; });
-    for (const auto suite : order) ledgers_[suite].open();
+    std::erase_if(order, [&](std::size_t suite) { return !precedence_.is_free(suite); });
+    for (const auto suite : order) open(suite);
+    for (const auto suite : order) settle_when_over(suite);
+}
+
+void Scheduler::open(std::size_t suite) {
+    if (const auto failed = precedence_.failed_set_up(suite)) {
+        ledgers_[suite].close("its set-up failed: " + (*plans_)[*failed].suite.name);
+    } else {
+        ledgers_[suite].open();
+    }
+}
+
+/// Opens the suites that waited for it. Some of those may be over at once.
+void Scheduler::settle_when_over(std::size_t first) {
+    for (std::vector pending{first}; !pending.empty() && !halted_;) {
+        const auto suite = pending.back();
+        pending.pop_back();
+        const auto is_suite_s = [&](const auto& entry) { return entry.second.batch.suite == suite; };
+        if (settled_[suite] || !ledgers_[suite].done() || std::ranges::any_of(running_, is_suite_s)) continue;
+        settled_[suite] = true;
+        const auto [freed, spent_set_ups] = precedence_.settle(suite, ledgers_[suite].all_well());
+        for (const auto set_up : spent_set_ups) workers_->release(set_up);
+        for (const auto follower : freed) open(follower);
+        pending.insert(pending.end(), freed.begin(), freed.end());
+    }
 }
 
 void Scheduler::widen(std::size_t lanes, std::size_t cards) {
@@ -66,9 +92,16 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
         }
         ledger.finished(id, running.batch, std::move(finished));
     };
+    const auto on_returned = [&](const CasesReturned& returned) {
+        for (const auto index : returned.cases) running.waiting.erase(index);
+        running.in_flight.reset();
+        running.shrank = true;
+        ledger.returned(running.batch, returned);
+    };
     const auto on_problem = [&](Problem& problem) {
-        // The child that is being replayed has reported its problems.
-        if (running.batch.purpose != Purpose::replay) ledger.problem(std::move(problem));
+        // The child that is being replayed has reported its problems, and a diagnosis only ever explains.
+        const auto purpose = running.batch.purpose;
+        if (purpose != Purpose::replay && purpose != Purpose::diagnosis) ledger.problem(std::move(problem));
     };
     const auto on_ended = [&](BatchEnded) {
         yield(id, running);
@@ -76,11 +109,13 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
         const auto suite = running.batch.suite;
         running_.erase(id);
         release_gathered(suite);
+        settle_when_over(suite);
         next_split_ = {};
         if (halted_ && running_.empty()) close();
     };
-    std::visit(Overloaded{on_began, on_finished, on_problem, [&](BatchYielded) { yield(id, running); }, on_ended},
-               event);
+    std::visit(
+        Overloaded{on_began, on_finished, on_returned, on_problem, [&](BatchYielded) { yield(id, running); }, on_ended},
+        event);
     if (failed_ && request_->fail_fast) halt("the run stopped at its first failure");
 }
 
@@ -132,24 +167,64 @@ std::vector<std::size_t> Scheduler::take_back(BatchId id, Running& running, std:
 
 void Scheduler::dispatch(Clock::time_point now) {
     awaits_card_ = false;
-    while (idle_lanes() > 0 && (!queue_.empty() || split_running(now)) && may_start(queue_.front())) {
-        awaits_card_ = !workers_->reserve(queue_.front());
+    while (idle_lanes() > 0 && (!queue_.empty() || split_running(now))) {
+        const auto next = next_to_start();
+        if (next == queue_.end()) return;
+        const bool forgone = next->purpose == Purpose::diagnosis && !workers_->may_diagnose();
+        awaits_card_ = !forgone && !workers_->reserve(*next);
         if (awaits_card_) return;
-        start_next(now);
+        auto batch = std::move(*next);
+        queue_.erase(next);
+        if (forgone) {
+            ledgers_[batch.suite].forgo_diagnosis(batch.cases.front());
+            settle_when_over(batch.suite);
+        } else {
+            start(std::move(batch), now);
+        }
     }
+    if (done() && !halted_ && std::ranges::count(settled_, false) > 0) halt("it waits for a suite that waits for it");
 }
 
-bool Scheduler::may_start(const Batch& batch) const {
-    if (!running_.empty() && (is_exclusive(batch) || is_exclusive(running_.begin()->second.batch))) return false;
+/// A batch that is locked out lets those behind it pass. One that needs room does not, or it might never get any.
+std::deque<Batch>::iterator Scheduler::next_to_start() {
+    const auto next = std::ranges::find_if_not(queue_, [this](const Batch& batch) { return is_locked_out(batch); });
+    if (next == queue_.end() || running_.empty()) return next;
+    const auto owns_host = [this](const Batch& batch) {
+        return (*plans_)[batch.suite].exclusive || needs(batch).own_host;
+    };
+    const bool has_room =
+        !owns_host(*next) && !owns_host(running_.begin()->second.batch) && width(*next) <= idle_lanes();
     // Under --fail-fast nothing new starts while a failure is being confirmed.
-    return !request_->fail_fast || batch.purpose != Purpose::first || running_.empty() ||
-           std::ranges::none_of(ledgers_, &Ledger::has_suspects);
+    const bool is_held =
+        request_->fail_fast && next->purpose == Purpose::first && std::ranges::any_of(ledgers_, &Ledger::has_suspects);
+    return has_room && !is_held ? next : queue_.end();
 }
 
-void Scheduler::start_next(Clock::time_point now) {
-    auto batch = std::move(queue_.front());
-    queue_.pop_front();
-    if (batch.purpose == Purpose::first && !is_exclusive(batch) && queue_.size() + 1 < idle_lanes()) {
+bool Scheduler::is_locked_out(const Batch& batch) const {
+    const auto& locks = needs(batch).locks;
+    return !locks.empty() && std::ranges::any_of(running_, [&](const auto& entry) {
+        return std::ranges::find_first_of(locks, needs(entry.second.batch).locks) != locks.end();
+    });
+}
+
+/// Whether its cases could run in several children at once.
+bool Scheduler::is_divisible(const Batch& batch) const {
+    const auto& needed = needs(batch);
+    return batch.purpose == Purpose::first && !(*plans_)[batch.suite].exclusive && !needed.own_host &&
+           needed.locks.empty() && 2 * width(batch) <= lanes_ &&
+           (cards_ > 1 || (!needed.own_card && 2 * needed.gpu_share <= 1));
+}
+
+std::size_t Scheduler::width(const Batch& batch) const { return std::min(needs(batch).processors, lanes_); }
+
+std::size_t Scheduler::idle_lanes() const {
+    auto idle = lanes_;
+    for (const auto& [id, running] : running_) idle -= std::min(idle, width(running.batch));
+    return idle;
+}
+
+void Scheduler::start(Batch batch, Clock::time_point now) {
+    if (is_divisible(batch) && queue_.size() + 1 < idle_lanes()) {
         const auto& pace = paces_[batch.suite];
         auto lanes = idle_lanes();
         if (pace.uses_gpu()) lanes = std::min(lanes, workers_->idle_cards());
@@ -163,8 +238,7 @@ void Scheduler::start_next(Clock::time_point now) {
 
 bool Scheduler::may_split() const {
     return idle_lanes() > 0 && queue_.empty() && !halted_ && std::ranges::any_of(running_, [this](const auto& entry) {
-               return entry.second.batch.purpose == Purpose::first && !is_exclusive(entry.second.batch) &&
-                      !entry.second.waiting.empty();
+               return is_divisible(entry.second.batch) && !entry.second.waiting.empty();
            });
 }
 
@@ -173,8 +247,7 @@ bool Scheduler::split_running(Clock::time_point now) {
     std::vector<std::pair<std::size_t, BatchId>> by_size;
     std::size_t waiting = 0;
     for (const auto& [id, running] : running_) {
-        if (running.batch.purpose == Purpose::first && running.began_any)
-            by_size.emplace_back(running.waiting.size(), id);
+        if (is_divisible(running.batch) && running.began_any) by_size.emplace_back(running.waiting.size(), id);
         waiting += running.waiting.size();
     }
     std::ranges::sort(by_size, std::greater{});
@@ -231,7 +304,7 @@ void Scheduler::close() {
 }
 
 std::string Scheduler::oldest_case() const {
-    if (awaits_card_ && running_.empty()) return "(waiting for a GPU that another gpu-testd holds)";
+    if (awaits_card_ && running_.empty()) return "(waiting for a GPU)";
     const Running* oldest = nullptr;
     for (const auto& [id, running] : running_) {
         if (running.in_flight && (oldest == nullptr || running.since < oldest->since)) oldest = &running;

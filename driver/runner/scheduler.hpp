@@ -3,6 +3,7 @@
 
 #include "runner/ledger.hpp"
 #include "runner/pace.hpp"
+#include "runner/precedence.hpp"
 
 #include <deque>
 
@@ -27,7 +28,7 @@ public:
     /// Whether time alone could make another child worth its start.
     [[nodiscard]] bool may_split() const;
 
-    /// Whether the next batch waits for a card that another process holds.
+    /// Whether the next batch waits for room on the host or a card.
     [[nodiscard]] bool awaits_card() const { return awaits_card_; }
 
     /// Every selected case has its verdict, and no child is left.
@@ -46,6 +47,8 @@ private:
         bool has_context = false;
     };
 
+    void open(std::size_t suite);
+    void settle_when_over(std::size_t suite);
     void enqueue(Batch batch);
     void publish(Event event);
     void yield(BatchId id, Running& running);
@@ -53,13 +56,16 @@ private:
     void gather(std::size_t suite);
     void release_gathered(std::size_t suite);
     std::vector<std::size_t> take_back(BatchId id, Running& running, std::size_t count);
-    void start_next(Clock::time_point now);
+    void start(Batch batch, Clock::time_point now);
     bool split_running(Clock::time_point now);
     bool split(BatchId id, Running& running, Clock::time_point now);
     void enqueue_parts(std::size_t suite, std::span<const std::size_t> cases, std::span<const std::size_t> counts);
-    [[nodiscard]] bool may_start(const Batch& batch) const;
-    [[nodiscard]] bool is_exclusive(const Batch& batch) const { return (*plans_)[batch.suite].exclusive; }
-    [[nodiscard]] std::size_t idle_lanes() const { return lanes_ - running_.size(); }
+    [[nodiscard]] std::deque<Batch>::iterator next_to_start();
+    [[nodiscard]] bool is_locked_out(const Batch& batch) const;
+    [[nodiscard]] bool is_divisible(const Batch& batch) const;
+    [[nodiscard]] const Needs& needs(const Batch& batch) const { return (*plans_)[batch.suite].suite.needs; }
+    [[nodiscard]] std::size_t width(const Batch& batch) const;
+    [[nodiscard]] std::size_t idle_lanes() const;
 
     const std::vector<SuitePlan>* plans_;
     const RunRequest* request_;
@@ -67,6 +73,8 @@ private:
     Workers* workers_;
     EventSink events_;
 
+    Precedence precedence_;
+    std::vector<bool> settled_;
     std::vector<Ledger> ledgers_;
     std::vector<Pace> paces_;
     std::deque<Batch> queue_;

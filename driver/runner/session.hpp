@@ -11,9 +11,11 @@
 
 namespace testd {
 
+Duration case_limit(const Suite& suite, const RunRequest& request);
+
 /// The limit on listing, and on all that comes before a child's first case. It is never less than a start of CUDA
 /// needs on a busy host.
-Duration start_limit(const RunRequest& request);
+Duration start_limit(const Suite& suite, const RunRequest& request);
 
 /// Gives a child's CUDA contexts one hardware queue, not eight. They then start and fault in under half the time, but
 /// their streams overlap less, which can hide a race. So no pass is ever taken from such a child.
@@ -26,11 +28,13 @@ public:
         const RunRequest* request;
         Clock::time_point run_start;
         std::size_t device;
+        Duration case_limit;
     };
 
-    Session(const Batch& batch, BatchLaunch launch, Context context);
+    /// `waiting` is null, or the child that listed the suite, which then runs the batch.
+    Session(const Batch& batch, BatchLaunch launch, Context context, std::unique_ptr<ProbedChild> waiting);
 
-    ProbedChild& child() { return child_; }
+    ProbedChild& child() { return *child_; }
 
     /// It is going from case to case, and needs nothing from the driver.
     [[nodiscard]] bool is_streaming() const { return began_any_ && !waiting_.empty() && !asks_first_ && !ended_early_; }
@@ -78,15 +82,18 @@ private:
     void conclude_current(const Exit& exit, std::string& log);
     void conclude_outside(const Exit& exit, const std::string& log);
     void report_problem(ProblemKind kind, std::string message, std::string log);
-    void give_up(const std::string& reason);
+    void give_up(const std::string& reason, Status status = Status::not_run);
+    void look_outside(const std::string& log);
     [[nodiscard]] ProblemKind outside_kind() const;
 
     Context context_;
     Duration timeout_;
     std::unique_ptr<Decoder> decoder_;
+    const Rules* rules_;
     bool announces_cases_;
     bool stops_at_failure_;
-    ProbedChild child_;
+    bool is_sanitized_;
+    std::unique_ptr<ProbedChild> child_;
     std::vector<BatchEvent> events_;
 
     std::set<std::size_t> waiting_;
@@ -97,6 +104,7 @@ private:
     std::optional<int> announced_code_;  ///< Set while the probe drains the device of a process that is exiting.
     int outside_error_ = 0;              ///< A sticky CUDA error that was found outside any case.
     bool began_any_ = false;
+    bool has_cuda_ = false;
     bool has_context_ = false;
     bool draining_ = false;
     bool asks_first_ = false;

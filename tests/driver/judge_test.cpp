@@ -19,6 +19,8 @@ Attempt judged(Status reported, Evidence evidence) {
     return attempt;
 }
 
+const Expectation any_fault{.fault = 0};
+
 TEST(Judge, AFaultOutranksWhateverTheFrameworkSaid) {
     for (const auto reported : {Status::passed, Status::skipped, Status::failed}) {
         EXPECT_EQ(judged(reported, {.cuda_error = illegal_address}).status, Status::faulted);
@@ -26,14 +28,14 @@ TEST(Judge, AFaultOutranksWhateverTheFrameworkSaid) {
 }
 
 TEST(Judge, ADeclaredFaultDoesNotExcuseAFailedAssertion) {
-    EXPECT_EQ(judged(Status::failed, {.cuda_error = illegal_address, .expects_fault = true}).status, Status::failed);
-    EXPECT_EQ(judged(Status::passed, {.log = c2h_output, .cuda_error = 719, .expects_fault = true}).status,
+    EXPECT_EQ(judged(Status::failed, {.cuda_error = illegal_address, .expected = &any_fault}).status, Status::failed);
+    EXPECT_EQ(judged(Status::passed, {.log = c2h_output, .cuda_error = 719, .expected = &any_fault}).status,
               Status::failed);
 }
 
 TEST(Judge, ADeclaredFaultIsNotMissedWhereItCouldNotBeSeenOrTheCaseSkipped) {
-    EXPECT_EQ(judged(Status::passed, {.device_checked = false, .expects_fault = true}).status, Status::passed);
-    EXPECT_EQ(judged(Status::skipped, {.expects_fault = true}).status, Status::skipped);
+    EXPECT_EQ(judged(Status::passed, {.device_checked = false, .expected = &any_fault}).status, Status::passed);
+    EXPECT_EQ(judged(Status::skipped, {.expected = &any_fault}).status, Status::skipped);
 }
 
 TEST(Judge, TextLikeADeviceCheckCountsOnlyWithItsTrap) {

@@ -121,6 +121,8 @@ public:
     bool uses_gpu(BatchId id) override { return running_.at(id).has_context; }
     bool card_is_busy(BatchId /*id*/) override { return keeps_card_busy; }
     std::size_t idle_cards() override { return cards - std::min(cards, running_.size()); }
+    bool may_diagnose() override { return false; }
+    void release(std::size_t /*suite*/) override {}
     void stop(BatchId id) override { running_.at(id).dead = true; }
 
 private:

@@ -79,6 +79,11 @@ class Outcome:
         (case,) = [case for case in self.report["cases"] if case["name"] == name]
         return case
 
+    def overlap(self, one, other):
+        """Whether the first attempts of two cases ran at the same time."""
+        first, second = sorted((self[name]["attempts"][0] for name in (one, other)), key=lambda a: a["started_s"])
+        return second["started_s"] < first["started_s"] + first["duration_s"]
+
     def log(self, name):
         return self[name]["attempts"][self[name]["deciding_attempt"]]["log"]
 
@@ -115,9 +120,18 @@ class Lab:
         return path
 
     def fake_gpus(self, count):
-        (self.folder / "libnvidia-ml.so.1").symlink_to(FIXTURES / "libnvidia-ml.so.1")
+        for library in ("libnvidia-ml.so.1", "libcuda.so.1"):
+            (self.folder / library).symlink_to(FIXTURES / library)
+        (self.folder / "contexts").mkdir()
         self.env.update(LD_LIBRARY_PATH=str(self.folder), FAKE_GPUS=str(count))
+        self.env["FAKE_GPU_STATE"] = str(self.folder / "contexts")
         self.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def use_sanitizer(self, real=False):
+        if real:
+            del self.env["GPU_TESTD_SANITIZER"]
+        else:
+            self.env["GPU_TESTD_SANITIZER"] = str(ROOT / "tests/fixtures/fake_sanitizer.py")
 
     def raw(self, *arguments, **options):
         command = [BINARY, *map(str, arguments)]

@@ -1,0 +1,77 @@
+#include "gpu/card.hpp"
+
+#include <unistd.h>
+
+namespace testd {
+namespace {
+
+/// Memory that has not come back by then is taken to be another program's.
+constexpr Duration drain_patience = std::chrono::seconds(10);
+
+/// In parts of the card: what a child must have held to be waited for, and what others must hold to be suspected.
+constexpr std::uint64_t notable_part = 10;
+constexpr std::uint64_t tight_part = 4;
+
+constexpr double full_share = 1.000001;
+
+std::uint64_t less(std::uint64_t amount, std::uint64_t part) { return amount - std::min(amount, part); }
+
+} // namespace
+
+bool Card::admits(const Demand& demand, Clock::time_point now) const {
+    if (is_draining(now)) return false;
+    if (seats_.empty()) return true;
+    double share = demand.share;
+    std::uint64_t promised = used_when_idle_;
+    for (const auto* seat : seats_) {
+        if (seat->demand.own_cards) return false;
+        share += seat->demand.share;
+        promised += std::max(seat->demand.memory, seat->held);
+    }
+    const bool fits = demand.memory == 0 || total_ == 0 || std::max(promised, used_) + demand.memory <= total_;
+    return !demand.own_cards && share <= full_share && fits;
+}
+
+void Card::join(Seat& seat) {
+    seats_.push_back(&seat);
+    for (auto* each : seats_) each->usage.crowded = each->usage.crowded || seats_.size() > 1;
+}
+
+void Card::leave(Seat& seat, Clock::time_point now) {
+    const auto left = seats_.size() == 1 ? less(used_, used_when_idle_) : seat.held;
+    std::erase(seats_, &seat);
+    if (left <= total_ / notable_part) return;
+    drained_at_ = less(unowned(), left - (left / tight_part));
+    draining_until_ = now + drain_patience;
+}
+
+void Card::observe(const CardState& state, Clock::time_point now) {
+    used_ = state.used_bytes;
+    for (auto* seat : seats_) seat->held = 0;
+    for (const auto& process : state.processes) {
+        const auto owner =
+            process.pid > 0 ? std::ranges::find(seats_, getsid(process.pid), &Seat::session) : seats_.end();
+        if (owner != seats_.end()) (*owner)->held += process.memory_bytes;
+    }
+    // In a container NVML's process ids are not ours. A child that is alone is then taken to hold what the card gained.
+    if (seats_.size() == 1 && seats_.front()->held == 0 && !is_draining(now)) {
+        seats_.front()->held = less(used_, used_when_idle_);
+    }
+    for (auto* seat : seats_) {
+        auto& usage = seat->usage;
+        usage.peak = std::max(usage.peak, seat->held);
+        usage.foreign = std::max(usage.foreign + 1, state.processes.size()) - 1;
+        usage.tight = usage.tight || less(used_, seat->held) > total_ / tight_part;
+        usage.crowded = usage.crowded || usage.foreign > 0 || seats_.size() > 1;
+    }
+    if (unowned() <= drained_at_) draining_until_ = {};
+    if (seats_.empty() && !is_draining(now)) used_when_idle_ = used_;
+}
+
+std::uint64_t Card::unowned() const {
+    auto rest = used_;
+    for (const auto* seat : seats_) rest = less(rest, seat->held);
+    return rest;
+}
+
+} // namespace testd

@@ -1,0 +1,110 @@
+#include "gpu/nvml.hpp"
+
+#include <dlfcn.h>
+
+#include <span>
+
+namespace testd {
+namespace {
+
+struct MemoryInfo {
+    unsigned long long total = 0;
+    unsigned long long free = 0;
+    unsigned long long used = 0;
+};
+
+struct ProcessInfo {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance;
+    unsigned compute_instance;
+};
+
+constexpr auto not_available = ~0ULL;
+
+} // namespace
+
+template <class... Arguments>
+bool Nvml::call(const char* name, Arguments... arguments) const {
+    void* function = library_ != nullptr ? dlsym(library_, name) : nullptr;
+    return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+}
+
+std::string Nvml::text(const char* name, auto... arguments) const {
+    std::array<char, 96> buffer{};
+    return call(name, arguments..., buffer.data(), static_cast<unsigned>(buffer.size())) ? buffer.data() : "";
+}
+
+Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE)), ready_(call("nvmlInit_v2")) {}
+
+Nvml::~Nvml() {
+    if (ready_) call("nvmlShutdown");
+}
+
+std::string Nvml::driver() const { return text("nvmlSystemGetDriverVersion"); }
+
+std::vector<Board> Nvml::boards() const {
+    std::vector<Board> found;
+    unsigned count = 0;
+    call("nvmlDeviceGetCount_v2", &count);
+    for (unsigned index = 0; index < count; ++index) {
+        // A card that a cgroup denies us has no handle, and CUDA does not number it either.
+        void* device = nullptr;
+        if (call("nvmlDeviceGetHandleByIndex_v2", index, &device)) found.push_back({describe(device), slices(device)});
+    }
+    return found;
+}
+
+Gpu Nvml::describe(void* device) const {
+    MemoryInfo memory;
+    call("nvmlDeviceGetMemoryInfo", device, &memory);
+    return {.uuid = text("nvmlDeviceGetUUID", device),
+            .name = text("nvmlDeviceGetName", device),
+            .memory_bytes = memory.total};
+}
+
+std::vector<Gpu> Nvml::slices(void* device) const {
+    unsigned enabled = 0;
+    unsigned pending = 0;
+    unsigned count = 0;
+    if (call("nvmlDeviceGetMigMode", device, &enabled, &pending) && enabled != 0) {
+        call("nvmlDeviceGetMaxMigDeviceCount", device, &count);
+    }
+    std::vector<Gpu> found;
+    for (unsigned index = 0; index < count; ++index) {
+        void* slice = nullptr;
+        if (call("nvmlDeviceGetMigDeviceHandleByIndex", device, index, &slice)) found.push_back(describe(slice));
+    }
+    return found;
+}
+
+void* Nvml::handle(const Gpu& gpu) const {
+    void* device = nullptr;
+    return call("nvmlDeviceGetHandleByUUID", gpu.uuid.c_str(), &device) ? device : nullptr;
+}
+
+unsigned Nvml::utilisation(const Gpu& gpu) const {
+    std::array<unsigned, 2> card_and_memory{};
+    if (void* device = handle(gpu)) call("nvmlDeviceGetUtilizationRates", device, card_and_memory.data());
+    return card_and_memory[0];
+}
+
+CardState Nvml::state(const Gpu& gpu) const {
+    void* device = handle(gpu);
+    if (device == nullptr) return {};
+    MemoryInfo memory;
+    call("nvmlDeviceGetMemoryInfo", device, &memory);
+    CardState state{.used_bytes = memory.used};
+
+    // More contexts than fit in any card's memory.
+    std::array<ProcessInfo, 1024> processes{};
+    auto count = static_cast<unsigned>(processes.size());
+    if (!call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, processes.data())) return state;
+    for (const auto& process : std::span(processes).first(count)) {
+        state.processes.push_back(
+            {static_cast<pid_t>(process.pid), process.memory == not_available ? 0 : process.memory});
+    }
+    return state;
+}
+
+} // namespace testd

@@ -1,0 +1,101 @@
+// The host's lanes and cards, shared out among all the runs of this process.
+#pragma once
+
+#include "gpu/card.hpp"
+#include "gpu/inventory.hpp"
+#include "gpu/lease.hpp"
+
+#include <condition_variable>
+#include <list>
+#include <set>
+#include <thread>
+
+namespace testd {
+
+class Tenant;
+
+/// One child's lanes and cards, until it is destroyed.
+class Grant {
+public:
+    Grant(Tenant& tenant, const Demand& demand) : tenant_(&tenant), demand_(demand) {}
+    Grant(const Grant&) = delete;
+    Grant& operator=(const Grant&) = delete;
+    Grant(Grant&&) = delete;
+    Grant& operator=(Grant&&) = delete;
+    ~Grant();
+
+    /// Indices into the inventory. Card 0 stands for the caller's first device, even on a host with none.
+    [[nodiscard]] const std::vector<std::size_t>& cards() const { return cards_; }
+
+    /// Names the child, whose processes' memory is this grant's.
+    void assign(pid_t session);
+
+    /// What has been seen since the last call.
+    Usage take_usage();
+
+private:
+    friend class Tenant;
+
+    Tenant* tenant_;
+    Demand demand_;
+    std::vector<std::size_t> cards_{0};
+    std::list<Seat> seats_; ///< One a card, once the cards are known.
+    std::vector<Lease> leases_;
+};
+
+/// One run's dealings with the pool. Runs take turns by priority, and waiting raises it.
+class Tenant {
+public:
+    explicit Tenant(int priority);
+    Tenant(const Tenant&) = delete;
+    Tenant& operator=(const Tenant&) = delete;
+    Tenant(Tenant&&) = delete;
+    Tenant& operator=(Tenant&&) = delete;
+    ~Tenant();
+
+    /// Until this is called, only an ordinary child can start, and only on a host that is otherwise idle.
+    void use(Inventory inventory, std::size_t lanes);
+    [[nodiscard]] const Inventory* inventory() const { return inventory_ ? &*inventory_ : nullptr; }
+
+    /// Null if it must wait. It then keeps its place in line until it gets a grant, or withdraws.
+    std::unique_ptr<Grant> request(const Demand& demand);
+    void withdraw();
+
+    /// Reads the card now, and not at the next sampling.
+    void observe(std::size_t card);
+
+    /// Gives no more of this card.
+    void retire(std::size_t card) { retired_.insert(card); }
+    [[nodiscard]] bool is_retired(std::size_t card) const { return retired_.contains(card); }
+    [[nodiscard]] std::vector<std::size_t> good_cards() const;
+    [[nodiscard]] std::size_t idle_cards() const;
+
+private:
+    friend class Grant;
+
+    enum class Wait : std::uint8_t { nothing, lane, place };
+
+    [[nodiscard]] Wait obstacle(const Demand& demand, Clock::time_point now) const;
+    [[nodiscard]] double rank(Clock::time_point now) const;
+    bool place(Grant& grant, Clock::time_point now);
+    bool lease_exclusively(Grant& grant);
+    void seat(Grant& grant);
+    void sample();
+
+    int priority_;
+    std::size_t lanes_ = 1;
+    std::optional<Inventory> inventory_;
+    std::vector<Card*> cards_;
+    std::set<std::size_t> retired_;
+    std::vector<Grant*> grants_;
+    Wait waits_for_ = Wait::nothing;
+    Clock::time_point waiting_since_;
+    std::vector<std::size_t> wanted_cards_; ///< The cards of `wanted_leases_`, which keep a place in line.
+    std::vector<Lease> wanted_leases_;
+
+    bool closing_ = false;
+    std::condition_variable closed_;
+    std::thread sampler_;
+};
+
+} // namespace testd

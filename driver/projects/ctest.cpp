@@ -1,0 +1,234 @@
+#include "projects/ctest.hpp"
+
+#include "frameworks/adapter.hpp"
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "projects/cmake_wrappers.hpp"
+
+#include <fmt/ranges.h>
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+namespace testd {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* test_file = "CTestTestfile.cmake";
+
+class TemporaryFolder {
+public:
+    TemporaryFolder() : path_(fs::temp_directory_path() / "gpu-testd-XXXXXX") {
+        if (mkdtemp(path_.data()) == nullptr) throw_errno("make " + path_);
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    TemporaryFolder(TemporaryFolder&&) = delete;
+    TemporaryFolder& operator=(TemporaryFolder&&) = delete;
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+    }
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+private:
+    std::string path_;
+};
+
+/// The one that configured the folder understands its files best.
+std::string ctest_program(const std::string& folder) {
+    const auto cache = read_file(folder + "/CMakeCache.txt");
+    std::string recorded(trim(between(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=", "\n").value_or("")));
+    if (access(recorded.c_str(), X_OK) == 0) return recorded;
+    if (auto found = find_program("ctest", environment_variable("PATH"))) return std::move(*found);
+    throw UsageError(fmt::format("{} is a CMake build folder, and there is no ctest on PATH to read it", folder));
+}
+
+/// CTest selects, so that the options mean just what they do there, and bring their fixtures along.
+std::vector<BuildTest> ask_ctest(const std::string& folder, const RunRequest& request) {
+    // Even to list, CTest overwrites the log of its last run in the folder where it starts.
+    const TemporaryFolder start;
+    std::ofstream(start.path() + "/" + test_file) << "subdirs([==[" << folder << "]==])\n";
+    std::ofstream(start.path() + "/CTestCustom.cmake")
+        << "include([==[" << folder << "/CTestCustom.cmake]==] OPTIONAL)\n";
+
+    Command command{
+        {ctest_program(folder), "--show-only=json-v1"}, inherited_environment(request.environment), start.path()};
+    const auto add = [&](const char* option, const std::string& value) {
+        if (!value.empty()) command.argv.insert(command.argv.end(), {option, value});
+    };
+    const auto& choice = request.entries;
+    add("-R", choice.names);
+    add("-E", choice.excluded_names);
+    add("-C", choice.configuration);
+    for (const auto& label : choice.labels) add("-L", label);
+    for (const auto& label : choice.excluded_labels) add("-LE", label);
+    return describe_tests(command, folder);
+}
+
+std::vector<Resource> resources_of(const std::string& folder) {
+    const auto text = read_file(folder + "/" + test_file);
+    const auto path = fs::path(folder) / between(text, "\nset(CTEST_RESOURCE_SPEC_FILE \"", "\"").value_or("");
+    return fs::is_regular_file(path) ? read_resource_spec(path) : std::vector<Resource>{};
+}
+
+/// GPUs come from the scheduler. Of any other type a test gets the first that fit, and a lock on the type.
+void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, Suite& suite) {
+    constexpr int percent = 100;
+    const auto is_gpu = [](const Resource& resource) { return resource.type == "gpus" || resource.type == "gpu"; };
+    const auto listed_gpu = std::ranges::find_if(spec, is_gpu);
+    const double capacity = listed_gpu != spec.end() ? std::max(1, listed_gpu->slots) : percent;
+    const bool tells = !test.is("CHOOSES_CARD");
+
+    auto& needs = suite.needs;
+    for (std::size_t group = 0; group < test.resource_groups.size(); ++group) {
+        const auto prefix = fmt::format("CTEST_RESOURCE_GROUP_{}", group);
+        std::vector<std::string> types;
+        for (const auto& wanted : test.resource_groups[group]) {
+            auto variable = fmt::format("{}_{}", prefix, wanted.type);
+            std::ranges::transform(variable, variable.begin(),
+                                   [](unsigned char letter) { return std::toupper(letter); });
+            const auto fit = std::ranges::find_if(spec, [&](const Resource& resource) {
+                return resource.type == wanted.type && resource.slots >= wanted.slots;
+            });
+            if (is_gpu(wanted)) {
+                ++needs.gpus;
+                needs.gpu_share = std::max(needs.gpu_share, std::min(1.0, wanted.slots / capacity));
+                if (tells) needs.gpu_variables.push_back({variable, wanted.slots});
+            } else if (fit != spec.end()) {
+                fit->slots -= wanted.slots;
+                needs.locks.push_back("resource " + wanted.type);
+                auto& given = suite.environment[variable];
+                given = fmt::format("{}id:{},slots:{}", given ? *given + ";" : "", fit->id, wanted.slots);
+            } else {
+                if (!spec.empty()) suite.unrunnable = "the resource specification has too few " + wanted.type;
+                continue;
+            }
+            if (std::ranges::count(types, wanted.type) == 0) types.push_back(wanted.type);
+        }
+        if (!tells || types.empty()) continue;
+        suite.environment[prefix] = fmt::to_string(fmt::join(types, ","));
+        suite.environment["CTEST_RESOURCE_GROUP_COUNT"] = std::to_string(test.resource_groups.size());
+    }
+}
+
+std::string unescaped(std::string_view spec) {
+    std::string name;
+    for (std::size_t index = 0; index < spec.size(); ++index) {
+        name += spec[spec[index] == '\\' && index + 1 < spec.size() ? ++index : index];
+    }
+    return name;
+}
+
+/// If a framework's discovery made the test, returns its case's name, and leaves the arguments that all its cases
+/// share.
+std::optional<std::string> take_case(BuildTest& test, std::string_view framework) {
+    auto& command = test.command;
+    const auto selector = command[1];
+    const auto value = selector.substr(selector.find('=') + 1);
+    std::optional<std::string> name;
+    if (framework == "gtest" && selector.starts_with("--gtest_filter=") &&
+        value.find_first_of("*?:") == std::string::npos) {
+        name = value;
+        // GoogleTest's own report tells of a skip.
+        std::erase(test.properties["SKIP_REGULAR_EXPRESSION"], R"(\[  SKIPPED \])");
+    } else if (framework == "doctest" && selector.starts_with("--test-case=") &&
+               contains(test.name, unescaped(value))) {
+        name = unescaped(value);
+    } else if (framework.starts_with("catch2") && contains(test.name, trim(unescaped(selector)))) {
+        name = unescaped(selector);
+    }
+    if (!name) return std::nullopt;
+    command.erase(command.begin() + 1);
+    // A report file for each case would keep them apart.
+    std::erase_if(command, [](const std::string& word) {
+        return word.empty() || word.starts_with("--gtest_output=") || word.starts_with("--out") ||
+               word.starts_with("--reporter");
+    });
+    // Discovery may have taken hidden cases too.
+    if (framework.starts_with("catch2")) command.emplace_back("*");
+    return name;
+}
+
+/// Equal for the entries that can share a child.
+std::string batch_key(BuildTest test) {
+    for (const auto* own : {"DISABLED", "LABELS", "COST", "DEF_SOURCE_LINE", "MEASUREMENT"}) test.properties.erase(own);
+    return fmt::format("{} {}", test.command, test.properties);
+}
+
+class SuiteMaker {
+public:
+    SuiteMaker(const std::string& folder, const RunRequest& request)
+        : folder_(folder), request_(&request), spec_(resources_of(folder)) {}
+
+    void add(BuildTest test) {
+        const bool was_wrapped = unwrap(test, *request_);
+        const auto name = test.name;
+        const bool disabled = test.is("DISABLED");
+        const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
+        const bool stays_whole = has_role || test.is("WILL_FAIL") || !test.list("PASS_REGULAR_EXPRESSION").empty();
+        const bool may_be_case = test.is_discovered && !stays_whole && test.command.size() > 1;
+        const auto case_name = may_be_case ? take_case(test, framework_of(test.command.front())) : std::nullopt;
+
+        auto index = suites_.size();
+        if (case_name) {
+            index = batches_.try_emplace(batch_key(test), index).first->second;
+            test.name = fs::path(test.command.front()).filename();
+            test.properties.erase("DISABLED");
+        }
+        if (index == suites_.size()) {
+            auto& suite = suites_.emplace_back(suite_of(test, folder_, *request_));
+            read_resource_groups(test, spec_, suite);
+            suite.may_run_whole = !case_name;
+            suite.framework = stays_whole ? "plain" : request_->framework;
+            // To CTest, a wrapper exits with an error whatever its binary died of.
+            if (was_wrapped && test.is("WILL_FAIL")) suite.rules.inversion = Rules::Inversion::exit_code_or_signal;
+            if (!has_role) suite.args.insert(suite.args.end(), request_->args.begin(), request_->args.end());
+        }
+        if (case_name) suites_[index].entries.push_back({name, *case_name, disabled});
+        suite_of_test_.emplace(name, index);
+    }
+
+    std::vector<Suite> finish() && {
+        make_names_unique(suites_);
+        for (auto& suite : suites_) {
+            std::set<std::string> earlier;
+            for (const auto& test : suite.ties.after) {
+                const auto found = suite_of_test_.find(test);
+                if (found != suite_of_test_.end()) earlier.insert(suites_[found->second].name);
+            }
+            suite.ties.after.assign(earlier.begin(), earlier.end());
+        }
+        return std::move(suites_);
+    }
+
+private:
+    std::string_view framework_of(const std::string& program) {
+        const auto [entry, is_new] = frameworks_.try_emplace(program);
+        if (is_new) entry->second = recognise(Executable(program));
+        return entry->second;
+    }
+
+    std::string folder_;
+    const RunRequest* request_;
+    std::vector<Resource> spec_;
+    std::vector<Suite> suites_;
+    std::map<std::string, std::size_t> batches_;
+    std::unordered_map<std::string, std::size_t> suite_of_test_;
+    std::unordered_map<std::string, std::string_view> frameworks_;
+};
+
+} // namespace
+
+bool is_ctest_folder(const std::string& folder) { return fs::exists(fs::path(folder) / test_file); }
+
+std::vector<Suite> read_ctest_folder(const std::string& folder, const RunRequest& request) {
+    SuiteMaker maker(folder, request);
+    for (auto& test : ask_ctest(folder, request)) maker.add(std::move(test));
+    return std::move(maker).finish();
+}
+
+} // namespace testd

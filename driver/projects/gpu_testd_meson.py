@@ -1,0 +1,78 @@
+"""Prints the tests or the benchmarks of a Meson build folder, in the form of CTest's JSON.
+
+Meson's introspection leaves out `should_fail`, and how a test's variables extend the caller's. Both are in the file
+that `meson test` itself reads. That is a pickle, which is read here with stand-ins for its classes: so it runs no code,
+and needs no particular Meson.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+PROTOCOLS = ["exitcode", "tap", "gtest", "rust"]
+
+# Meson fills fresh memory with a random byte, to show reads of it. A rerun must meet the same one.
+MALLOC_PERTURB = "165"
+
+
+class StandIn:
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+
+class Reader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if name in ("_set", "_append", "_prepend") or name.startswith("EnvironmentVariables._"):
+            return name.rpartition(".")[2]
+        if (module, name) == ("builtins", "getattr"):
+            return lambda _owner, attribute: attribute
+        return {"set": set, "frozenset": frozenset}.get(name, StandIn)
+
+
+def environment_of(test: Any, kind: str) -> list[str]:
+    changed: dict[str, str] = {"MESON_TEST_ITERATION": "1"}
+    for method, name, values, separator in test.env.envvars:
+        before = changed.get(name, os.environ.get(name))
+        kept = [] if before is None or method == "_set" else [before]
+        changed[name] = separator.join([*values, *kept] if method == "_prepend" else [*kept, *values])
+    if kind == "test" and not changed.get("MALLOC_PERTURB_", os.environ.get("MALLOC_PERTURB_")):
+        changed["MALLOC_PERTURB_"] = MALLOC_PERTURB
+    return [*(f"{name}={value}" for name, value in changed.items()), *getattr(test.env, "unset_vars", ())]
+
+
+def describe(test: Any, name: str, kind: str) -> dict[str, Any]:
+    wrapper = test.exe_wrapper.command if test.exe_wrapper and test.needs_exe_wrapper and test.cmd_is_exe else []
+    properties = {
+        "ENVIRONMENT": environment_of(test, kind),
+        # "project:suite", and the suite alone as `meson test --suite` takes it.
+        "LABELS": [*test.suite, *(suite.partition(":")[2] for suite in test.suite if ":" in suite)],
+        "PASS_RETURN_CODE": getattr(test, "expected_exitcode", None) or 0,
+        "PROTOCOL": PROTOCOLS[test.protocol.arguments[0]],
+        "RUN_SERIAL": not test.is_parallel,
+        "TIMEOUT": test.timeout or 0,
+        "WILL_FAIL": bool(getattr(test, "should_fail", False) or getattr(test, "expected_fail", False)),
+        "WORKING_DIRECTORY": test.workdir or "",
+    }
+    return {
+        "name": name,
+        "command": [*wrapper, *test.fname, *test.cmd_args],
+        "properties": [{"name": key, "value": value} for key, value in properties.items()],
+    }
+
+
+def main(folder: str, kind: str) -> None:
+    with Path(folder, "meson-private", f"meson_{kind}_setup.dat").open("rb") as file:
+        tests = Reader(file).load()
+    uses = Counter(test.name for test in tests)
+    names = [test.name if uses[test.name] == 1 else f"{test.suite[0]} / {test.name}" for test in tests]
+    print(json.dumps({"tests": [describe(test, names[index], kind) for index, test in enumerate(tests)]}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,51 @@
+#include "runner/reproduce.hpp"
+
+#include "model/text.hpp"
+
+#include <fmt/ranges.h>
+
+namespace testd {
+namespace {
+
+std::string pattern_for(std::string_view name) {
+    std::string pattern = "^";
+    for (const char letter : name) {
+        if (contains(R"(^$.[]()|*+?\)", {&letter, 1})) pattern += '\\';
+        pattern += letter;
+    }
+    return pattern + "$";
+}
+
+} // namespace
+
+std::string reproducing_command(const SuitePlan& plan, const RunRequest& request, const std::string& name) {
+    const auto& suite = plan.suite;
+    std::vector<std::string> words{"gpu-testd", "run", "--filter", glob_for(name)};
+    const auto add = [&](const char* option, std::string_view value) {
+        if (!value.empty()) words.insert(words.end(), {option, std::string(value)});
+    };
+    if (matches_any(request.expected_faults, name)) add("--expect-fault", glob_for(name));
+    add("--framework", request.framework);
+    if (request.timeout_s != RunRequest{}.timeout_s) add("--timeout", fmt::to_string(request.timeout_s));
+    if (request.sanitizer) add("--sanitize", name_of(*request.sanitizer));
+    add("--suppressions", request.suppressions);
+
+    const bool in_project = !suite.project_path.empty();
+    if (in_project) {
+        // The run may have added to a name, to keep it apart from another target's.
+        if (suite.entries.empty() && request.targets.size() == 1) add("-R", pattern_for(suite.name));
+        if (!suite.entries.empty()) add("-R", pattern_for(name));
+        add("-C", request.entries.configuration);
+        if (request.entries.benchmarks) words.emplace_back("--benchmarks");
+    }
+    words.push_back(in_project ? suite.project_path : suite.path);
+
+    auto args = in_project ? request.args : suite.args;
+    args.insert(args.end(), plan.pinning_args.begin(), plan.pinning_args.end());
+    if (!args.empty()) words.emplace_back("--");
+    words.insert(words.end(), args.begin(), args.end());
+    std::ranges::transform(words, words.begin(), shell_quote);
+    return fmt::to_string(fmt::join(words, " "));
+}
+
+} // namespace testd

@@ -1,0 +1,164 @@
+"""Scheduling by what the cards really have: memory, time, number and health."""
+
+import pytest
+
+
+@pytest.fixture
+def card(lab, device):
+    """One card, real or not. Returns the kind of suite for it."""
+    if not device:
+        lab.fake_gpus(1)
+    lab.env["CUDA_VISIBLE_DEVICES"] = "0"
+    return "gtest" + device
+
+
+def apart(lab, kind, actions, count):
+    """Suites of one case each, which the scheduler would like to run side by side."""
+    return [lab.suite({f"S{number}.a": actions}, kind, name=f"s{number}") for number in range(count)]
+
+
+def declare(lab, *suites):
+    (lab.folder / "gpu-testd.toml").write_text(
+        "".join(f'[[suite]]\npath = "{path}"\n{text}\n' for path, text in suites)
+    )
+    return "gpu-testd.toml"
+
+
+def first_devices(run):
+    return [run.log(name).strip().partition("=")[2] for name in run.verdicts]
+
+
+def test_memory_is_learned_in_a_container_too(lab):
+    lab.fake_gpus(1)
+    lab.env["FAKE_GPU_PID_OFFSET"] = "5000000"
+    (case,) = lab.run(lab.suite({"A.a": "gpu hold 50;sleep 400"})).report["cases"]
+    assert case["attempts"][0]["gpu_memory_bytes"] == 2**32
+
+
+def test_cases_that_do_not_fit_together_pass_and_are_remembered(lab, card):
+    suites = apart(lab, card, "gpu hold 60;sleep 700", 2)
+    run = lab.run(*suites, jobs=2)
+    assert (run.statuses, run.code) == (["passed", "passed"], 0)
+    (loser,) = [case for case in run.report["cases"] if case["needs_card"]]
+    assert run.attempts(loser["name"]) == [("first", "failed"), ("exclusive", "passed")]
+    assert loser["attempts"][1]["gpu_memory_bytes"] > run.report["gpus"][0]["memory_bytes"] / 2
+
+    run = lab.run(*suites, jobs=2)
+    assert [run.attempts(name) for name in run.verdicts] == [[("first", "passed")]] * 2
+
+
+def test_children_are_packed_by_the_memory_that_they_held(lab):
+    lab.fake_gpus(1)
+    suites = apart(lab, "gtest", "gpu hold 40;sleep 400", 3)
+    lab.run(*suites)
+    run = lab.run(*suites, jobs=3)
+    assert [len(case["attempts"]) for case in run.report["cases"]] == [1, 1, 1]
+    pairs = [run.overlap(f"S{one}.a", f"S{other}.a") for one, other in ((0, 1), (0, 2), (1, 2))]
+    assert any(pairs)
+    assert not all(pairs)
+
+
+def test_the_memory_of_a_killed_case_is_waited_for(lab, card):
+    lab.env["FAKE_GPU_LINGER_MS"] = "500"
+    run = lab.run("--timeout", 1.5, lab.suite({"A.killed": "gpu hold 80;hang", "A.next": "gpu hold 80"}, card))
+    assert (run.statuses, run.attempts("A.next")) == (["timed_out", "passed"], [("first", "passed")])
+
+
+def test_a_timeout_is_confirmed_with_the_card_to_itself(lab, card):
+    suites = apart(lab, card, "gpu work 600", 4)
+    alone = lab.run(suites[0]).report["cases"][0]["duration_s"]
+    run = lab.run("--timeout", 2 * alone, *suites, jobs=4)
+    assert (run.statuses, run.code) == (["passed"] * 4, 0)
+    assert [("first", "timed_out"), ("exclusive", "passed")] in [run.attempts(name) for name in run.verdicts]
+
+
+def test_a_true_lack_of_memory_and_a_true_hang_stand(lab):
+    lab.fake_gpus(1)
+    greedy = lab.suite({"G.a": "gpu use;sleep 100;gpu hold 200"}, name="greedy")
+    stuck = lab.suite({"H.a": "gpu hold 50;hang"}, name="stuck")
+    run = lab.run("--timeout", 0.5, greedy, stuck, jobs=2)
+    assert run.statuses == ["failed", "timed_out"]
+    assert run.attempts("H.a") == [("first", "timed_out"), ("exclusive", "timed_out")]
+
+
+def test_declared_needs_are_met_on_eight_cards(lab):
+    lab.fake_gpus(8)
+    lab.env["CUDA_VISIBLE_DEVICES"] = "7,GPU-fake-2,4,5"
+    suites = apart(lab, "gtest", "getenv CUDA_VISIBLE_DEVICES;sleep 400", 4)
+    needs = ["gpus = 2\nexclusive = true", 'gpus = 1\nmemory = "5 GiB"', 'gpus = 1\nmemory = "5 GiB"', "gpus = 5"]
+    run = lab.run(declare(lab, *zip(suites, needs, strict=True)), jobs=8)
+    assert run.statuses == ["passed", "passed", "passed", "skipped"]
+    assert [run.log(f"S{number}.a").split("=")[1] for number in range(3)] == ["7,GPU-fake-2\n", "4\n", "5\n"]
+    assert run["S3.a"]["message"] == "it needs 5 GPUs, and this run may use 4"
+
+
+def test_an_exclusive_suite_has_no_company(lab):
+    lab.fake_gpus(1)
+    suites = apart(lab, "gtest", "gpu use;sleep 200", 3)
+    run = lab.run(declare(lab, *zip(suites, ["", "exclusive = true", ""], strict=True)), jobs=4)
+    assert (run.code, run.overlap("S0.a", "S1.a"), run.overlap("S1.a", "S2.a")) == (0, False, False)
+
+
+def test_mig_slices_are_cards_of_their_own(lab):
+    lab.fake_gpus(2)
+    lab.env["FAKE_MIG_SLICES"] = "2"
+    suites = apart(lab, "gtest", "getenv CUDA_VISIBLE_DEVICES;sleep 400", 3)
+    run = lab.run(declare(lab, *((suite, "gpus = 1") for suite in suites)), jobs=3)
+    assert (
+        [gpu["uuid"] for gpu in run.report["gpus"]]
+        == first_devices(run)
+        == ["GPU-fake-0", "MIG-fake-1-0", "MIG-fake-1-1"]
+    )
+    lab.env["CUDA_VISIBLE_DEVICES"] = "MIG-fake-1-1"
+    assert set(first_devices(lab.run(*suites, jobs=3))) == {"MIG-fake-1-1"}
+
+
+@pytest.mark.parametrize("actions", ["gpu use", "gpu-unchecked use;abort", "gpu-unchecked use;skip no device"])
+def test_a_card_that_makes_no_context_blames_no_case(lab, actions):
+    lab.fake_gpus(1)
+    lab.env["FAKE_BROKEN_GPUS"] = "GPU-fake-0"
+    run = lab.run(lab.suite({"A.a": actions, "A.b": actions}))
+    assert (run.code, run.statuses, run.problems, run.report["status"]) == (3, ["not_run"] * 2, [], "error")
+    assert "GPU 0 (Imitation 0, GPU-fake-0) is unusable: cuDevicePrimaryCtxRetain" in run.err
+
+
+def test_work_moves_off_a_broken_card(lab):
+    lab.fake_gpus(3)
+    lab.env["FAKE_BROKEN_GPUS"] = "GPU-fake-0"
+    run = lab.run(lab.suite({**{f"A.c{number}": "gpu use" for number in range(9)}, "B.a": "gpu use;fail no"}), jobs=2)
+    assert (run.statuses, run.problems) == (["passed"] * 9 + ["failed"], [])
+    assert 0 not in {attempt["device"] for case in run.report["cases"] for attempt in case["attempts"]}
+    assert "broken card" in run["A.c0"]["notes"][0]
+
+
+def test_a_failure_without_a_context_stands_on_a_sound_card(lab, card):
+    assert lab.run(lab.suite({"A.a": "gpu load;fail no"}, card)).statuses == ["failed"]
+
+
+def test_a_required_gpu(lab):
+    lab.fake_gpus(1)
+    suite = lab.suite({"A.a": "pass"})
+    assert lab.run("--require-gpu", suite).code == 0
+    for trouble, cause in [
+        ({"FAKE_BROKEN_GPUS": "GPU-fake-0"}, "is unusable"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "none is visible"),
+    ]:
+        lab.env.update(trouble)
+        run = lab.run("--require-gpu", suite)
+        assert (run.code, run.statuses, cause in run.err) == (3, [], True)
+
+
+def test_doctor_finds_all_well(lab, card):
+    lab.use_sanitizer(real=card != "gtest")
+    doctor = lab.call("doctor", "--require-gpu")
+    assert doctor.code == 0, doctor.out + doctor.err
+    assert all(words in doctor.out for words in ("GPU 0", "self-check good", "which loads", "Version"))
+
+
+def test_doctor_finds_a_broken_card_and_a_missing_one(lab):
+    lab.fake_gpus(2)
+    lab.env["FAKE_BROKEN_GPUS"] = "GPU-fake-1"
+    doctor = lab.call("doctor")
+    assert (doctor.code, doctor.out.count("self-check good"), doctor.out.count("self-check broken")) == (3, 1, 1)
+    lab.env["FAKE_GPUS"] = "0"
+    assert [lab.call("doctor", *options).code for options in ([], ["--require-gpu"])] == [0, 3]

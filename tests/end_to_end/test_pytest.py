@@ -1,0 +1,171 @@
+"""pytest suites, under the pytest on PATH."""
+
+import importlib.util
+import shlex
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+HEAD = """
+import ctypes, os, signal, time
+import pytest
+
+def gpu(action):
+    return ctypes.CDLL(os.environ["FAKE_CUDA"]).fake_device_action(action.encode())
+"""
+
+
+@pytest.fixture
+def write(lab):
+    lab.env["PATH"] = f"{Path(sys.executable).parent}:{lab.env['PATH']}"
+    lab.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONDONTWRITEBYTECODE="1")
+
+    def write_module(text, name="test_a.py"):
+        (lab.folder / name).parent.mkdir(exist_ok=True)
+        (lab.folder / name).write_text(HEAD + dedent(text))
+        return name
+
+    return write_module
+
+
+def short(run):
+    return {name.partition("::")[2] or name: status for name, status in run.verdicts.items()}
+
+
+def test_outcomes_and_their_reasons(lab, write):
+    module = write("""
+        open("starts", "a").write("1\\n")
+
+        def test_fails():
+            print("before")
+            answer = 41
+            assert answer == 42
+
+        @pytest.mark.parametrize("word", ["a b", "[x]", "\\u00e9\\n"])
+        def test_word(word): pass
+
+        @pytest.mark.skip(reason="no data")
+        def test_skipped(): pass
+
+        def test_skips(): pytest.skip("later")
+
+        @pytest.mark.xfail(reason="known")
+        def test_xfail(): assert False
+
+        @pytest.mark.xfail(run=False, reason="crashes")
+        def test_not_run(): pass
+
+        def test_environment(): assert "LD_PRELOAD" not in os.environ and "PYTHONPATH" not in os.environ
+        def test_capsys(capsys): print("x"); assert capsys.readouterr().out == "x\\n"
+    """)
+    lab.env.pop("PYTHONPATH", None)
+    run = lab.run(module)
+    assert run.statuses == ["failed", *["passed"] * 3, "skipped", "skipped", "passed", "skipped", "passed", "passed"]
+    (failure,) = run["test_a.py::test_fails"]["failures"]
+    assert (Path(failure["file"]).name, failure["line"], failure["message"]) == ("test_a.py", 13, "assert 41 == 42")
+    assert run.log("test_a.py::test_fails").startswith("before\n")
+    assert run.log("test_a.py::test_word[a b]") == ""
+    assert [run[f"test_a.py::test_{name}"]["message"] for name in ("skipped", "skips")] == ["no data", "later"]
+    assert run["test_a.py::test_xfail"]["notes"] == ["failed, as its xfail allows: known"]
+    # The process that listed the cases ran them too.
+    assert (run.problems, len(lab.pids("starts"))) == ([], 1)
+
+
+def test_crashes_hangs_and_leaked_state(lab, write):
+    module = write("""
+        leaked = []
+        def test_leaks(): leaked.append(1)
+        def test_victim(): assert not leaked
+        def test_crashes(): os.kill(os.getpid(), signal.SIGSEGV)
+        def test_exits(): pytest.exit("enough")
+        def test_hangs(): time.sleep(60)
+        @pytest.mark.xfail(strict=True)
+        def test_strict(): pass
+        def test_last(): pass
+    """)
+    run = lab.run("--timeout", 1, module, jobs=2)
+    assert run.statuses == ["passed", "passed", "crashed", "crashed", "timed_out", "failed", "passed"]
+    assert run.problems == []
+
+
+def test_a_fault_costs_one_case_though_the_conftest_starts_cuda(lab, write):
+    write('gpu("use")', "tests/conftest.py")
+    write(
+        """
+        @pytest.mark.parametrize("number", range(20))
+        def test_kernel(number):
+            assert gpu("assert" if number == 7 else "use") == 0
+        """,
+        "tests/test_kernels.py",
+    )
+    run = lab.run("tests")
+    assert run.statuses == ["passed"] * 7 + ["faulted"] + ["passed"] * 12
+    faulted = run.report["cases"][7]
+    assert (faulted["fault"]["file"], faulted["fault"]["thread"]) == ("device.cu", [5, 0, 0])
+    assert lab.report(*shlex.split(faulted["reproduce"])[1:]).statuses == ["faulted"]
+
+
+def test_errors_in_fixtures(lab, write):
+    module = write("""
+        @pytest.fixture
+        def own(): raise OSError("own set-up")
+
+        @pytest.fixture(scope="module")
+        def shared(): raise OSError("shared set-up")
+
+        @pytest.fixture(scope="module")
+        def messy():
+            yield
+            raise OSError("shared teardown")
+
+        @pytest.fixture
+        def untidy():
+            yield
+            raise OSError("own teardown")
+
+        def test_own(own): pass
+        def test_shared(shared): pass
+        def test_shared_again(shared): pass
+        def test_untidy(untidy): pass
+        def test_messy(messy): pass
+    """)
+    run = lab.run(module)
+    assert run.statuses == ["failed", "not_run", "not_run", "failed", "passed"]
+    assert run.problems == ["setup", "teardown"]
+    assert run.report["problems"][0]["message"] == "shared: OSError: shared set-up"
+
+
+def test_errors_in_collection_spare_the_other_modules(lab, write):
+    write("import no_such_module", "tests/test_broken.py")
+    write('pytest.importorskip("no_such_module", reason="not installed")', "tests/test_optional.py")
+    write("def test_fine(): pass", "tests/test_fine.py")
+    run = lab.run("tests")
+    assert (short(run), run.problems, run.code) == (
+        {"test_fine": "passed", "tests/test_optional.py": "skipped"},
+        ["listing"],
+        1,
+    )
+    assert "test_broken.py could not be collected: ModuleNotFoundError" in run.report["problems"][0]["message"]
+
+    write("raise OSError('no driver')", "tests/conftest.py")
+    run = lab.run("tests")
+    assert (run.statuses, run.problems, run.code) == ([], ["listing"], 1)
+
+
+def test_targets_arguments_and_configuration(lab, write):
+    first = write("def test_one(): assert False\ndef test_two(): pass\ndef test_other(): pass")
+    second = write("def test_three(): pass\ndef test_four(): pass", "test_b.py")
+    spread = "-p xdist -n 2" if importlib.util.find_spec("xdist") else ""
+    (lab.folder / "pytest.ini").write_text(f"[pytest]\naddopts = -x -v {spread}\n")
+    run = lab.run(first, f"{second}::test_three", "--", "-k", "not other")
+    assert short(run) == {"test_one": "failed", "test_two": "passed", "test_three": "passed"}
+    assert (len(run.children), run.problems) == (1, [])
+
+
+def test_a_missing_pytest_is_a_wrong_call(lab, write):
+    module = write("def test_a(): pass")
+    lab.env["PATH"] = str(lab.folder)
+    run = lab.run(module)
+    assert (run.code, "there is none on PATH" in run.err) == (2, True)
