@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr int size = 1024;
+constexpr int size = 256;
 
 __global__ void take_roots(float* roots, float* squares) {
     GPUTEST_REQUIRE(blockDim.x == size);
