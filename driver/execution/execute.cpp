@@ -56,15 +56,15 @@ private:
     std::optional<std::string> load_failure_;
 };
 
-Revision revision_of(const RunRequest& request, const std::vector<Suite>& suites) {
-    return find_revision({request.directory, std::filesystem::path(suites.front().path).parent_path()});
+Revision revision_of(const RunRequest& request) {
+    return find_revision({request.directory, std::filesystem::path(check_targets(request).front()).parent_path()});
 }
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
     const auto suites = resolve_targets(request);
     // Git is asked beside the run.
-    const auto revision = std::async(std::launch::async, [&] { return revision_of(request, suites); }).share();
+    const auto revision = std::async(std::launch::async, [&] { return revision_of(request); }).share();
     auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
     Tally tally(request);
@@ -119,8 +119,8 @@ RunRequest admit(Store& store, RunRequest request) {
         if (request.timeout_s == RunRequest{}.timeout_s) request.timeout_s = earlier.timeout_s;
     }
     check_slurm(request);
-    const auto suites = resolve_targets(request);
-    if (!request.baseline.empty()) merge_base_history(revision_of(request, suites), request.baseline);
+    check_targets(request);
+    if (!request.baseline.empty()) merge_base_history(revision_of(request), request.baseline);
     return request;
 }
 

@@ -28,7 +28,12 @@ HttpResponse list_queue(const Call& call) {
 std::vector<Device> devices_of(const Inventory& inventory) {
     std::vector<Device> devices;
     for (std::size_t index = 0; index < inventory.gpus.size(); ++index) {
-        devices.push_back({.index = index, .gpu = inventory.gpus[index], .processes = inventory.process_count(index)});
+        const auto state = inventory.state(index);
+        devices.push_back({.index = index,
+                           .gpu = inventory.gpus[index],
+                           .memory_used_bytes = state.used_bytes,
+                           .utilization = inventory.utilisation(index) / 100.0,
+                           .processes = state.processes.size()});
     }
     return devices;
 }
