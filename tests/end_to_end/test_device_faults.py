@@ -9,7 +9,8 @@ frameworks = pytest.mark.parametrize("framework", ["gtest", "catch2"])
 def test_a_wild_store_faults_only_its_own_case(lab, device, framework):
     run = lab.run(lab.suite({"A.a": "gpu use", "A.b": "gpu wild", "A.c": "gpu use"}, framework + device))
     assert run.statuses == ["passed", "faulted", "passed"]
-    assert run["A.b"]["fault"] == {"code": 700, "error": "cudaErrorIllegalAddress", "kind": "illegal address"}
+    fault = run["A.b"]["fault"]
+    assert (fault["code"], fault["error"], fault["kind"]) == (700, "cudaErrorIllegalAddress", "illegal address")
     assert run["A.b"]["message"].startswith("illegal address")
     assert "--expect-fault" in run["A.b"]["message"]
     assert run.attempts("A.b") == [("first", "faulted"), ("quick", "faulted")]

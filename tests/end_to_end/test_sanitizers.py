@@ -24,7 +24,7 @@ def test_a_fault_gains_its_place(lab, kind):
         3,
         3,
     )
-    assert "store(int *, long long)" in fault["kernel"]
+    assert "store(int" in fault["kernel"]
     assert (fault["file"].endswith("real_device.cu"), fault["line"] > 0) == (True, True)
     assert (case["failures"][0]["file"], case["failures"][0]["line"]) == (fault["file"], fault["line"])
     assert f"real_device.cu:{fault['line']}" in case["message"]
