@@ -22,18 +22,19 @@ Subcommand submit_command(Options& options);
 Subcommand cancel_command(Options& options);
 Subcommand resend_command(Options& options);
 Subcommand token_command(Options& options);
+Subcommand doctor_command(Options& options);
 Subcommand completions_command(Options& options);
 Subcommand manual_command(Options& options);
 Subcommand slurm_task_command(Options& options);
 
 std::vector<Subcommand> all_commands(Options& options) {
     return {
-        run_command(options),        list_command(options),    compare_command(options),     runs_command(options),
-        show_command(options),       history_command(options), health_command(options),      changes_command(options),
-        trend_command(options),      import_command(options),  export_command(options),      prune_command(options),
-        backup_command(options),     serve_command(options),   submit_command(options),      cancel_command(options),
-        resend_command(options),     token_command(options),   completions_command(options), manual_command(options),
-        slurm_task_command(options),
+        run_command(options),    list_command(options),       compare_command(options), runs_command(options),
+        show_command(options),   history_command(options),    health_command(options),  changes_command(options),
+        trend_command(options),  import_command(options),     export_command(options),  prune_command(options),
+        backup_command(options), serve_command(options),      submit_command(options),  cancel_command(options),
+        resend_command(options), token_command(options),      doctor_command(options),  completions_command(options),
+        manual_command(options), slurm_task_command(options),
     };
 }
 

@@ -7,6 +7,7 @@ cli_sources += files(
   'commands.cpp',
   'common.cpp',
   'compare.cpp',
+  'doctor.cpp',
   'export.cpp',
   'health.cpp',
   'history.cpp',
