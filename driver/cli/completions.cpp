@@ -84,7 +84,8 @@ case $words[1] in
 )";
 
 std::string zsh_specs(const Option& option) {
-    const auto action = option.choices.empty() ? (takes_path(option) ? "_files" : " ") : "(" + choices_of(option) + ")";
+    std::string action = takes_path(option) ? "_files" : " ";
+    if (!option.choices.empty()) action = "(" + choices_of(option) + ")";
     const auto* repeats = option.times == Times::repeated ? "*" : "";
     const auto line = [](const std::string& spec) { return " \\\n        " + shell_quote(spec); };
     if (option.is_positional()) return line(fmt::format("{}:{}:{}", repeats, option.names, action));

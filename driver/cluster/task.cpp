@@ -118,12 +118,20 @@ void run_part(const std::vector<Suite>& all, RunRequest request, const RunOrder&
     request.filters.clear();
     request.shard = {};
     request.rerun_failed = true;
+    // If the node turns out to be at fault, the runner throws, and another task runs what this one could not.
+    std::vector<CaseResult> not_run;
     const EventSink events = [&](Event event) {
-        if (auto* result = std::get_if<CaseResult>(&event)) reporter.send(std::move(*result));
+        auto* result = std::get_if<CaseResult>(&event);
+        if (result != nullptr && result->status == Status::not_run) {
+            not_run.push_back(std::move(*result));
+        } else if (result != nullptr) {
+            reporter.send(std::move(*result));
+        }
         if (auto* problem = std::get_if<Problem>(&event)) reporter.send(std::move(*problem));
         if (auto* heartbeat = std::get_if<Heartbeat>(&event)) reporter.send(std::move(*heartbeat));
     };
     run_here(suites, request, [&] { return histories_for(suites, order.suites); }, control, events);
+    for (auto& result : not_run) reporter.send(std::move(result));
     reporter.send(Heartbeat{});
     reporter.send(PartDone{});
 }

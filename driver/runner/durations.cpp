@@ -25,8 +25,8 @@ public:
     bool number_float(number_float_t value, const string_t& /*text*/) override { return number(value); }
 
     bool string(string_t& value) override {
-        if (at("suite")) entry_.suite = std::move(value);
-        if (at("name")) entry_.name = std::move(value);
+        if (at("suite")) entry_.suite = value;
+        if (at("name")) entry_.name = value;
         if (at("status")) entry_.ran = value != name_of(Status::not_run);
         return true;
     }

@@ -34,6 +34,12 @@ def test_suites_of_one_case_spread_evenly(lab):
     assert [len(part) for part in shards(lab, 4, *suites)] == [3] * 4
 
 
+def test_tests_that_depend_on_each_other_share_a_shard(lab):
+    tests = "".join(f"add_test({name} true)\n" for name in "abcd")
+    (lab.folder / "CTestTestfile.cmake").write_text(tests + "set_tests_properties(b PROPERTIES DEPENDS a)")
+    assert names(shards(lab, 3, ".")) == [["a", "b"], ["c"], ["d"]]
+
+
 def test_a_run_s_report_balances_shards_and_local_history_does_not(lab):
     suite = lab.suite({"A.long": "sleep 300", "A.a": "pass", "A.b": "pass", "A.c": "pass"})
     plain = shards(lab, 2, suite)

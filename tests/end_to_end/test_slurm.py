@@ -132,12 +132,33 @@ def test_an_interrupted_run_cancels_its_running_and_queued_jobs(lab, cluster):
     wait_until(lambda: not any(map(is_alive, lab.pids())))
 
 
+CTEST = """
+add_test(up sh -c "echo up $SLURMD_NODENAME >>order")
+add_test(use sh -c "echo use $SLURMD_NODENAME >>order")
+add_test(down sh -c "echo down $SLURMD_NODENAME >>order")
+add_test(picks sh -c "echo devices=$CUDA_VISIBLE_DEVICES.")
+set_tests_properties(up PROPERTIES FIXTURES_SETUP data)
+set_tests_properties(use PROPERTIES FIXTURES_REQUIRED data)
+set_tests_properties(down PROPERTIES FIXTURES_CLEANUP data)
+set_tests_properties(picks PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=1,0)
+"""
+
+
+def test_a_ctest_folder_keeps_its_fixtures_together_and_its_devices_within_slurm_s(lab, cluster):
+    (lab.folder / "CTestTestfile.cmake").write_text(CTEST)
+    outcome = lab.run("--slurm", "--slurm-tasks", 2, ".")
+    assert (outcome.code, outcome.statuses) == (0, ["passed"] * 4)
+    steps, nodes = zip(*map(str.split, (lab.folder / "order").read_text().splitlines()), strict=True)
+    assert (steps, len(set(nodes))) == (("up", "use", "down"), 1)
+    assert outcome.log("picks") == "devices=0.\n"
+
+
 def test_a_daemon_sends_its_runs_to_slurm_and_cancels_them_there(lab, cluster):
     daemon = Daemon(lab, "--slurm", "--partition", "second")
-    suite = lab.suite({"A.a": "getenv SLURMD_NODENAME;getenv GPU_TESTD_SETTING_0", "A.b": "fail no"})
+    suite = lab.suite({"A.a": "getenv SLURMD_NODENAME;getenv GPU_TESTD_SETTING_0;shell test $KEY = a-secret-value", "A.b": "fail no"})
     outcome = lab.report("submit", "--env", "KEY=a-secret-value", suite)
     assert (outcome.code, outcome.statuses) == (1, ["passed", "failed"])
-    assert outcome.log("A.a") == "SLURMD_NODENAME=n2\nGPU_TESTD_SETTING_0=(unset)\n"
+    assert outcome.log("A.a") == "SLURMD_NODENAME=n2\nGPU_TESTD_SETTING_0=(unset)\nstatus 0\n"
     assert lab.report("submit", "--rerun-failed", suite).verdicts == {"A.b": "failed"}
 
     run = daemon.post_run(lab.suite({"A.hangs": "record pids;hang"}))

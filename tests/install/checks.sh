@@ -53,7 +53,8 @@ runs_and_serves() (
 
 holds_everything() {
     local file
-    for file in bin/gpu-testd lib/gpu-testd/{libgpu-testd-probe.so,gpu-testd-keeper} lib/systemd/system/gpu-testd.service \
+    for file in bin/gpu-testd lib/gpu-testd/{libgpu-testd-probe.so,gpu-testd-keeper,gpu-testd-self-check,gpu_testd_{pytest,meson}.py} \
+        lib/systemd/system/gpu-testd.service \
         include/gputest/gtest.cuh share/pkgconfig/gputest.pc share/cmake/gputest/gputest-config.cmake \
         share/bash-completion/completions/gpu-testd share/fish/vendor_completions.d/gpu-testd.fish 'share/zsh/*/_gpu-testd' \
         'share/man/man1/gpu-testd.1*' share/doc/gpu-testd/{NOTICES.md,'licences/*.txt'}; do
