@@ -145,8 +145,9 @@ std::optional<std::string> take_case(BuildTest& test, std::string_view framework
     command.erase(command.begin() + 1);
     // A report file for each case would keep them apart.
     std::erase_if(command, [](const std::string& word) {
-        return word.empty() || word.starts_with("--gtest_output=") || word.starts_with("--out") ||
-               word.starts_with("--reporter");
+        constexpr std::array report_options{"--gtest_output=", "--out=", "--out ", "--reporter "};
+        return word.empty() ||
+               std::ranges::any_of(report_options, [&](const char* option) { return word.starts_with(option); });
     });
     // Discovery may have taken hidden cases too.
     if (framework.starts_with("catch2")) command.emplace_back("*");
@@ -170,7 +171,8 @@ public:
         const bool disabled = test.is("DISABLED");
         const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
         const bool stays_whole = has_role || test.is("WILL_FAIL") || !test.list("PASS_REGULAR_EXPRESSION").empty();
-        const bool may_be_case = test.is_discovered && !stays_whole && test.command.size() > 1;
+        const bool may_be_case =
+            test.is_discovered && !stays_whole && request_->framework != "plain" && test.command.size() > 1;
         const auto case_name = may_be_case ? take_case(test, framework_of(test.command.front())) : std::nullopt;
 
         auto index = suites_.size();

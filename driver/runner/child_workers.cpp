@@ -128,7 +128,7 @@ std::vector<BatchEvent> ChildWorkers::take_events(Worker& worker) {
     }
     std::vector<std::size_t> spared;
     for (auto& event : events) {
-        const auto* finished = std::get_if<CaseFinished>(&event);
+        auto* finished = std::get_if<CaseFinished>(&event);
         if (finished == nullptr || worker.purpose == Purpose::replay || !blames_card(worker, *finished)) continue;
         event = CasesReturned{.cases = {finished->case_index},
                               .note = "it was taken off a broken card: " + unusable_.back()};
@@ -161,7 +161,7 @@ void ChildWorkers::add_usage(Worker& worker, CaseFinished& finished) {
 }
 
 /// Tries the card if the attempt casts doubt on it, and retires a broken one.
-bool ChildWorkers::blames_card(Worker& worker, const CaseFinished& finished) {
+bool ChildWorkers::blames_card(Worker& worker, CaseFinished& finished) {
     const bool is_hardware = is_hardware_fault(finished.attempt);
     if (finished.attempt.status == Status::passed || (!finished.lacked_context && !is_hardware)) return false;
     const auto card = worker.grant->cards().front();
@@ -171,10 +171,13 @@ bool ChildWorkers::blames_card(Worker& worker, const CaseFinished& finished) {
     if (card >= inventory.gpus.size()) return false;
 
     const auto health = check_card(inventory, card, inherited_environment(request_->environment));
-    // A card that our own children have filled will have room again.
-    const bool is_ours_alone = worker.purpose == Purpose::exclusive || finished.contention != Contention::likely;
-    if (health.state != CardHealth::State::broken && (health.state != CardHealth::State::full || !is_ours_alone)) {
-        if (health.state != CardHealth::State::full) trusted_until_[card] = Clock::now() + trust_life;
+    if (health.state == CardHealth::State::good || health.state == CardHealth::State::unknown) {
+        trusted_until_[card] = Clock::now() + trust_life;
+        return false;
+    }
+    // A card that other children have filled will have room again.
+    if (health.state == CardHealth::State::full && worker.purpose != Purpose::exclusive) {
+        finished.contention = Contention::likely;
         return false;
     }
     tenant_.retire(card);

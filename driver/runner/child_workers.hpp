@@ -53,7 +53,7 @@ private:
     Session& session(BatchId id) { return *workers_.at(id).session; }
     std::vector<BatchEvent> take_events(Worker& worker);
     void add_usage(Worker& worker, CaseFinished& finished);
-    bool blames_card(Worker& worker, const CaseFinished& finished);
+    bool blames_card(Worker& worker, CaseFinished& finished);
 
     RunPlan* plan_;
     const RunRequest* request_;

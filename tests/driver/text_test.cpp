@@ -1,6 +1,9 @@
 // Untrusted bytes as text, and logs of any length.
 
 #include "model/text.hpp"
+
+#include "model/error.hpp"
+#include "model/pattern.hpp"
 #include "runner/probed_child.hpp"
 
 #include <gtest/gtest.h>
@@ -82,6 +85,16 @@ TEST(LogSplitter, PartsDoNotDependOnHowTheOutputArrives) {
             ASSERT_EQ(&part == &parts.back() ? splitter.take_rest() : splitter.take_part(), part);
         }
     }
+}
+
+TEST(Pattern, FollowsTheDialectOfCMake) {
+    EXPECT_TRUE(Pattern(R"(\[  SKIPPED \])").found_in("a [  SKIPPED ] b"));
+    EXPECT_TRUE(Pattern(R"(^a{2}\d$)").found_in("a{2}d"));
+    EXPECT_TRUE(Pattern(R"([]\{]+$)").found_in("]\\{"));
+    EXPECT_TRUE(Pattern("one.*two").found_in("one\ntwo"));
+    EXPECT_TRUE(Pattern("after").found_in(std::string_view("\0after", 6)));
+    EXPECT_FALSE(Pattern("^two").found_in("one\ntwo"));
+    EXPECT_THROW(Pattern("[a"), UsageError);
 }
 
 } // namespace
