@@ -213,3 +213,13 @@ def test_a_port_in_use_and_an_absent_daemon_are_status_3(lab, daemon):
     assert daemon.process.wait(30) == 0
     absent = lab.call("submit", lab.suite({"A.a": "pass"}))
     assert (absent.code, "gpu-testd serve" in absent.err) == (3, True)
+
+
+def test_devices_and_metrics_tell_of_each_card(lab):
+    lab.fake_gpus(2)
+    lab.env.update(FAKE_GPUS_BUSY="1", FAKE_GPU_PROCESSES="3")
+    daemon = Daemon(lab)
+    devices = daemon.get("devices")["items"]
+    assert [(each["index"], each["utilization"], each["processes"]) for each in devices] == [(0, 0.5, 3), (1, 0.5, 3)]
+    labels = f'{{uuid="{devices[1]["uuid"]}",name="{devices[1]["name"]}"}}'
+    assert daemon.metric(f"gpu_testd_gpu_memory_bytes{labels}") == devices[1]["memory_bytes"] > 0
