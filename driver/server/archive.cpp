@@ -155,8 +155,7 @@ private:
 
 bool lists_tests(const fs::path& path, archive_entry* entry) {
     constexpr la_int64_t most_bytes = la_int64_t{256} << 20U;
-    return (path.extension() == ".cmake" || path.parent_path().filename() == "meson-info") &&
-           archive_entry_size(entry) <= most_bytes;
+    return path.extension() == ".cmake" && archive_entry_size(entry) <= most_bytes;
 }
 
 /// "/a/build-2" does not lie in "/a/build".

@@ -23,8 +23,8 @@ Packed pack_folder(const std::filesystem::path& folder);
 /// Throws UsageError for an archive that is damaged, passes a limit, or has an entry outside its folder.
 void check_archive(const std::filesystem::path& archive);
 
-/// Into an empty folder, with the same checks. CTest's and Meson's lists of tests name the folder that the build was
-/// made in: where they say `origin`, they come to say `folder`.
+/// Into an empty folder, with the same checks. CTest's lists of tests name the folder that the build was made in: where
+/// they say `origin`, they come to say `folder`.
 void unpack_archive(const std::filesystem::path& archive, const std::filesystem::path& folder,
                     const std::string& origin);
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import tarfile
 
 import pytest
@@ -68,6 +69,15 @@ def test_an_uploaded_ctest_folder_runs_where_it_is_unpacked(lab):
     shutil.rmtree(build)
     (lab.folder / "go").touch()
     assert (daemon.end(run)["status"], daemon.verdicts(run)) == ("passed", {"check": "passed"})
+
+
+@pytest.mark.skipif(not shutil.which("meson"), reason="there is no meson")
+def test_an_uploaded_meson_folder_runs_where_it_is_unpacked(lab, daemon):
+    lab.program("check.in", '#!/bin/sh\necho "$0"\n')
+    copy = "configure_file(input: 'check.in', output: 'check', copy: true)"
+    (lab.folder / "meson.build").write_text(f"project('p')\ntest('check', find_program({copy}))\n")
+    subprocess.run(["meson", "setup", "build"], cwd=lab.folder, check=True, capture_output=True)
+    assert lab.report("submit", "--upload", "build").log("check") == f"{daemon.depot}/runs/1/check\n"
 
 
 def test_an_archive_that_is_unsound_is_refused_and_not_kept(lab, daemon):
