@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import os
 import pickle
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -46,6 +47,18 @@ def environment_of(test: Any, kind: str) -> list[str]:
     return [*(f"{name}={value}" for name, value in changed.items()), *getattr(test.env, "unset_vars", ())]
 
 
+def protocol_of(test: Any) -> str:
+    """Python pickles an enumeration by its name or by its value, depending on its version."""
+    return test.protocol.lower() if isinstance(test.protocol, str) else PROTOCOLS[int(test.protocol.arguments[0])]
+
+
+def moved(text: str, folder: str) -> str:
+    """In JSON, the folder that the build was made in becomes the one that it is in now."""
+    made_in = json.loads(Path(folder, "meson-info", "meson-info.json").read_bytes())["directories"]["build"]
+    before, now = (json.dumps(path)[1:-1] for path in (made_in, folder))
+    return re.sub(re.escape(before) + r'(?=[/":])', lambda _: now, text)
+
+
 def describe(test: Any, name: str, kind: str) -> dict[str, Any]:
     wrapper = test.exe_wrapper.command if test.exe_wrapper and test.needs_exe_wrapper and test.cmd_is_exe else []
     properties = {
@@ -53,7 +66,7 @@ def describe(test: Any, name: str, kind: str) -> dict[str, Any]:
         # "project:suite", and the suite alone as `meson test --suite` takes it.
         "LABELS": [*test.suite, *(suite.partition(":")[2] for suite in test.suite if ":" in suite)],
         "PASS_RETURN_CODE": getattr(test, "expected_exitcode", None) or 0,
-        "PROTOCOL": PROTOCOLS[test.protocol.arguments[0]],
+        "PROTOCOL": protocol_of(test),
         "RUN_SERIAL": not test.is_parallel,
         "TIMEOUT": test.timeout or 0,
         "WILL_FAIL": bool(getattr(test, "should_fail", False) or getattr(test, "expected_fail", False)),
@@ -71,7 +84,8 @@ def main(folder: str, kind: str) -> None:
         tests = Reader(file).load()
     uses = Counter(test.name for test in tests)
     names = [test.name if uses[test.name] == 1 else f"{test.suite[0]} / {test.name}" for test in tests]
-    print(json.dumps({"tests": [describe(test, names[index], kind) for index, test in enumerate(tests)]}))
+    described = [describe(test, names[index], kind) for index, test in enumerate(tests)]
+    print(moved(json.dumps({"tests": described}), folder))
 
 
 if __name__ == "__main__":
