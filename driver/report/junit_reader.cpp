@@ -215,7 +215,8 @@ private:
 RunReport read_junit(std::string_view bytes, const std::string& file_stem) {
     pugi::xml_document document;
     const auto parsed = document.load_buffer(bytes.data(), bytes.size());
-    if (parsed.status == pugi::status_no_document_element) throw UsageError("it is neither XML nor JSON");
+    // A byte-order mark may precede the first tag.
+    if (!parsed && !contains(trim(bytes).substr(0, 8), "<")) throw UsageError("it is neither XML nor JSON");
     if (!parsed) {
         const auto line = 1 + std::ranges::count(bytes.substr(0, static_cast<std::size_t>(parsed.offset)), '\n');
         throw UsageError(fmt::format("its XML is malformed or cut short at line {}: {}", line, parsed.description()));

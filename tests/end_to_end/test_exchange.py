@@ -230,7 +230,7 @@ def test_markdown_keeps_names_and_messages_as_text(lab):
     lab.run(lab.suite({"<b>|x": "fail " + escape("see\n```\n<img>")}, "catch2"))
     outside, block, _ = lab.call("export", "--markdown", "-").out.split("``````")
     assert outside.startswith("## Run 1 failed")
-    assert "| failed | suite | &#60;b&#62;&#124;x | new&#58; first bad run 1, no earlier pass |" in outside
+    assert "| failed | suite | &#60;b&#62;&#124;x | new: first bad run 1, no earlier pass |" in outside
     assert ("<" in outside, "<img>" in block) == (False, True)
 
 
