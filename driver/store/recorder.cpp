@@ -46,11 +46,12 @@ void Recorder::join() {
 }
 
 void Recorder::work() {
+    std::vector<Event> events;
     std::unique_lock lock(mutex_);
     while (!error_) {
         changed_.wait(lock, [this] { return closing_ || !unsaved_.empty(); });
         if (unsaved_.empty()) return;
-        auto events = std::exchange(unsaved_, {});
+        events.swap(unsaved_);
         unsaved_bytes_ = 0;
         changed_.notify_all();
 

@@ -11,7 +11,9 @@ namespace {
 
 /// Whether its row in `results` says all that there is to say.
 bool is_plain_pass(const CaseResult& result) {
-    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() && result.message.empty() && !result.runs_alone && !result.needs_card && result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
+    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
+           result.message.empty() && !result.runs_alone && !result.needs_card &&
+           result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
 }
 
 void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
@@ -27,15 +29,17 @@ void insert_measurements(Database& database, RunId run, std::size_t sequence, st
     }
 }
 
-std::string model_of(const Provenance& provenance) { return provenance.gpus.empty() ? "" : provenance.gpus.front().name; }
+std::string model_of(const Provenance& provenance) {
+    return provenance.gpus.empty() ? "" : provenance.gpus.front().name;
+}
 
 } // namespace
 
 void insert_result(Database& database, RunId run, std::size_t sequence, std::int64_t case_id, CaseResult& result) {
     const auto& deciding = result.deciding_attempt();
-    database.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, case_id, result.index,
-                 column_of(result.status), result.attempts.size(), deciding.duration.count(), deciding.started.count(),
-                 deciding.child, deciding.device, deciding.started_cuda, deciding.gpu_memory);
+    database.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, case_id,
+                 result.index, column_of(result.status), result.attempts.size(), deciding.duration.count(),
+                 deciding.started.count(), deciding.child, deciding.device, deciding.started_cuda, deciding.gpu_memory);
     if (is_failure(result.status)) {
         database.run("INSERT INTO failures (run_id, sequence, case_id, status, message) VALUES (?, ?, ?, ?, ?)", run,
                      sequence, case_id, column_of(result.status), headline_of(result.message));
@@ -45,7 +49,8 @@ void insert_result(Database& database, RunId run, std::size_t sequence, std::int
     for (std::size_t number = 0; number < result.attempts.size(); ++number) {
         insert_measurements(database, run, sequence, number, std::exchange(result.attempts[number].measurements, {}));
         const auto log = std::exchange(result.attempts[number].log, {});
-        if (!log.empty()) database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{compress(log)});
+        if (!log.empty())
+            database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{compress(log)});
     }
     if (!is_plain_pass(result)) database.run("INSERT INTO details VALUES (?, ?, ?)", run, sequence, encode(result));
 }
@@ -74,7 +79,8 @@ void RunWriter::write(std::span<Event> events) {
 void RunWriter::write_provenance(const Provenance& provenance) {
     auto& known = run_.provenance;
     // A failure can come before the cards are known, and is then marked against the wrong runs.
-    if (model_of(provenance) != model_of(known) || provenance.branch != known.branch || provenance.commit != known.commit) {
+    if (model_of(provenance) != model_of(known) || provenance.branch != known.branch ||
+        provenance.commit != known.commit) {
         database_->run("UPDATE failures SET mark = NULL WHERE run_id = ?", run_.id);
         needs_marks_ = true;
     }
@@ -93,7 +99,8 @@ void RunWriter::write_plan(const Plan& plan) {
         database_->run("INSERT INTO suites (project, name, latest_run) VALUES (?1, ?2, ?3) "
                        "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3)",
                        project, suite.name, run_.id);
-        const auto suite_id = database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
+        const auto suite_id =
+            database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
         const auto first_index = first_index_ + cases_.size();
         std::string ids;
         for (const auto& name : names) ids += std::to_string(cases_.emplace_back(find_case(suite_id, name)).id) + ",";
@@ -103,9 +110,12 @@ void RunWriter::write_plan(const Plan& plan) {
 }
 
 RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name) {
-    auto row = database_->query("SELECT first_run, id, duration, gpu_memory FROM cases WHERE suite_id = ? AND name = ?", suite_id, name);
+    auto row = database_->query("SELECT first_run, id, duration, gpu_memory FROM cases WHERE suite_id = ? AND name = ?",
+                                suite_id, name);
     if (!row.next()) {
-        return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name, run_.id), suite_id};
+        return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name,
+                                  run_.id),
+                suite_id};
     }
     const auto first_run = row.integer();
     const KnownCase known{row.integer(), suite_id, row.optional_integer(), row.count()};
@@ -139,12 +149,13 @@ void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {
     for (const auto& attempt : result.attempts) {
         if (attempt.purpose != Purpose::diagnosis) peak = std::max(peak, attempt.gpu_memory);
     }
-    if (peak != 0 && peak != known.gpu_memory) database_->run("UPDATE cases SET gpu_memory = ? WHERE id = ?", peak, known.id);
+    if (peak != 0 && peak != known.gpu_memory)
+        database_->run("UPDATE cases SET gpu_memory = ? WHERE id = ?", peak, known.id);
 
     // The planner needs only a rough figure, so most runs write none.
     const auto duration = own_time(first).count();
     constexpr std::int64_t slack_ns = 200'000;
-    if (!known.duration || std::abs(duration - *known.duration) > slack_ns + (duration / 8)) {
+    if (!known.duration || std::abs(duration - *known.duration) > slack_ns + (duration / 4)) {
         database_->run("UPDATE cases SET duration = ? WHERE id = ?", duration, known.id);
     }
 }

@@ -69,6 +69,8 @@ void Rows::bind(Blob blob) {
 void Rows::bind(std::nullopt_t /*null*/) { sqlite3_bind_null(statement_.get(), ++parameter_); }
 
 Database::Database(const std::string& path) : connection_(nullptr, sqlite3_close) {
+    // Counting its memory makes SQLite take one lock, for all threads, at every allocation.
+    [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3* connection = nullptr;
     const int result = sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
     connection_.reset(connection);
