@@ -95,6 +95,7 @@ void RunWriter::write_provenance(const Provenance& provenance) {
 
 void RunWriter::write_plan(const Plan& plan) {
     const auto& project = run_.provenance.project;
+    std::optional<Rows> rows;
     for (const auto& [suite, names] : plan.suites) {
         database_->run("INSERT INTO suites (project, name, latest_run) VALUES (?1, ?2, ?3) "
                        "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3)",
@@ -103,20 +104,30 @@ void RunWriter::write_plan(const Plan& plan) {
             database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
         const auto first_index = first_index_ + cases_.size();
         std::string ids;
-        for (const auto& name : names) ids += std::to_string(cases_.emplace_back(find_case(suite_id, name)).id) + ",";
+        for (const auto& name : names)
+            ids += std::to_string(cases_.emplace_back(find_case(suite_id, name, rows)).id) + ",";
         database_->run("INSERT INTO plans VALUES (?, ?, ?, ?)", run_.id, suite_id, first_index, ids);
     }
     database_->run("UPDATE runs SET total = ? WHERE id = ?", first_index_ + cases_.size(), run_.id);
 }
 
-RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name) {
-    auto row = database_->query("SELECT first_run, id, duration, gpu_memory FROM cases WHERE suite_id = ? AND name = ?",
+RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows) {
+    // Cases mostly come in the order in which they were first stored, so the next row spares a search.
+    if (!rows || !rows->next() || rows->integer() != suite_id || rows->text() != name) {
+        rows.reset();
+        rows = database_->query("SELECT suite_id, name, first_run, id, duration, gpu_memory FROM cases "
+                                "WHERE id >= (SELECT id FROM cases WHERE suite_id = ? AND name = ?) ORDER BY id",
                                 suite_id, name);
-    if (!row.next()) {
-        return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name,
-                                  run_.id),
-                suite_id};
+        if (!rows->next()) {
+            rows.reset();
+            return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name,
+                                      run_.id),
+                    suite_id};
+        }
+        rows->integer();
+        rows->text();
     }
+    auto& row = *rows;
     const auto first_run = row.integer();
     const KnownCase known{row.integer(), suite_id, row.optional_integer(), row.count()};
     // Runs need not start in the order of their numbers.

@@ -26,7 +26,7 @@ private:
 
     void write_provenance(const Provenance& provenance);
     void write_plan(const Plan& plan);
-    KnownCase find_case(std::int64_t suite_id, const std::string& name);
+    KnownCase find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows);
     void write_result(CaseResult& result);
     void learn_from(const CaseResult& result, const KnownCase& known);
 
