@@ -57,7 +57,10 @@ private:
 };
 
 Revision revision_of(const RunRequest& request) {
-    return find_revision({request.directory, std::filesystem::path(check_targets(request).front()).parent_path()});
+    std::vector<std::string> folders{request.directory,
+                                     std::filesystem::path(check_targets(request).front()).parent_path()};
+    if (folders.back() == folders.front()) folders.pop_back();
+    return find_revision(folders);
 }
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
@@ -70,23 +73,34 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     Tally tally(request);
     const Secrets secrets(request.environment);
     Recorder recorder(store, run, observers.on_commit);
-    Provenance provenance;
-    const EventSink events = [&](Event event) {
+    const auto publish = [&](Event event) {
         secrets.hide_in(event);
         tally.add(event);
-        if (auto* announced = std::get_if<Provenance>(&event)) {
-            announced->commit = request.commit.empty() ? revision.get().commit : request.commit;
-            announced->branch = request.branch.empty() ? revision.get().branch : request.branch;
-            provenance = *announced;
-        }
         observers.on_event(event);
         recorder.add(std::move(event));
+    };
+    // The provenance waits for the next event, so that the first child does not wait for git.
+    Provenance provenance;
+    bool is_held = false;
+    const auto publish_provenance = [&] {
+        provenance.commit = request.commit.empty() ? revision.get().commit : request.commit;
+        provenance.branch = request.branch.empty() ? revision.get().branch : request.branch;
+        publish(provenance);
+    };
+    const EventSink events = [&](Event event) {
+        if (auto* announced = std::get_if<Provenance>(&event)) {
+            provenance = std::move(*announced);
+            is_held = true;
+            return;
+        }
+        if (!std::holds_alternative<Plan>(event) && std::exchange(is_held, false)) publish_provenance();
+        publish(std::move(event));
     };
     const auto run_suites = request.slurm.enabled ? run_on_slurm : run_here;
     const auto counts = run_suites(suites, request, [&] { return store.histories(suites, request); }, control, events);
     // Results of modified source must never count as the commit's.
     provenance.modified = request.modified || modified.get();
-    if (provenance.modified) events(provenance);
+    publish_provenance();
     recorder.close();
     if (control.stopping()) return stopped_by(control.signal());
 

@@ -25,7 +25,9 @@ HttpResponse list_runs(const Call& call) {
                          .tag = call.text("tag"),
                          .gpu = call.text("gpu"),
                          .status = call.choice<RunStatus>("status")};
-    Page<Run> page{.items = call.daemon->readers.lease()->runs(query)};
+    // The lease also bounds how many pages are in memory at once.
+    const auto store = call.daemon->readers.lease();
+    Page<Run> page{.items = store->runs(query)};
     if (page.items.size() > limit) {
         page.items.pop_back();
         page.next = std::to_string(page.items.back().id);
