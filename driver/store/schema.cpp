@@ -50,12 +50,14 @@ std::size_t format_of(Database& database, const std::string& path, std::size_t n
 void choose_journal(Database& database, const std::string& path) {
     struct statfs file_system{};
     const bool local = statfs(path.c_str(), &file_system) == 0 && supports_write_ahead_log(file_system.f_type);
+    // Every run rewrites the same few hundred pages, which a longer log copies back less often.
     // SQLite does not wait for the lock that a change of journal needs.
     constexpr int max_tries = 1000;
     for (int tries = 1;; ++tries) {
         try {
-            database.run_script(local ? "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216; "
- "PRAGMA journal_mode = WAL"
+            database.run_script(local ? "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000; "
+                                        "PRAGMA journal_size_limit = 33554432; "
+                                        "PRAGMA journal_mode = WAL"
                                       : "PRAGMA journal_mode = DELETE");
             return;
         } catch (const StoreError& error) {
