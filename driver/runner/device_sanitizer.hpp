@@ -1,8 +1,9 @@
-// NVIDIA's compute-sanitizer: finding it, running a child under it, and reading its report.
+// NVIDIA's compute-sanitizer: finding it, running a child under it, and holding its findings against attempts.
 #pragma once
 
 #include "frameworks/adapter.hpp"
 #include "model/request.hpp"
+#include "runner/sanitizer_report.hpp"
 
 namespace testd {
 
@@ -11,21 +12,6 @@ std::optional<std::string> find_device_sanitizer();
 
 /// With no tool in the request it only looks for the place of a fault.
 void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const RunRequest& request);
-
-struct SanitizerFinding {
-    Failure failure;
-    std::optional<Fault> fault; ///< If it ends the context.
-};
-
-struct SanitizerReport {
-    std::string text;
-    std::vector<SanitizerFinding> findings;
-    std::string breakdown; ///< Why the tool checked nothing or cannot be trusted, if so.
-    bool program_crashed = false;
-    bool program_failed = false;
-};
-
-SanitizerReport read_sanitizer_report(std::string text);
 
 /// Holds the findings against the one case that the child ran.
 void add_findings(const SanitizerReport& report, Attempt& attempt);

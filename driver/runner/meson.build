@@ -12,6 +12,7 @@ core_sources += files(
   'reproduce.cpp',
   'runner.cpp',
   'sanitized_batch.cpp',
+  'sanitizer_report.cpp',
   'scheduler.cpp',
   'selection.cpp',
   'session.cpp',
