@@ -2,7 +2,7 @@ driver_include = include_directories('.')
 
 # The probe and the keeper run in or beside every child, so they link libc alone.
 bare_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS']
-bare_options = ['b_sanitize=none']
+bare_options = ['b_sanitize=none', 'optimization=2']
 
 probe = shared_module(
   'gpu-testd-probe',

@@ -41,6 +41,12 @@ def discovered(folder: Path, size: int) -> Path:
     return folder
 
 
+def states(folder: Path, size: int) -> Path:
+    program = scripted(folder, "google_benchmarks", [])
+    Path(f"{program}.script").write_text("".join(f"state{number}=1\tpass\n" for number in range(size)))
+    return program
+
+
 def pytest_module(folder: Path, size: int) -> Path:
     module = folder / "test_many.py"
     module.write_text(f"import pytest\n@pytest.mark.parametrize('n', range({size}))\ndef test_n(n): pass\n")
@@ -60,24 +66,21 @@ WORK: dict[str, tuple[str, int, Maker]] = {
         100_000,
         lambda folder, size: scripted(folder, "gtest", [f"check-fails {size}"]),
     ),
-    "states": (
-        "Google Benchmark states",
-        5_000,
-        lambda folder, size: scripted(folder, "google_benchmarks", ["pass"] * size),
-    ),
+    "states": ("Google Benchmark states", 5_000, states),
 }
 
 
 def measure(name: str, make: Maker, size: int) -> str:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        target = [make(folder, size), *(["--", "--benchmark_min_time=1x"] if name == "states" else [])]
-        seconds = timed([BINARY, "run", "--db", "timed.db", *target], folder)
+        target = make(folder, size)
+        seconds = timed([BINARY, "run", "--db", "timed.db", target], folder)
         (run,) = json.loads(subprocess.check_output([BINARY, "runs", "--db", folder / "timed.db", "--json", "-"]))[
             "items"
         ]
         assert run["total"] == run["counts"]["failed" if name == "assertions" else "passed"] > 0, run
-        return f"{size:,} | {seconds:.2f} s | {peak_megabytes([BINARY, 'run', '--db', 'memory.db', *target], folder):.0f} MB"
+        memory = peak_megabytes([BINARY, "run", "--db", "memory.db", target], folder)
+        return f"{size:,} | {seconds:.2f} s | {memory:.0f} MB"
 
 
 def main() -> None:
