@@ -155,7 +155,9 @@ def test_a_ctest_folder_keeps_its_fixtures_together_and_its_devices_within_slurm
 
 def test_a_daemon_sends_its_runs_to_slurm_and_cancels_them_there(lab, cluster):
     daemon = Daemon(lab, "--slurm", "--partition", "second")
-    suite = lab.suite({"A.a": "getenv SLURMD_NODENAME;getenv GPU_TESTD_SETTING_0;shell test $KEY = a-secret-value", "A.b": "fail no"})
+    suite = lab.suite(
+        {"A.a": "getenv SLURMD_NODENAME;getenv GPU_TESTD_SETTING_0;shell test $KEY = a-secret-value", "A.b": "fail no"}
+    )
     outcome = lab.report("submit", "--env", "KEY=a-secret-value", suite)
     assert (outcome.code, outcome.statuses) == (1, ["passed", "failed"])
     assert outcome.log("A.a") == "SLURMD_NODENAME=n2\nGPU_TESTD_SETTING_0=(unset)\nstatus 0\n"
