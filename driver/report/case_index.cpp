@@ -5,6 +5,18 @@
 #include <fmt/compile.h>
 
 namespace testd {
+namespace {
+
+void append_string(std::string& json, std::string_view text) {
+    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+    if (std::ranges::all_of(text, is_plain)) {
+        json.append(1, '"').append(text).append(1, '"');
+    } else {
+        json += encode(std::string(text));
+    }
+}
+
+} // namespace
 
 void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view name, Status status,
                     Duration duration) {
@@ -12,12 +24,15 @@ void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view 
     if (found == suite_numbers_.end()) {
         found = suite_numbers_.emplace(suite, suite_numbers_.size()).first;
         if (!suites_.empty()) suites_ += ',';
-        suites_ += encode(std::string(suite));
+        append_string(suites_, suite);
     }
-    if (!items_.empty()) items_ += ',';
-    fmt::format_to(std::back_inserter(items_), FMT_COMPILE("[{},{},"), index, found->second);
-    items_ += encode(std::string(name));
-    fmt::format_to(std::back_inserter(items_), FMT_COMPILE(",\"{}\",{}]"), name_of(status), to_seconds(duration));
+    // Formatting straight into a string grows it once for each field.
+    std::array<char, 64> part{};
+    const auto* comma = items_.empty() ? "" : ",";
+    items_.append(part.data(), fmt::format_to(part.data(), FMT_COMPILE("{}[{},{},"), comma, index, found->second));
+    append_string(items_, name);
+    items_.append(part.data(),
+                  fmt::format_to(part.data(), FMT_COMPILE(",\"{}\",{}]"), name_of(status), to_seconds(duration)));
 }
 
 std::string CaseIndex::json(const std::optional<std::string>& next) const {
