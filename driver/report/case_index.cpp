@@ -27,12 +27,13 @@ void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view 
         append_string(suites_, suite);
     }
     // Formatting straight into a string grows it once for each field.
-    std::array<char, 64> part{};
-    const auto* comma = items_.empty() ? "" : ",";
-    items_.append(part.data(), fmt::format_to(part.data(), FMT_COMPILE("{}[{},{},"), comma, index, found->second));
+    fmt::memory_buffer part;
+    fmt::format_to(fmt::appender(part), FMT_COMPILE("{}[{},{},"), items_.empty() ? "" : ",", index, found->second);
+    items_.append(part.data(), part.size());
     append_string(items_, name);
-    items_.append(part.data(),
-                  fmt::format_to(part.data(), FMT_COMPILE(",\"{}\",{}]"), name_of(status), to_seconds(duration)));
+    part.clear();
+    fmt::format_to(fmt::appender(part), FMT_COMPILE(",\"{}\",{}]"), name_of(status), to_seconds(duration));
+    items_.append(part.data(), part.size());
 }
 
 std::string CaseIndex::json(const std::optional<std::string>& next) const {
