@@ -88,21 +88,23 @@ TEST(Steps, LastThreeRunsAndPassTheLeastEffect) {
 
 class InStore : public testing::Test {
 public:
-    void TearDown() override { std::filesystem::remove_all(folder); }
-
-    RunId add_run(std::vector<CaseResult> results, RunRequest request = {}) const {
+    RunId add_run(std::vector<CaseResult> results, RunRequest request = {}) {
         Store store(path);
         request.project = "p";
-        const auto id = store.create_run(request);
+        latest = store.create_run(request);
         std::vector<Event> events{Plan{{{{.name = "s", .path = random_hex()}, {"a", "b"}}}}};
         events.insert(events.end(), results.begin(), results.end());
-        RunWriter(store, id).write(events);
-        store.finish_run(id, {RunStatus::passed});
-        return id;
+        RunWriter(store, latest).write(events);
+        store.finish_run(latest, {RunStatus::passed});
+        return latest;
     }
 
+    RunId latest = 0;
     std::filesystem::path folder = std::filesystem::path(testing::TempDir()) / random_hex();
     std::string path = folder / "store.db";
+
+protected:
+    void TearDown() override { std::filesystem::remove_all(folder); }
 };
 
 CaseResult holding(std::uint64_t bytes) {
