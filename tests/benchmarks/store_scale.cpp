@@ -103,7 +103,7 @@ private:
 
     /// One case in 100 skips, one in 200 fails one time in ten, and ten cases at a time are broken for ten runs.
     void spoil(std::size_t index, Attempt& attempt) {
-        const bool broken = number_ % 20 >= 10 && index / 10 == (number_ / 20 * 37 % (cases_ / 10 + 1));
+        const bool broken = number_ % 20 >= 10 && index / 10 == (number_ / 20 * 37 % ((cases_ / 10) + 1));
         if (index % 100 == 50) {
             attempt.status = Status::skipped;
             attempt.message = fmt::format("needs {} GPUs", 2 + (index % 3));
