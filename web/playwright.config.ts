@@ -6,6 +6,7 @@ export default defineConfig({
   projects: [
     { name: "tests", testMatch: "*.test.ts" },
     { name: "benchmark", testMatch: "benchmark.ts" },
+    { name: "screenshots", testMatch: "screenshots.ts" },
   ],
   workers: 1,
   forbidOnly: true,

@@ -4,12 +4,12 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import type { Browser, Page } from "@playwright/test";
-import { needsBrowser, test } from "./browser";
+import { expect, needsBrowser, test } from "./browser";
 import type { Lab } from "./lab";
 
 const suites = 10;
 const casesInSuite = 10_000;
-const loads = 9;
+const loads = 7;
 
 needsBrowser();
 
@@ -31,7 +31,7 @@ function largeRun(lab: Lab) {
   );
 }
 
-/** Notes when the frame is drawn that first has the failures, and the one that first has the whole list too. */
+/** Notes when the frame is drawn that first has the failures and some cases, and the one that first has all cases. */
 function watchLoad() {
   const times: Record<string, number> = {};
   const note = (name: string, selector: string) => {
@@ -40,9 +40,9 @@ function watchLoad() {
     requestAnimationFrame(() => setTimeout(() => (times[name] = performance.now())));
   };
   new MutationObserver(() => {
-    note("failures", ".cause li");
-    note("usable", "main:has(.cause li) [aria-setsize='100000']");
-  }).observe(document, { childList: true, subtree: true });
+    note("first", "main:has(.cause li) .case-row");
+    note("whole", "main:has(.cause li) [aria-setsize='100000']");
+  }).observe(document, { childList: true, attributeFilter: ["aria-setsize"], subtree: true });
   Object.assign(window, { times });
 }
 
@@ -52,16 +52,16 @@ async function timeLoads(browser: Browser, what: string, blank: string, url: str
   for (let load = 0; load < loads; load++) {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
     await page.goto(blank);
-    await page.waitForTimeout(500);
+    await page.waitForTimeout(700);
     await page.addInitScript(watchLoad);
     await page.goto(url, { waitUntil: "commit" });
     await page.waitForTimeout(1000);
-    await page.waitForFunction("times.usable > 0");
+    await expect.poll(() => page.evaluate("window.times?.whole > 0")).toBe(true);
     all.push(await page.evaluate<Record<string, number>>("times"));
     await page.close();
   }
-  report(`${what}: failures drawn`, spread(all.map((times) => times.failures)));
-  report(`${what}: every case searchable too`, spread(all.map((times) => times.usable)));
+  report(`${what}: failures and first cases drawn`, spread(all.map((times) => times.first)));
+  report(`${what}: every case loaded`, spread(all.map((times) => times.whole)));
 }
 
 async function timeScrolling(page: Page, step: number) {

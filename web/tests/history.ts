@@ -14,7 +14,7 @@ async function sorting(lab: Lab) {
   for (const number of [1, 2, 3]) {
     const suite = lab.suite("sort_tests", {
       "Radix.Small": "gpu load;gpu ok",
-      ...Object.fromEntries([1, 2, 3, 4, 5].map((size) => [`Scatter.Size${size}`, number > 1 ? "gpu assert" : "pass"])),
+      ...Object.fromEntries([1, 2, 3, 4, 5].map((size) => [`Scatter.Size${size}`, number > 1 ? "gpu wild" : "pass"])),
       "Merge.Stable":
         number > 2 ? `print ${escape("plain \x1b[31mred\x1b[0m\x1b[K\n10%\r100%\n")};fail 41 is not 42` : "pass",
       "Merge.Racy": `once racy${number};throw lost the race`,
@@ -26,43 +26,49 @@ async function sorting(lab: Lab) {
       "Scan.Sum": "pass",
       "@exit": number > 2 ? "stderr pool not empty;abort" : "pass",
     });
-    ids.push(await lab.run([suite, other], { project: "sorting", branch: "main", commit: commit(number) }));
+    ids.push(
+      await lab.run([suite, other], {
+        project: "sorting",
+        branch: "main",
+        commit: commit(number),
+        diagnose: number > 2,
+      }),
+    );
   }
   return { good: ids[0], bad: ids[1], worse: ids[2] };
 }
 
+/** A benchmark's state, as a report has it. */
+export function measured(name: string, bytes: number, value: number, samples: number[]) {
+  const rate = bytes / value;
+  const measurements = [
+    { name: "time", unit: "s", headline: true, value, low: value * 0.995, high: value * 1.005, samples },
+    { name: "bytes_per_second", unit: "B/s", value: rate, low: rate, high: rate },
+  ];
+  return { suite: "copy_bench", name, status: "passed", attempts: [{ status: "passed", device: 0, measurements }] };
+}
+
+/** Sends the report of a run that ended some hours ago, and returns the run's number. */
+export async function report(lab: Lab, source: object, hours: number, states: object[]): Promise<number> {
+  const created_at = new Date(Date.now() - hours * 3600_000).toISOString();
+  const cases = states.map((state, index) => ({ index, ...state }));
+  const run = { id: 1, uid: randomUUID(), status: "passed", created_at, gpus: [{ name: "Imitation 0" }] };
+  return (await lab.api("reports", { ...run, ...source, total: cases.length, cases })).id;
+}
+
 /** Sixteen commits. From the ninth on, the largest copy takes a quarter longer. */
 async function copying(lab: Lab) {
-  const reports = Array.from({ length: 16 }, (_, number) => {
-    const cases = [12, 20, 28].map((power, index) => {
+  const ids = [];
+  for (let number = 0; number < 16; number++) {
+    const states = [12, 20, 28].map((power) => {
       const value = 2 ** power * 1e-12 * (power === 28 && number >= 8 ? 1.25 : 1) * (1 + 0.002 * Math.sin(number));
       const samples = Array.from({ length: 50 }, (_, sample) => value * (1 + 0.01 * Math.sin(sample)));
-      const rate = 2 ** power / value;
-      const measurements = [
-        { name: "time", unit: "s", headline: true, value, low: value * 0.995, high: value * 1.005, samples },
-        { name: "bytes_per_second", unit: "B/s", value: rate, low: rate, high: rate },
-      ];
-      return {
-        index,
-        suite: "copy_bench",
-        name: `copy Bytes=2^${power}`,
-        status: "passed",
-        attempts: [{ status: "passed", device: 0, measurements }],
-      };
+      return measured(`copy Bytes=2^${power}`, 2 ** power, value, samples);
     });
-    const created_at = new Date(Date.now() - (16 - number) * 3600_000).toISOString();
-    const run = {
-      uid: randomUUID(),
-      status: "passed",
-      project: "copying",
-      branch: "main",
-      commit: commit(10 + number),
-      created_at,
-    };
-    return { id: 1, ...run, total: 3, gpus: [{ name: "Imitation 0" }], cases };
-  });
-  const ids = [];
-  for (const report of reports) ids.push((await lab.api("reports", report)).id);
+    ids.push(
+      await report(lab, { project: "copying", branch: "main", commit: commit(10 + number) }, 16 - number, states),
+    );
+  }
   return { fast: ids[0], slow: ids[15] };
 }
 

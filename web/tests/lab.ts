@@ -2,14 +2,15 @@
 import { spawn, spawnSync, type ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
-const build = resolve(import.meta.dirname, "../..", process.env.GPU_TESTD_BUILD ?? "build");
-export const binary = process.env.GPU_TESTD_BINARY ?? join(build, "driver/gpu-testd");
-export const fixture = (name: string) => join(build, "tests/fixtures", name);
+const root = resolve(import.meta.dirname, "../..");
+const build = resolve(root, process.env.GPU_TESTD_BUILD ?? "build");
+const binary = process.env.GPU_TESTD_BINARY ?? join(build, "driver/gpu-testd");
+const fixture = (name: string) => join(build, "tests/fixtures", name);
 
 const onPath = (name: string) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name));
 
@@ -32,10 +33,13 @@ export class Lab {
     LD_LIBRARY_PATH: this.folder,
     FAKE_CUDA: fixture("libcuda.so.1"),
     FAKE_GPUS: "2",
+    FAKE_GPU_STATE: join(this.folder, "contexts"),
+    GPU_TESTD_SANITIZER: join(root, "tests/fixtures/fake_sanitizer.py"),
   };
 
   constructor() {
-    symlinkSync(fixture("libnvidia-ml.so.1"), join(this.folder, "libnvidia-ml.so.1"));
+    for (const name of ["libnvidia-ml.so.1", "libcuda.so.1"]) symlinkSync(fixture(name), join(this.folder, name));
+    mkdirSync(this.env.FAKE_GPU_STATE);
   }
 
   /** A second start takes the address of the first. */

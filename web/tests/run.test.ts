@@ -29,17 +29,25 @@ test("a submitted run is watched to its end, and its failed case is run again", 
 });
 
 test("the queue shows each GPU and a running run, which can be cancelled", async ({ lab, page, open }) => {
-  const id = await lab.submit([lab.suite("stuck", { "Stuck.Forever": "hang" })], { project: "live" });
+  const id = await lab.submit([lab.suite("stuck", { "Stuck.Forever": "gpu hold 50;hang", "Stuck.Later": "pass" })], {
+    project: "live",
+  });
   await open("/queue");
   await expect(section(page, "GPUs").getByRole("heading", { level: 3 })).toHaveText([
     "GPU 0 Imitation 0",
     "GPU 1 Imitation 1",
   ]);
+  await expect(section(page, "GPUs")).toContainText(/Busy.*4 GiB of 8 GiB/);
   const row = page.getByRole("row", { name: `#${id}` });
   await expect(row).toContainText("Running");
   await row.getByRole("button", { name: "Cancel" }).click();
   await expect(page.getByText("Nothing is running or waiting")).toBeVisible();
-  expect((await lab.api(`runs/${id}`)).status).toBe("cancelled");
+  await open(`/runs/${id}`);
+  await expect(page.locator(".title")).toContainText("Cancelled");
+  await expect(section(page, "Cases").getByRole("listitem")).toContainText([
+    "Not runStuck.Forever",
+    "Not runStuck.Later",
+  ]);
 });
 
 test("failures are grouped by cause and marked, beneath the problems", async ({ runs, page, open }) => {
@@ -52,7 +60,9 @@ test("failures are grouped by cause and marked, beneath the problems", async ({ 
   const cards = section(page, "Failures").getByRole("article");
   await expect(cards.locator("header .controls")).toHaveText(["1 caseNew", "5 casesRecurring", "1 caseFlaky"]);
   await expect(cards.nth(0)).toContainText(/41 is not 42.*Merge\.Stable.*last good 2aaaaaa/s);
-  await expect(cards.nth(1)).toContainText(/device\.cu:19.*Scatter\.Size1.*first bad 2aaaaaa.*last good 1aaaaaa/s);
+  await expect(cards.nth(1)).toContainText(
+    /Illegal address in .*real_device\.cu:17.*Scatter\.Size1.*first bad 2aaaaaa.*last good 1aaaaaa/s,
+  );
   await cards.nth(1).getByRole("button", { name: "Show 2 more" }).click();
   await expect(cards.nth(1).getByRole("listitem")).toHaveCount(5);
 });
@@ -97,14 +107,14 @@ test("a failure opens with its place, coloured log, command and past", async ({ 
   await expect(page.locator(".standing")).toContainText("Passed");
 });
 
-test("a fault shows its place and thread, a flaky case every attempt, and a skip its reason", async ({
+test("a fault shows its kernel and thread, a flaky case every attempt, and a skip its reason", async ({
   runs,
   page,
   open,
 }) => {
   await open(`/runs/${runs.worse}/cases/1`);
   await expect(section(page, "What went wrong")).toContainText(
-    /cudaErrorAssert.*device\.cu:19.*Block\(1, 0, 0\)Thread\(5, 0, 0\)/s,
+    /cudaErrorIllegalAddress.*Kernelstore.*real_device\.cu:17Block\(3, 1, 0\)Thread\(7, 0, 0\)Address0x10/s,
   );
   await open(`/runs/${runs.worse}/cases/7`);
   await expect(page.locator(".attempt summary")).toContainText([/Failed.*First attempt/, /Passed.*Alone/]);
@@ -128,7 +138,7 @@ test("the timeline has a bar for each child, which leads to its case", async ({ 
 test("a long list holds few rows, reaches its last, and keeps its place", async ({ lab, page, open }) => {
   const cases = Object.fromEntries(Array.from({ length: 10_500 }, (_, number) => [`Many.Case${number}`, "pass"]));
   await open(`/runs/${await lab.run([lab.suite("many", cases)], { project: "many" })}`);
-  await expect(page.getByRole("link", { name: "Many.Case0" })).toBeVisible();
+  await expect(page.getByRole("listitem").first()).toHaveAttribute("aria-setsize", "10500");
   await page.keyboard.press("End");
   const last = page.getByRole("link", { name: "Many.Case10499" });
   await expect(last).toBeInViewport();
@@ -137,6 +147,15 @@ test("a long list holds few rows, reaches its last, and keeps its place", async 
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Many.Case10499");
   await page.goBack();
   await expect(last).toBeInViewport();
+});
+
+test("a long log shows its end, and the rest when asked", async ({ lab, page, open }) => {
+  const suite = lab.suite("loud", { "Loud.Case": `print opening%0a${"filler line%0a".repeat(8000)}closing` });
+  await open(`/runs/${await lab.run([suite], { project: "loud" })}/cases/0`);
+  const log = page.locator(".log pre");
+  await expect(log).toHaveText(/^filler line\n.*closing$/s);
+  await page.getByRole("button", { name: "Show the first" }).click();
+  await expect(log).toHaveText(/^opening/);
 });
 
 for (const where of ["the daemon", "a report"]) {

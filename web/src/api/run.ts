@@ -1,9 +1,9 @@
 // A run and its cases, kept current while it runs. Names and verdicts are all loaded, to be searched in the browser.
 import { useRef } from "preact/hooks";
+import { decided, failures, isLive } from "../lib/status";
 import { get, getAll } from "./client";
-import { useGet, useLoad, type Loaded } from "./load";
+import { useLoad, type Loaded } from "./load";
 import type { FailedCase, IndexPage, Page, Run, Status } from "./types";
-import { decided, isLive } from "../lib/status";
 
 export interface CaseRow {
   index: number;
@@ -13,7 +13,18 @@ export interface CaseRow {
   duration: number;
 }
 
+/** What the first screen of a run needs. Its size does not grow with the run's. */
+export interface Overview {
+  run: Run;
+  failed: Page<FailedCase>;
+  firstRows: CaseRow[];
+}
+
+const firstRowCount = 200;
 const pageSize = 10_000;
+
+/** Groups of more failures than this would say nothing new. */
+const mostFailures = 5000;
 
 export function rowsOf({ suites, items }: IndexPage): CaseRow[] {
   return items.map(([index, suite, name, status, duration]) => ({
@@ -26,29 +37,44 @@ export function rowsOf({ suites, items }: IndexPage): CaseRow[] {
 }
 
 /** Verdicts are only ever added, and a cursor counts them, so all missing pages can be asked for at once. */
-async function extended(run: Run, known: CaseRow[]): Promise<CaseRow[]> {
+async function extended(run: Run, known: CaseRow[], most: number): Promise<CaseRow[]> {
+  const end = Math.min(most, decided(run));
   const pages: Promise<CaseRow[]>[] = [];
-  for (let cursor = known.length; cursor < decided(run); cursor += pageSize) {
-    const limit = Math.min(pageSize, decided(run) - cursor);
+  for (let cursor = known.length; cursor < end; cursor += pageSize) {
+    const limit = Math.min(pageSize, end - cursor);
     pages.push(get<IndexPage>(`runs/${run.id}/index`, { cursor: cursor || null, limit }).then(rowsOf));
   }
   if (pages.length === 0) return known;
   return known.concat(...(await Promise.all(pages))).sort((one, other) => one.index - other.index);
 }
 
-/** In listing order. */
-export function useCaseRows(run: Run): Loaded<CaseRow[]> {
+async function loadOverview(id: string, before?: Overview): Promise<Overview> {
+  const run = await get<Run>(`runs/${id}`);
+  const last = before?.run.uid === run.uid ? before : undefined;
+  const known = last?.failed ?? { items: [], next: null };
+  const current = known.items.length >= failures(run) || known.next !== null;
+  const [failed, firstRows] = await Promise.all([
+    current ? known : getAll<FailedCase>(`runs/${id}/failures`, {}, mostFailures),
+    extended(run, last?.firstRows ?? [], firstRowCount),
+  ]);
+  return { run, failed, firstRows };
+}
+
+export function useOverview(id: string): Loaded<Overview> {
+  return useLoad<Overview>(
+    `overview ${id}`,
+    (last) => loadOverview(id, last),
+    ({ run }) => isLive(run),
+  );
+}
+
+const afterPaint = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+
+/** Every case, in listing order. They are asked for once the first screen is drawn, so as not to delay it. */
+export function useCaseRows({ run, firstRows }: Overview): Loaded<CaseRow[]> {
   const latest = useRef(run);
   latest.current = run;
-  return useLoad(`rows ${run.uid}`, (known = []) => extended(latest.current, known), isLive(run));
+  const load = (known = firstRows) => afterPaint().then(() => extended(latest.current, known, Infinity));
+  const loaded = useLoad(`rows ${run.uid}`, load, isLive(run));
+  return decided(run) <= firstRows.length ? { ...loaded, data: firstRows } : loaded;
 }
-
-/** Groups of more failures than this would say nothing new. */
-const mostFailures = 5000;
-
-export function useFailures(run: Run): Loaded<Page<FailedCase>> {
-  const load = () => getAll<FailedCase>(`runs/${run.id}/failures`, {}, mostFailures);
-  return useLoad(`failures ${run.uid}`, load, isLive(run));
-}
-
-export const useRun = (id: number | string) => useGet<Run>(`runs/${id}`, {}, isLive);

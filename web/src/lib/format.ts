@@ -1,8 +1,6 @@
-// Numbers, units and times as people read them.
+// Numbers, units and times as people read them. Intl is not used, since it takes tens of milliseconds to load.
 
-const grouped = new Intl.NumberFormat("en");
-
-export const count = (number: number) => grouped.format(number);
+export const count = (number: number) => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ",");
 
 export const plural = (number: number, noun: string) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -76,7 +74,7 @@ export function ago(time: string, now = Date.now()): string {
   return time.slice(0, 10);
 }
 
-/** In the reader's zone. Intl's formats would cost tens of milliseconds to load. */
+/** In the reader's zone. */
 export function dateTime(time: string): string {
   const date = new Date(time);
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");

@@ -1,7 +1,8 @@
 // Line charts, drawn by uPlot in the colours of the theme. Their figures are always given as text as well.
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import uPlot from "uplot";
+import type uPlot from "uplot";
+import { useLoad } from "../api/load";
 import { ticks } from "../lib/format";
 import { least, most } from "../lib/lists";
 import { colour, useTheme } from "../lib/theme";
@@ -57,7 +58,7 @@ function labelled(chart: uPlot, { x, labels }: Plot): number[] {
 
 function drawRules(chart: uPlot, { rules = [], x }: Plot): void {
   const { ctx, bbox } = chart;
-  const scale = uPlot.pxRatio;
+  const scale = devicePixelRatio;
   ctx.save();
   ctx.font = `600 ${font(11.5 * scale)}`;
   ctx.textAlign = "center";
@@ -152,10 +153,12 @@ export function Chart({ plot, label, height, tip, onPick }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const [pointer, setPointer] = useState<{ place: number; left: number; flipped: boolean }>();
   const theme = useTheme();
+  // uPlot is slow to start, so a view with no chart does not start it.
+  const Plotter = useLoad("uplot", () => import("uplot")).data?.default;
 
   useLayoutEffect(() => {
     const element = box.current;
-    if (!element) return;
+    if (!element || !Plotter) return;
     const [options, data] = optionsFor(plot);
     const setCursor = ({ cursor: { idx, left = 0 }, over }: uPlot) =>
       setPointer(
@@ -164,14 +167,14 @@ export function Chart({ plot, label, height, tip, onPick }: Props) {
           : undefined,
       );
     const hooks = { ...options.hooks, setCursor: [setCursor] };
-    const chart = new uPlot({ ...options, hooks, width: element.clientWidth, height }, data, element);
+    const chart = new Plotter({ ...options, hooks, width: element.clientWidth, height }, data, element);
     const observer = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height }));
     observer.observe(element);
     return () => {
       observer.disconnect();
       chart.destroy();
     };
-  }, [JSON.stringify(plot), theme]);
+  }, [JSON.stringify(plot), theme, Plotter]);
 
   return (
     <div class={`chart ${onPick ? "pickable" : ""}`} onClick={() => pointer && onPick?.(pointer.place)}>

@@ -1,14 +1,16 @@
 // The words for what went wrong, where, and since when.
-import type { Dim3, FailedCase, Fault, Revision, Site, Status } from "../api/types";
+import type { Dim3, FailedCase, Failure, Fault, Revision, Site, Status } from "../api/types";
 import { sentence, shortCommit } from "../lib/format";
 import { runHref, standalone } from "../lib/router";
 
-export function headline(status: Status, fault: Fault | null, site: Site | null): string {
+export function headline(status: Status, fault: Fault | null, failure: Failure | null): string {
   if (status === "flaky") return "Failed, then passed";
   if (status === "crashed") return "The process crashed";
   if (status === "timed_out") return "Timed out";
   if (status === "faulted") return sentence(fault?.kind || "device fault");
-  return place(site) ? "Assertion failed" : "Failed";
+  // A failure can also be an exception, or a finding of the sanitizer's.
+  if (failure?.expression) return "Assertion failed";
+  return place(failure) ? "Failed at" : "Failed";
 }
 
 /** Empty if it is not known, as for an exception. */

@@ -21,7 +21,7 @@ export function gpuSummary(gpus: Gpu[]): string {
 }
 
 export function runTime(run: Run): string {
-  if (run.started_at === null) return "";
+  if (run.started_at === null || (!isLive(run) && run.duration_s === 0)) return "";
   return seconds(
     isLive(run) ? Math.max(0, Math.round((Date.now() - Date.parse(run.started_at)) / 1000)) : run.duration_s,
   );

@@ -1,6 +1,6 @@
 // Two runs side by side: the cases that changed, and a verdict for each benchmark.
 import { useGet } from "../api/load";
-import { useRun } from "../api/run";
+
 import type { CaseState, Changes, Comparison, Page, Run, Verdict } from "../api/types";
 import { change, count, seconds, sentence, shortCommit, words } from "../lib/format";
 import { groupBy, most, sum } from "../lib/lists";
@@ -16,7 +16,7 @@ const verdicts: Verdict[] = ["slower", "faster", "inconclusive", "missing", "new
 
 function SideFacts({ id }: { id: string }) {
   return (
-    <Await loaded={useRun(id)}>
+    <Await loaded={useGet<Run>(`runs/${id}`)}>
       {(run) => (
         <>
           <p class="controls">

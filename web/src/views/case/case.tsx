@@ -1,7 +1,7 @@
 // One case of one run: what went wrong, how to see it again, every attempt, and its past.
 import { useGet } from "../../api/load";
-import { useFailures, useRun } from "../../api/run";
-import type { Case, Run } from "../../api/types";
+import { useOverview, type Overview } from "../../api/run";
+import type { Case } from "../../api/types";
 import { seconds } from "../../lib/format";
 import { href, runHref, standalone } from "../../lib/router";
 import { isFailure } from "../../lib/status";
@@ -15,19 +15,8 @@ import { Evidence, Notes } from "./evidence";
 import { CaseHistory } from "./history";
 import { Measurements } from "./measurements";
 
-function Standing({ run, index }: { run: Run; index: number }) {
-  const failed = useFailures(run).data?.items.find((each) => each.index === index);
-  return (
-    failed && (
-      <>
-        <MarkTag mark={failed.standing} />
-        <Since failed={failed} />
-      </>
-    )
-  );
-}
-
-function CasePage({ run, result }: { run: Run; result: Case }) {
+function CasePage({ overview: { run, failed }, result }: { overview: Overview; result: Case }) {
+  const marked = failed.items.find((each) => each.index === result.index);
   const { status, attempts } = result;
   const omitted = attempts[result.deciding_attempt]?.omitted_failures ?? 0;
   return (
@@ -42,8 +31,9 @@ function CasePage({ run, result }: { run: Run; result: Case }) {
       />
       <p class="controls standing">
         <StatusLabel status={status} pill />
-        {status !== "not_run" && <span class="note">in {seconds(result.duration_s)}</span>}
-        {isFailure(status) && <Standing run={run} index={result.index} />}
+        {result.duration_s > 0 && <span class="note">in {seconds(result.duration_s)}</span>}
+        {marked && <MarkTag mark={marked.standing} />}
+        {marked && <Since failed={marked} />}
       </p>
       <div class={standalone ? "" : "columns"}>
         <div>
@@ -75,12 +65,12 @@ function CasePage({ run, result }: { run: Run; result: Case }) {
 }
 
 export function CaseView({ id, index }: { id: string; index: string }) {
-  const run = useRun(id);
+  const overview = useOverview(id);
   const result = useGet<Case>(`runs/${id}/cases/${index}`);
   return (
-    <Await loaded={run}>
-      {(itsRun) => (
-        <Await loaded={result}>{(found) => <CasePage key={`${id} ${index}`} run={itsRun} result={found} />}</Await>
+    <Await loaded={overview}>
+      {(known) => (
+        <Await loaded={result}>{(found) => <CasePage key={`${id} ${index}`} overview={known} result={found} />}</Await>
       )}
     </Await>
   );

@@ -8,7 +8,10 @@ import { StatusIcon } from "../../parts/status";
 
 const code = (text: string) => text && <code>{text}</code>;
 
-function FaultCard({ fault, message }: { fault: Fault; message: string }) {
+/** `reports` are what the sanitizer or the device said of this very place. */
+function FaultCard({ fault, message, reports }: { fault: Fault; message: string; reports: Failure[] }) {
+  // Its first line only spells out the facts above it.
+  const remark = place(fault) ? message.split("\n").slice(1).join("\n") : message;
   return (
     <article class="card cause is-faulted">
       <header>
@@ -28,7 +31,12 @@ function FaultCard({ fault, message }: { fault: Fault; message: string }) {
           Address: code(fault.address),
         }}
       />
-      {message && message !== fault.kind && <p class="note remark">{sentence(message)}</p>}
+      {reports.map((report, number) => (
+        <pre key={number} class="excerpt whole">
+          {report.message.trim()}
+        </pre>
+      ))}
+      {remark && <p class="note remark">{sentence(remark)}</p>}
     </article>
   );
 }
@@ -63,7 +71,11 @@ export function Evidence({
   outcome: Outcome;
   omitted: number;
 }) {
-  const [shown, more] = useFirst(failures, 3);
+  const reports = failures.filter((each) => place(fault) && place(each) === place(fault)).slice(0, 1);
+  const [shown, more] = useFirst(
+    failures.filter((each) => !reports.includes(each)),
+    3,
+  );
   const told = (status === "faulted" && fault) || (status === "failed" && failures.length > 0);
   return (
     <>
@@ -78,7 +90,7 @@ export function Evidence({
           {message && !failures.some((each) => each.message === message) && <pre class="excerpt whole">{message}</pre>}
         </article>
       )}
-      {fault && <FaultCard fault={fault} message={status === "faulted" ? message : ""} />}
+      {fault && <FaultCard fault={fault} message={status === "faulted" ? message : ""} reports={reports} />}
       {shown.map((failure, number) => (
         <FailureCard key={number} failure={failure} />
       ))}

@@ -69,7 +69,7 @@ function Durations({ outcomes }: { outcomes: Outcome[] }) {
 
 function Past({ history, here }: { history: History; here: Result }) {
   const outcomes = history.items.toReversed();
-  const timed = outcomes.filter(({ status }) => status !== "skipped" && status !== "not_run");
+  const timed = outcomes.filter(({ status, duration_s }) => status !== "skipped" && duration_s > 0);
   return (
     <div class="card padded">
       <div>
@@ -83,7 +83,7 @@ function Past({ history, here }: { history: History; here: Result }) {
           facts={{
             "Went wrong": `${count(history.failures)} of ${count(history.runs)}`,
             "Flake rate": percent(history.flake_rate),
-            Median: seconds(history.duration_s),
+            Median: history.duration_s > 0 && seconds(history.duration_s),
           }}
         />
       )}

@@ -1,6 +1,6 @@
 // What went wrong in a run: a card for each problem of a suite, and one for each cause of failures.
 import { useMemo, useState } from "preact/hooks";
-import type { FailedCase, Problem, Run } from "../../api/types";
+import type { FailedCase, Problem, Run, Site } from "../../api/types";
 import { causes, type Cause } from "../../lib/causes";
 import { count, plural, sentence } from "../../lib/format";
 import { caseHref } from "../../lib/router";
@@ -64,18 +64,14 @@ export function Problems({ problems }: { problems: Problem[] }) {
 
 /** What the card's head has not said yet. */
 function excerpt({ status, fault, failure, message }: FailedCase): string {
-  if (fault && (fault.block || fault.address)) {
-    const { error, address, block, thread } = fault;
-    return [
-      error,
-      address && `address ${address}`,
-      block && `block ${coordinates(block)}`,
-      thread && `thread ${coordinates(thread)}`,
-    ]
+  const line = (site: Site, ...first: string[]) =>
+    [...first, site.block && `block ${coordinates(site.block)}`, site.thread && `thread ${coordinates(site.thread)}`]
       .filter(Boolean)
       .join("  ·  ");
-  }
-  return ((status === "failed" || status === "flaky") && failure?.message.trim()) || message;
+  if (status === "faulted" && fault?.block)
+    return line(fault, fault.error, fault.address && `address ${fault.address}`);
+  if ((status === "failed" || status === "flaky") && failure?.message) return line(failure, failure.message.trim());
+  return message;
 }
 
 function CauseCard({ run, cause }: { run: number; cause: Cause }) {

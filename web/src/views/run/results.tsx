@@ -1,11 +1,11 @@
 // A run's results: its problems, its failures by cause, and then every case, all under one search.
 import { useMemo } from "preact/hooks";
-import { useCaseRows, useFailures, type CaseRow } from "../../api/run";
+import { useCaseRows, type CaseRow, type Overview } from "../../api/run";
 import type { Named, Run, Status } from "../../api/types";
 import { count, seconds, words } from "../../lib/format";
 import { caseHref, runHref, setQuery, type Place } from "../../lib/router";
 import { matcher } from "../../lib/search";
-import { decided, failures, isLive, statuses } from "../../lib/status";
+import { decided, isLive, statuses } from "../../lib/status";
 import { SearchBox, Select } from "../../parts/controls";
 import { Icon } from "../../parts/icon";
 import { Section } from "../../parts/layout";
@@ -57,7 +57,7 @@ function CaseList({ run, rows }: { run: Run; rows: CaseRow[] }) {
         {name}
       </a>
       <span class="note wide">{suite}</span>
-      <span class="number">{status !== "not_run" && seconds(duration)}</span>
+      <span class="number">{duration > 0 && seconds(duration)}</span>
     </div>
   );
   return (
@@ -77,9 +77,12 @@ function NoCases({ run }: { run: Run }) {
   );
 }
 
-export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run: Run; query: Place["query"] }) {
-  const failed = useFailures(run);
-  const all = useCaseRows(run);
+export function ResultsTab({ overview, query }: { overview: Overview; query: Place["query"] }) {
+  const { run, failed, firstRows } = overview;
+  const { q, status = "", sort = "" } = query;
+  const every = useCaseRows(overview);
+  // The first rows stand in for all, except where they would give a wrong answer.
+  const all = { ...every, data: every.data ?? (q || status || sort ? undefined : firstRows) };
   const chosen = status.split(",").filter(Boolean);
   const matches = matcher(q);
   const hasStatus = (each: { status: Status }) => chosen.length === 0 || chosen.includes(each.status);
@@ -88,7 +91,7 @@ export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run:
   // A failure is also found by what it says, and where.
   const shownFailures = useMemo(
     () =>
-      (failed.data?.items ?? []).filter(
+      failed.items.filter(
         (each) =>
           hasStatus(each) &&
           matches(
@@ -102,7 +105,7 @@ export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run:
             ].join(" "),
           ),
       ),
-    [failed.data, q, status],
+    [failed, q, status],
   );
   const rows = useMemo(() => {
     const found = new Set(shownFailures.map((each) => each.index));
@@ -111,7 +114,7 @@ export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run:
     return order ? kept.sort(order) : kept;
   }, [all.data, q && shownFailures, q, status, sort]);
 
-  const total = all.data?.length ?? decided(run);
+  const total = every.data?.length ?? decided(run);
   return (
     <>
       <div class="summary">
@@ -124,16 +127,12 @@ export function ResultsTab({ run, query: { q, status = "", sort = "" } }: { run:
       {chosen.length === 0 && (
         <Problems problems={run.problems.filter((each) => matches(`${each.suite} ${each.kind} ${each.message}`))} />
       )}
-      {failures(run) > 0 && (
-        <Await loaded={failed}>
-          {({ next }) => <Failures run={run} failed={shownFailures} partial={next !== null} />}
-        </Await>
-      )}
+      <Failures run={run} failed={shownFailures} partial={failed.next !== null} />
       <Section
         title="Cases"
         note={
           <span role="status">
-            {all.data && rows.length < total ? `${count(rows.length)} of ${count(total)}` : count(total)}
+            {every.data && rows.length < total ? `${count(rows.length)} of ${count(total)}` : count(total)}
           </span>
         }
         actions={

@@ -1,6 +1,6 @@
 // One run: where it ran, how it stands, and a tab for each way to look at it.
 import { useGet } from "../../api/load";
-import { useRun } from "../../api/run";
+import { useOverview, type Overview } from "../../api/run";
 import type { Case, Page, Run } from "../../api/types";
 import { dateTime, sentence } from "../../lib/format";
 import { href, runHref, standalone, usePlace } from "../../lib/router";
@@ -37,7 +37,8 @@ function RunFacts({ run }: { run: Run }) {
   );
 }
 
-function RunPage({ run, tab, reload }: { run: Run; tab: string; reload: () => void }) {
+function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; reload: () => void }) {
+  const { run } = overview;
   const { query } = usePlace();
   const measured = useGet<Page<Case>>(`runs/${run.id}/cases`, { measured: true, limit: 1 }, isLive(run));
   const tabs = ["", "timeline", ...(measured.data?.items.length || tab === "benchmarks" ? ["benchmarks"] : [])];
@@ -78,7 +79,7 @@ function RunPage({ run, tab, reload }: { run: Run; tab: string; reload: () => vo
           </a>
         ))}
       </nav>
-      {tab === "" && <ResultsTab run={run} query={query} />}
+      {tab === "" && <ResultsTab overview={overview} query={query} />}
       {tab === "timeline" && <TimelineTab run={run} />}
       {tab === "benchmarks" && <BenchmarksTab run={run} />}
     </>
@@ -86,6 +87,10 @@ function RunPage({ run, tab, reload }: { run: Run; tab: string; reload: () => vo
 }
 
 export function RunView({ id, tab = "" }: { id: string; tab?: string }) {
-  const loaded = useRun(id);
-  return <Await loaded={loaded}>{(run) => <RunPage key={run.uid} run={run} tab={tab} reload={loaded.reload} />}</Await>;
+  const loaded = useOverview(id);
+  return (
+    <Await loaded={loaded}>
+      {(overview) => <RunPage key={overview.run.uid} overview={overview} tab={tab} reload={loaded.reload} />}
+    </Await>
+  );
 }

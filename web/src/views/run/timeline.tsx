@@ -116,11 +116,9 @@ export function TimelineTab({ run }: { run: Run }) {
   return (
     <Await loaded={loaded}>
       {({ items }) =>
-        items.length === 0 || (run.origin === "imported" && most(items.map((child) => child.started_s)) === 0) ? (
+        items.every((child) => (run.origin === "imported" ? child.started_s : child.ended_s) === 0) ? (
           <Empty title="There is no timeline">
-            <p>
-              {run.origin === "imported" ? "The imported file does not say when its cases ran." : "No case has run."}
-            </p>
+            <p>{items.length > 0 ? "These results do not say when their cases ran." : "No case has run."}</p>
           </Empty>
         ) : (
           <>
