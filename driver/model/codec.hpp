@@ -10,6 +10,7 @@
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <ctime>
 
 namespace testd {
@@ -94,6 +95,61 @@ private:
     Json object_ = Json::object();
 };
 
+/// Writes what `Writer` would, straight into text. That is several times quicker than building a tree first.
+class TextWriter {
+public:
+    template <class Value>
+    void write(const Value& value) {
+        if constexpr (std::is_integral_v<Value>) {
+            text += fmt::to_string(value);
+        } else if constexpr (std::is_floating_point_v<Value>) {
+            const auto digits = std::isfinite(value) ? fmt::to_string(value) : "null";
+            text.append(digits).append(digits.find_first_of(".en") == std::string::npos ? ".0" : "");
+        } else if constexpr (std::same_as<Value, std::string>) {
+            write_string(value);
+        } else if constexpr (Named<Value>) {
+            write_string(name_of(value));
+        } else if constexpr (std::same_as<Value, Duration>) {
+            write(to_seconds(value));
+        } else if constexpr (std::same_as<Value, Timestamp>) {
+            write_string(Writer::write(value).template get<std::string>());
+        } else if constexpr (Optional<Value>) {
+            value ? write(*value) : void(text += "null");
+        } else if constexpr (List<Value> || std::same_as<Value, Dim3>) {
+            text += '[';
+            for (const auto& item : value) {
+                if (text.back() != '[') text += ',';
+                write(item);
+            }
+            text += ']';
+        } else {
+            text += '{';
+            fields(*this, const_cast<Value&>(value));
+            text += '}';
+        }
+    }
+
+    void operator()(std::string_view key, const auto& value) {
+        text.append(text.back() == '{' ? "\"" : ",\"").append(key).append("\":");
+        write(value);
+    }
+    void derived(std::string_view key, const auto& value) { (*this)(key, value); }
+
+    std::string text;
+
+private:
+    void write_string(std::string_view value) {
+        const auto is_plain = [](char letter) {
+            return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+        };
+        if (std::ranges::all_of(value, is_plain)) {
+            text.append(1, '"').append(value).append(1, '"');
+        } else {
+            text += Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+        }
+    }
+};
+
 class Reader {
 public:
     template <class Value>
@@ -168,7 +224,9 @@ private:
 
 template <class Value>
 std::string encode(const Value& value) {
-    return codec::Writer::write(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+    codec::TextWriter writer;
+    writer.write(value);
+    return std::move(writer.text);
 }
 
 template <class Value>
