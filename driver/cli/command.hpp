@@ -41,6 +41,30 @@ struct Subcommand {
     std::function<int()> run; ///< Returns the exit status.
 };
 
+// Each is defined in the file of its name.
+Subcommand run_command(Options& options);
+Subcommand list_command(Options& options);
+Subcommand compare_command(Options& options);
+Subcommand runs_command(Options& options);
+Subcommand show_command(Options& options);
+Subcommand history_command(Options& options);
+Subcommand health_command(Options& options);
+Subcommand changes_command(Options& options);
+Subcommand trend_command(Options& options);
+Subcommand import_command(Options& options);
+Subcommand export_command(Options& options);
+Subcommand prune_command(Options& options);
+Subcommand backup_command(Options& options);
+Subcommand serve_command(Options& options);
+Subcommand submit_command(Options& options);
+Subcommand cancel_command(Options& options);
+Subcommand resend_command(Options& options);
+Subcommand token_command(Options& options);
+Subcommand doctor_command(Options& options);
+Subcommand completions_command(Options& options);
+Subcommand manual_command(Options& options);
+Subcommand slurm_task_command(Options& options);
+
 /// The options of each command write to `options`, which outlives them.
 std::vector<Subcommand> all_commands(Options& options);
 

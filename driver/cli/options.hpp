@@ -17,11 +17,11 @@ Option required(Option option);
 
 /// `target` is an Enum, or an optional one.
 template <Named Enum>
-Option choice_option(std::string option_names, std::string value, std::string help, auto& target) {
+Option choice_option(const std::string& option_names, const std::string& value, const std::string& help, auto& target) {
     const auto all = names(Enum{});
-    return {.names = std::move(option_names),
-            .value = std::move(value),
-            .help = std::move(help),
+    return {.names = option_names,
+            .value = value,
+            .help = help,
             .take = [&target](const std::string& name) { target = from_name<Enum>(name).value_or(Enum{}); },
             .choices = {all.begin(), all.end()}};
 }
