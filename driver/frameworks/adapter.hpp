@@ -73,6 +73,11 @@ public:
     /// Equal for a case's name as it is listed, and as a build system spells it.
     [[nodiscard]] virtual std::string entry_key(std::string_view name) const { return std::string(name); }
 
+    /// Where selecting all of `cases` would take the framework long, a part that it selects quickly.
+    [[nodiscard]] virtual std::span<const std::size_t> quick_part(std::span<const std::size_t> cases) const {
+        return cases;
+    }
+
     /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
 

@@ -43,6 +43,38 @@ std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& out
     return names;
 }
 
+/// One of the runs of neighbouring cases, as equal as can be, that v3 divides its list into.
+struct Block {
+    std::size_t count = 1;
+    std::size_t index = 0;
+
+    [[nodiscard]] std::size_t start(std::size_t total) const {
+        return (index * (total / count)) + std::min(index, total % count);
+    }
+    [[nodiscard]] std::size_t end(std::size_t total) const { return Block{count, index + 1}.start(total); }
+};
+
+/// The longest one that lies within `neighbours`. There is one of about half their number or more.
+Block block_within(std::span<const std::size_t> neighbours, std::size_t total) {
+    for (Block block{.count = total / (neighbours.size() + 1) + 1};; ++block.count) {
+        const auto near = neighbours.front() / ((total / block.count) + 1);
+        for (block.index = near; block.index < block.count && block.end(total) <= neighbours.back() + 1;
+             ++block.index) {
+            if (block.start(total) >= neighbours.front()) return block;
+        }
+    }
+}
+
+std::span<const std::size_t> longest_run_of_neighbours(std::span<const std::size_t> cases) {
+    auto longest = cases.first(0);
+    for (std::size_t start = 0, end = 1; end <= cases.size(); ++end) {
+        if (end < cases.size() && cases[end] == cases[end - 1] + 1) continue;
+        if (end - start > longest.size()) longest = cases.subspan(start, end - start);
+        start = end;
+    }
+    return longest;
+}
+
 class Catch2Adapter final : public Adapter {
 public:
     Catch2Adapter(Command command, Version version) : command_(std::move(command)), version_(version) {
@@ -87,10 +119,21 @@ public:
         return cases;
     }
 
+    [[nodiscard]] std::span<const std::size_t> quick_part(std::span<const std::size_t> cases) const override {
+        const auto neighbours = longest_run_of_neighbours(cases);
+        if (!is_slow_to_name(neighbours.size() / 2)) return cases;
+        const auto block = block_within(neighbours, names_.size());
+        const auto start = block.start(names_.size());
+        return neighbours.subspan(start - neighbours.front(), block.end(names_.size()) - start);
+    }
+
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = base_launch(probing_);
-        // Catch2 tries every name on every case, so a filter is given only where one is needed.
-        if (cases.size() != names_.size()) select(launch, cases);
+        if (const auto block = as_block(cases)) {
+            ask_for(*block, launch);
+        } else if (cases.size() != names_.size()) {
+            select(launch, cases);
+        }
 
         auto running = cases;
         if (const auto overlap = overlaps_.find(cases.front()); overlap != overlaps_.end()) {
@@ -100,8 +143,7 @@ public:
             } else {
                 // A shard picks one case from those that the filter cannot tell apart.
                 const auto position = std::ranges::find(all, cases.front()) - all.begin();
-                launch.command.argv.insert(launch.command.argv.end(), {"--shard-count", std::to_string(all.size()),
-                                                                       "--shard-index", std::to_string(position)});
+                ask_for({all.size(), static_cast<std::size_t>(position)}, launch);
             }
         }
         ExpectedCases expected;
@@ -118,6 +160,28 @@ private:
         Launch launch{.command = command_};
         if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::xml};
         return launch;
+    }
+
+    /// Catch2 tries every name on every case, which takes a tenth of a second for a million pairs.
+    [[nodiscard]] bool is_slow_to_name(std::size_t count) const {
+        constexpr std::size_t most_pairs = 1'000'000;
+        constexpr std::size_t least_block = 10;
+        return version_ == Version::v3 && count >= least_block && count * names_.size() > most_pairs &&
+               !has_catch2_option(command_.argv, "--shard-count");
+    }
+
+    [[nodiscard]] std::optional<Block> as_block(std::span<const std::size_t> cases) const {
+        const auto total = names_.size();
+        if (cases.size() == total || !is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size())
+            return std::nullopt;
+        const auto block = block_within(cases, total);
+        return block.end(total) - block.start(total) == cases.size() ? std::optional(block) : std::nullopt;
+    }
+
+    static void ask_for(Block block, Launch& launch) {
+        auto& argv = launch.command.argv;
+        argv.insert(argv.end(),
+                    {"--shard-count", std::to_string(block.count), "--shard-index", std::to_string(block.index)});
     }
 
     void select(Launch& launch, std::span<const std::size_t> cases) const {

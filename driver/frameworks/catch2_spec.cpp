@@ -3,7 +3,6 @@
 #include "model/text.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 namespace testd {
 namespace {
@@ -27,12 +26,6 @@ Pattern pattern_for(std::string_view name) {
     pattern.open_end = pattern.text.size() < name.size() || name.ends_with('*');
     pattern.open_start = name.starts_with('*') || name.starts_with("exclude:");
     return pattern;
-}
-
-std::string lowered(std::string_view text) {
-    std::string lower(text);
-    std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return lower;
 }
 
 /// A custom option is taken to have a value.
@@ -88,8 +81,8 @@ Catch2Overlaps find_catch2_overlaps(const std::vector<std::string>& names) {
     std::vector<std::string> lower;
     std::unordered_map<std::string, std::vector<std::size_t>> equal;
     for (const auto& name : names) {
-        equal[lowered(trim(name))].push_back(lower.size());
-        lower.push_back(lowered(trim(name)));
+        equal[lower_case(trim(name))].push_back(lower.size());
+        lower.push_back(lower_case(trim(name)));
     }
     Catch2Overlaps overlaps;
     for (std::size_t index = 0; index < names.size(); ++index) {

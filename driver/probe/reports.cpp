@@ -13,9 +13,9 @@ constexpr std::size_t piece_size = 8192;
 
 bool in_case = false;
 
-void pass_on(std::string_view report, bool starts_case, bool ends_case) {
+void pass_on(std::string_view report, bool starts_case, bool ends_case, Send when = Send::now) {
     ends_case = ends_case && in_case;
-    send_report(report.data(), report.size(), starts_case || ends_case ? Send::with_next_frame : Send::now);
+    send_report(report.data(), report.size(), starts_case || ends_case ? Send::with_next_frame : when);
     in_case = starts_case || (in_case && !ends_case);
     if (starts_case) on_case_start();
     if (ends_case) on_case_end();
@@ -45,7 +45,14 @@ public:
         const std::string_view report(pending_.data(), pending_size_);
         pending_size_ = 0;
         // doctest closes at once the tag of a case that it lists or skips.
-        pass_on(report, tag.starts_with("<TestCase ") && !report.ends_with("/>"), tag == "</TestCase>");
+        const bool opens = !tag.empty() && !tag.starts_with("</") && !tag.starts_with("<?") && !tag.starts_with("<!") &&
+                           !report.ends_with("/>");
+        depth_ += static_cast<int>(opens) - static_cast<int>(tag.starts_with("</"));
+        // Each call wakes the driver. Only the report's end and a failure must not die with the process.
+        const bool is_urgent =
+            depth_ == 0 || tag.starts_with("</Ex") || tag.starts_with("</Fa") || tag.starts_with("</Message");
+        pass_on(report, opens && tag.starts_with("<TestCase "), tag == "</TestCase>",
+                is_urgent ? Send::now : Send::with_next_frame);
     }
 
 private:
@@ -53,6 +60,7 @@ private:
     std::size_t pending_size_ = 0;
     std::array<char, 16> tag_{};
     std::size_t tag_size_ = 0;
+    int depth_ = 0;
     bool in_tag_ = false;
     bool in_quotes_ = false;
 };

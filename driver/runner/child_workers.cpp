@@ -43,7 +43,9 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
     const auto& plan = plan_->suites[batch.suite];
     Worker worker{.suite = batch.suite, .purpose = batch.purpose, .start = Clock::now(), .grant = std::move(next_)};
     const auto card = worker.grant->cards().front();
-    auto launch = plan_->adapters[batch.suite]->batch(batch.cases);
+    const auto& adapter = *plan_->adapters[batch.suite];
+    // The cases that a child leaves are queued again, except in a replay.
+    auto launch = adapter.batch(batch.purpose == Purpose::first ? adapter.quick_part(batch.cases) : batch.cases);
     launch.launch.keeps_descendants = !plan.suite.ties.sets_up.empty();
     auto& environment = launch.launch.command.environment;
     show_cards(plan.suite, *request_, tenant_, *worker.grant, environment);

@@ -89,3 +89,11 @@ def test_the_command_that_reproduces_a_failure_pins_the_seed(lab):
 def test_cases_after_catch2_s_own_abort_still_run(lab, kind):
     run = lab.run(lab.suite({"a": "fail no", "b": "pass"}, kind), "--", "--abort")
     assert (run.statuses, run.problems) == (["failed", "passed"], [])
+
+
+def test_a_large_suite_resumes_after_crashes_and_runs_each_case_once(lab):
+    crashes = {701, 2222}
+    cases = {f"case {number}": "segv" if number in crashes else "pass" for number in range(4000)}
+    run = lab.run(lab.suite(cases, "catch2"), jobs=2)
+    assert run.statuses == ["crashed" if number in crashes else "passed" for number in range(4000)]
+    assert (run.problems, sum(len(case["attempts"]) for case in run.report["cases"])) == ([], 4002)
