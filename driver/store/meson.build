@@ -7,6 +7,7 @@ core_sources += files(
   'queries.cpp',
   'recorder.cpp',
   'reports.cpp',
+  'result_writer.cpp',
   'run_views.cpp',
   'run_writer.cpp',
   'schema.cpp',

@@ -16,9 +16,6 @@ std::string decompress(std::string_view frame);
 /// Adds a queued run with that request, project, uid, origin and time of creation.
 RunId insert_run(Database& database, const Run& run, const std::string& owner);
 
-/// Adds one row to `results`, and those that go with it. It moves logs and measurements out of `result`.
-void insert_result(Database& database, RunId run, std::size_t sequence, std::int64_t case_id, CaseResult& result);
-
 /// Finishes an unfinished run, within the caller's transaction.
 void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp finished_at);
 

@@ -4,30 +4,8 @@
 #include "model/json.hpp"
 #include "store/rows.hpp"
 
-#include <bit>
-
 namespace testd {
 namespace {
-
-/// Whether its row in `results` says all that there is to say.
-bool is_plain_pass(const CaseResult& result) {
-    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
-           result.message.empty() && !result.runs_alone && !result.needs_card &&
-           result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
-}
-
-void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
-                         const std::vector<Measurement>& measurements) {
-    static_assert(std::endian::native == std::endian::little);
-    std::size_t position = 0;
-    for (const auto& each : measurements) {
-        const auto bound = [&](double end) { return each.low != each.high ? std::optional(Real{end}) : std::nullopt; };
-        const Blob samples{{reinterpret_cast<const char*>(each.samples.data()), each.samples.size() * sizeof(float)}};
-        database.run("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, attempt,
-                     position++, each.name, each.unit, Real{each.value}, bound(each.low), bound(each.high),
-                     each.headline, samples);
-    }
-}
 
 std::string model_of(const Provenance& provenance) {
     return provenance.gpus.empty() ? "" : provenance.gpus.front().name;
@@ -35,28 +13,9 @@ std::string model_of(const Provenance& provenance) {
 
 } // namespace
 
-void insert_result(Database& database, RunId run, std::size_t sequence, std::int64_t case_id, CaseResult& result) {
-    const auto& deciding = result.deciding_attempt();
-    database.run("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, case_id,
-                 result.index, column_of(result.status), result.attempts.size(), deciding.duration.count(),
-                 deciding.started.count(), deciding.child, deciding.device, deciding.started_cuda, deciding.gpu_memory);
-    if (is_failure(result.status)) {
-        database.run("INSERT INTO failures (run_id, sequence, case_id, status, message) VALUES (?, ?, ?, ?, ?)", run,
-                     sequence, case_id, column_of(result.status), headline_of(result.message));
-    } else if (result.status == Status::skipped) {
-        database.run("INSERT INTO skips VALUES (?, ?, ?)", run, headline_of(result.message), sequence);
-    }
-    for (std::size_t number = 0; number < result.attempts.size(); ++number) {
-        insert_measurements(database, run, sequence, number, std::exchange(result.attempts[number].measurements, {}));
-        const auto log = std::exchange(result.attempts[number].log, {});
-        if (!log.empty())
-            database.run("INSERT INTO logs VALUES (?, ?, ?, ?)", run, sequence, number, Blob{compress(log)});
-    }
-    if (!is_plain_pass(result)) database.run("INSERT INTO details VALUES (?, ?, ?)", run, sequence, encode(result));
-}
-
 RunWriter::RunWriter(Store& store, RunId run)
-    : store_(&store), database_(&store.database()), run_(store.find_run(run).value()), first_index_(run_.total) {}
+    : store_(&store), database_(&store.database()), run_(store.find_run(run).value()), first_index_(run_.total),
+      results_(*database_, run) {}
 
 void RunWriter::write(std::span<Event> events) {
     Transaction transaction(*database_, Transaction::Mode::write);
@@ -68,6 +27,7 @@ void RunWriter::write(std::span<Event> events) {
                               [](const Heartbeat&) {}},
                    event);
     }
+    results_.flush();
     database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(run_.counts), run_.id);
     // A sanitizer's times are no baseline.
     if (std::exchange(has_benchmarks_, false) && !run_.request.sanitizer)
@@ -142,7 +102,7 @@ void RunWriter::write_result(CaseResult& result) {
     if (run_.origin == Origin::here) learn_from(result, known);
     has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
     needs_marks_ = needs_marks_ || is_failure(result.status);
-    insert_result(*database_, run_.id, run_.counts.sum(), known.id, result);
+    results_.add(run_.counts.sum(), known.id, result);
 }
 
 void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/event.hpp"
+#include "store/result_writer.hpp"
 #include "store/store.hpp"
 
 #include <span>
@@ -34,6 +35,7 @@ private:
     Database* database_;
     Run run_;
     std::size_t first_index_;
+    ResultWriter results_;
     std::vector<KnownCase> cases_; ///< By `CaseResult::index`.
     bool has_benchmarks_ = false;
     bool needs_marks_ = false;

@@ -8,6 +8,7 @@
 #include "process/identity.hpp"
 #include "process/random.hpp"
 #include "projects/git.hpp"
+#include "store/result_writer.hpp"
 #include "store/rows.hpp"
 #include "store/schema.hpp"
 
@@ -21,27 +22,30 @@ void add_missing_results(Database& database, Run& run, const std::string& reason
     for (auto rows = database.query("SELECT case_index FROM results WHERE run_id = ?", run.id); rows.next();) {
         present.at(rows.count()) = true;
     }
-    for (auto rows = database.query("SELECT first_index, case_ids FROM plans WHERE run_id = ?", run.id);
-         rows.next();) {
+    ResultWriter results(database, run.id);
+    for (auto rows = database.query("SELECT first_index, case_ids FROM plans WHERE run_id = ?", run.id); rows.next();) {
         auto index = rows.count();
         const auto planned = rows.bytes();
         for (const auto id : split(planned, ',')) {
             CaseResult result{.index = index++, .status = Status::not_run, .message = reason};
             if (present.at(result.index)) continue;
             ++run.counts[Status::not_run];
-            insert_result(database, run.id, run.counts.sum(), parse_number<std::int64_t>(id).value_or(0), result);
+            results.add(run.counts.sum(), parse_number<std::int64_t>(id).value_or(0), result);
         }
     }
+    results.flush();
 }
 
 } // namespace
 
 RunId insert_run(Database& database, const Run& run, const std::string& owner) {
     const auto& request = run.request;
-    const auto id = database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, uid, origin, owner, request) "
+    const auto id = database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
+                                    "uid, origin, owner, request) "
                                     "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                    run.provenance.project, request.branch, request.commit, request.sanitizer ? name_of(*request.sanitizer) : "",
-                                    name_of(RunStatus::queued), column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
+                                    run.provenance.project, request.branch, request.commit,
+                                    request.sanitizer ? name_of(*request.sanitizer) : "", name_of(RunStatus::queued),
+                                    column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
     for (const auto& tag : request.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
     return id;
 }
@@ -51,7 +55,8 @@ void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp fi
     auto& database = store.database();
     if (run.counts.sum() < run.total) add_missing_results(database, run, conclusion.message);
     if (run.origin == Origin::here) {
-        database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1)", run.id);
+        database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1)",
+                     run.id);
     }
     database.run("DELETE FROM plans WHERE run_id = ?", run.id);
     if (!run.request.sanitizer) {
@@ -68,7 +73,10 @@ void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp fi
 Store::Store(const std::string& path) : database_(open_database(path)) {}
 
 RunId Store::create_run(const RunRequest& request) {
-    const Run run{.uid = random_hex(), .request = request, .provenance = {.project = project_of(request)}, .created_at = timestamp_now()};
+    const Run run{.uid = random_hex(),
+                  .request = request,
+                  .provenance = {.project = project_of(request)},
+                  .created_at = timestamp_now()};
     Transaction transaction(database_, Transaction::Mode::write);
     const auto id = insert_run(database_, run, own_identity());
     transaction.commit();
@@ -76,7 +84,8 @@ RunId Store::create_run(const RunRequest& request) {
 }
 
 void Store::start_run(RunId id) {
-    database_.run("UPDATE runs SET status = ?, owner = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running), own_identity(), now_ms(), id);
+    database_.run("UPDATE runs SET status = ?, owner = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running),
+                  own_identity(), now_ms(), id);
 }
 
 void Store::add_problem(RunId id, const Problem& problem) {
@@ -101,9 +110,9 @@ void Store::recover() {
     for (const auto id : orphans) {
         finish_run(id, {RunStatus::interrupted, exit_status::machine_fault, "the process that ran it died"});
     }
-    const auto abandoned = database_.integers(
-        "SELECT id FROM runs WHERE finished_at IS NULL AND (SELECT max(arrived_at) FROM shards WHERE run_id = runs.id) < ?",
-        column_of(timestamp_now() - std::chrono::days(1)));
+    const auto abandoned = database_.integers("SELECT id FROM runs WHERE finished_at IS NULL AND (SELECT "
+                                              "max(arrived_at) FROM shards WHERE run_id = runs.id) < ?",
+                                              column_of(timestamp_now() - std::chrono::days(1)));
     for (const auto id : abandoned) {
         finish_run(id, {RunStatus::interrupted, exit_status::machine_fault, "some of its shards never came"});
     }

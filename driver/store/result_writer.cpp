@@ -1,0 +1,85 @@
+#include "store/result_writer.hpp"
+
+#include "analysis/history.hpp"
+#include "model/json.hpp"
+#include "store/rows.hpp"
+
+#include <bit>
+
+namespace testd {
+namespace {
+
+/// Starting a statement costs about as much as a row does.
+constexpr std::size_t rows_at_once = 64;
+
+/// OR FAIL spares SQLite a journal for the statement. An error ends the whole transaction anyway.
+std::string insert_statement(std::size_t rows) {
+    std::string sql = "INSERT OR FAIL INTO results VALUES ";
+    for (std::size_t row = 0; row < rows; ++row) sql += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
+    sql.pop_back();
+    return sql;
+}
+
+/// Whether its row in `results` says all that there is to say.
+bool is_plain_pass(const CaseResult& result) {
+    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
+           result.message.empty() && !result.runs_alone && !result.needs_card &&
+           result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
+}
+
+void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
+                         const std::vector<Measurement>& measurements) {
+    static_assert(std::endian::native == std::endian::little);
+    std::size_t position = 0;
+    for (const auto& each : measurements) {
+        const auto bound = [&](double end) { return each.low != each.high ? std::optional(Real{end}) : std::nullopt; };
+        const Blob samples{{reinterpret_cast<const char*>(each.samples.data()), each.samples.size() * sizeof(float)}};
+        database.run("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run, sequence, attempt,
+                     position++, each.name, each.unit, Real{each.value}, bound(each.low), bound(each.high),
+                     each.headline, samples);
+    }
+}
+
+} // namespace
+
+void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& result) {
+    static const auto statement = insert_statement(rows_at_once);
+    const auto& deciding = result.deciding_attempt();
+    waiting_.push_back({run_, sequence, case_id, result.index, column_of(result.status), result.attempts.size(),
+                        deciding.duration.count(), deciding.started.count(), deciding.child, deciding.device,
+                        deciding.started_cuda, deciding.gpu_memory});
+    if (waiting_.size() == rows_at_once) insert_waiting(statement, rows_at_once);
+
+    if (is_failure(result.status)) {
+        database_->run("INSERT INTO failures (run_id, sequence, case_id, status, message) VALUES (?, ?, ?, ?, ?)", run_,
+                       sequence, case_id, column_of(result.status), headline_of(result.message));
+    } else if (result.status == Status::skipped) {
+        database_->run("INSERT INTO skips VALUES (?, ?, ?)", run_, headline_of(result.message), sequence);
+    }
+    for (std::size_t number = 0; number < result.attempts.size(); ++number) {
+        insert_measurements(*database_, run_, sequence, number,
+                            std::exchange(result.attempts[number].measurements, {}));
+        const auto log = std::exchange(result.attempts[number].log, {});
+        if (!log.empty())
+            database_->run("INSERT INTO logs VALUES (?, ?, ?, ?)", run_, sequence, number, Blob{compress(log)});
+    }
+    if (!is_plain_pass(result)) database_->run("INSERT INTO details VALUES (?, ?, ?)", run_, sequence, encode(result));
+}
+
+void ResultWriter::flush() {
+    static const auto statement = insert_statement(1);
+    insert_waiting(statement, 1);
+}
+
+void ResultWriter::insert_waiting(const std::string& statement, std::size_t rows_each) {
+    for (auto row = waiting_.begin(); row != waiting_.end();) {
+        auto rows = database_->query(statement.c_str());
+        for (std::size_t count = 0; count < rows_each; ++count, ++row) {
+            for (const auto& value : *row) rows.bind(value);
+        }
+        rows.next();
+    }
+    waiting_.clear();
+}
+
+} // namespace testd

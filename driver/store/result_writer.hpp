@@ -1,0 +1,28 @@
+// Adds the results of one run to the store, within the caller's transaction.
+#pragma once
+
+#include "model/run.hpp"
+#include "store/sqlite.hpp"
+
+namespace testd {
+
+class ResultWriter {
+public:
+    ResultWriter(Database& database, RunId run) : database_(&database), run_(run) {}
+
+    /// It moves logs and measurements out of `result`. Its row in `results` may wait until `flush`.
+    void add(std::size_t sequence, std::int64_t case_id, CaseResult& result);
+    void flush();
+
+private:
+    static constexpr std::size_t columns = 12;
+    using Row = std::array<std::optional<std::int64_t>, columns>;
+
+    void insert_waiting(const std::string& statement, std::size_t rows_each);
+
+    Database* database_;
+    RunId run_;
+    std::vector<Row> waiting_;
+};
+
+} // namespace testd
