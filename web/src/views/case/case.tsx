@@ -32,7 +32,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
       <p class="controls standing">
         <StatusLabel status={status} pill />
         {result.duration_s > 0 && <span class="note">in {seconds(result.duration_s)}</span>}
-        {marked && <MarkTag mark={marked.standing} />}
+        {marked && status !== "flaky" && <MarkTag mark={marked.standing} />}
         {marked && <Since failed={marked} />}
       </p>
       <div class={standalone ? "" : "columns"}>

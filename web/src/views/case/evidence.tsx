@@ -71,12 +71,14 @@ export function Evidence({
   outcome: Outcome;
   omitted: number;
 }) {
-  const reports = failures.filter((each) => place(fault) && place(each) === place(fault)).slice(0, 1);
+  const reports = failures
+    .filter((each) => status === "faulted" && place(fault) && place(each) === place(fault))
+    .slice(0, 1);
   const [shown, more] = useFirst(
     failures.filter((each) => !reports.includes(each)),
     3,
   );
-  const told = (status === "faulted" && fault) || (status === "failed" && failures.length > 0);
+  const told = (status === "faulted" && fault) || ((status === "failed" || status === "flaky") && failures.length > 0);
   return (
     <>
       {!told && (message || isFailure(status)) && (
@@ -90,11 +92,12 @@ export function Evidence({
           {message && !failures.some((each) => each.message === message) && <pre class="excerpt whole">{message}</pre>}
         </article>
       )}
-      {fault && <FaultCard fault={fault} message={status === "faulted" ? message : ""} reports={reports} />}
+      {fault && status === "faulted" && <FaultCard fault={fault} message={message} reports={reports} />}
       {shown.map((failure, number) => (
         <FailureCard key={number} failure={failure} />
       ))}
       {more}
+      {fault && status !== "faulted" && <FaultCard fault={fault} message="" reports={[]} />}
       {omitted > 0 && (
         <p class="note">{plural(omitted, "more failure")} came after these, and only their count was kept.</p>
       )}
