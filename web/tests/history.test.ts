@@ -57,6 +57,12 @@ test("a run is compared with the one before it", async ({ runs, page, open }) =>
   await expect(section(page, "Cases").locator("tbody tr").first()).toContainText(/Fixed.*Merge\.Stable/);
 });
 
+test("a project's first run has no base, which is no error", async ({ runs, page, open }) => {
+  await open(`/compare?candidate=${runs.good}`);
+  await expect(section(page, "Base")).toContainText("No earlier run");
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
 test("health names the flakiest and slowest cases, and groups skips", async ({ runs, page, open }) => {
   await open("/health?project=sorting");
   await expect(section(page, "Flakiest cases").locator("tbody tr")).toHaveText([/Merge\.Racy.*3 of 3100%/]);

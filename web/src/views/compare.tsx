@@ -1,5 +1,6 @@
 // Two runs side by side: the cases that changed, and a verdict for each benchmark.
-import { useGet } from "../api/load";
+import { asError, get } from "../api/client";
+import { useGet, useLoad } from "../api/load";
 
 import type { CaseState, Changes, Comparison, Page, Run, Verdict } from "../api/types";
 import { change, count, seconds, sentence, shortCommit, words } from "../lib/format";
@@ -192,8 +193,21 @@ function CaseChanges({ changes: { items, counts, base, run } }: { changes: Chang
   );
 }
 
+/** Null if no base is given and no earlier run can serve as one, as for a project's first run. */
+async function loadChanges(candidate: string, base?: string): Promise<Changes | null> {
+  const changes = () => get<Changes>("changes", { base, candidate, limit: 1000 });
+  if (base) return changes();
+  const { project } = await get<Run>(`runs/${candidate}`);
+  const earlier = await get<Page<Run>>("runs", { project, cursor: candidate, limit: 1 });
+  if (earlier.items.length === 0) return null;
+  return changes().catch((thrown) => {
+    if (asError(thrown).status === 400) return null;
+    throw thrown;
+  });
+}
+
 function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: string; wantedBase?: string }) {
-  const loaded = useGet<Changes>("changes", { base: wantedBase, candidate, limit: 1000 });
+  const loaded = useLoad(`changes ${wantedBase} ${candidate}`, () => loadChanges(candidate, wantedBase));
   const base = wantedBase ?? String(loaded.data?.base || "");
   // Only runs of one project can be compared.
   const project = recent.find((run) => String(run.id) === candidate)?.project;
@@ -210,14 +224,14 @@ function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: st
         )}
       </Heading>
       <div class="halves">
-        {loaded.data || loaded.error || base ? (
+        {loaded.data === null || base ? (
           <Side name="base" id={base} recent={alike} onChange={(id) => setQuery({ base: id })} />
         ) : (
           <div />
         )}
         <Side name="candidate" id={candidate} recent={recent} onChange={choose} />
       </div>
-      <Await loaded={loaded}>{(changes) => base && <CaseChanges changes={changes} />}</Await>
+      <Await loaded={loaded}>{(changes) => changes && <CaseChanges changes={changes} />}</Await>
       {base && <Benchmarks base={base} candidate={candidate} />}
     </>
   );
