@@ -83,7 +83,8 @@ std::optional<Shift> shift_between(const std::optional<CaseState>& before, const
     const bool failed_before = before && is_failure(before->status);
     if (is_failure(after->status)) return failed_before ? Shift::still_failing : Shift::broke;
     if (!before) return Shift::added;
-    if (!is_telling(after->status)) return is_telling(before->status) ? std::optional(Shift::stopped_running) : std::nullopt;
+    if (!is_telling(after->status))
+        return is_telling(before->status) ? std::optional(Shift::stopped_running) : std::nullopt;
     if (failed_before) return Shift::fixed;
     if (!is_telling(before->status)) return Shift::started_running;
     if (much_longer(*after, *before)) return Shift::slower;

@@ -52,7 +52,8 @@ std::vector<std::size_t> best_bounds(std::span<const double> logs, double penalt
 }
 
 /// Joins levels that differ too little, the nearest pair first. Returns the median of each that is left.
-std::vector<double> join_near_levels(std::span<const double> logs, std::vector<std::size_t>& bounds, double least_shift) {
+std::vector<double> join_near_levels(std::span<const double> logs, std::vector<std::size_t>& bounds,
+                                     double least_shift) {
     const auto level = [&](std::size_t at) { return median_of(logs.subspan(bounds[at], bounds[at + 1] - bounds[at])); };
     std::vector<double> levels;
     for (std::size_t at = 0; at + 1 < bounds.size(); ++at) levels.push_back(level(at));

@@ -18,7 +18,11 @@ void Timeline::add(const CaseResult& result) {
 void Timeline::add(std::size_t case_index, std::string_view suite, const Attempt& attempt) {
     const auto [entry, is_new] = children_.try_emplace(attempt.child);
     auto& span = entry->second;
-    if (is_new) span = {.child = attempt.child, .suite = std::string(suite), .purpose = attempt.purpose, .started = attempt.started};
+    if (is_new)
+        span = {.child = attempt.child,
+                .suite = std::string(suite),
+                .purpose = attempt.purpose,
+                .started = attempt.started};
     if (attempt.device) span.device = attempt.device;
     span.started = std::min(span.started, attempt.started);
     span.ended = std::max(span.ended, attempt.started + attempt.duration);

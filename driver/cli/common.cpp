@@ -34,7 +34,8 @@ std::vector<std::string> report_paths(const Options& options) {
 
 bool same_file(const fs::path& one, const fs::path& other) {
     std::error_code ignored;
-    return fs::equivalent(one, other, ignored) || fs::weakly_canonical(fs::absolute(one), ignored) == fs::weakly_canonical(fs::absolute(other), ignored);
+    return fs::equivalent(one, other, ignored) ||
+           fs::weakly_canonical(fs::absolute(one), ignored) == fs::weakly_canonical(fs::absolute(other), ignored);
 }
 
 void check_report(const std::string& path, const Options& options, const std::vector<std::string>& inputs) {
@@ -127,7 +128,8 @@ void write_reports(const Options& options, const RunReport& report) {
     std::ofstream summary(path, std::ios::app);
     write_markdown(summary, report);
     // Nobody asked for it, so it must not change the verdict.
-    if (!(summary << '\n').flush()) print_error(fmt::format("cannot write the step summary {}: {}", path, std::strerror(errno)));
+    if (!(summary << '\n').flush())
+        print_error(fmt::format("cannot write the step summary {}: {}", path, std::strerror(errno)));
 }
 
 void write_file(const std::string& path, const std::function<void(std::ostream&)>& write) {

@@ -27,7 +27,8 @@ Store open_existing(const Options& options);
 bool is_program(const std::string& path);
 
 /// Throws UsageError, before any work is done, if a report could not be written or would destroy an input.
-void check_reports(const Options& options, const std::vector<std::string>& inputs = {}, const std::string& other_output = "");
+void check_reports(const Options& options, const std::vector<std::string>& inputs = {},
+                   const std::string& other_output = "");
 
 bool names_reports(const Options& options);
 void write_report_files(const Options& options, const RunReport& report);

@@ -51,7 +51,8 @@ Subcommand run_command(Options& options) {
             .options = {selection_options(options.request),
                         execution_options(options.request),
                         slurm_options(options.request.slurm),
-                        {json_option(options), junit_option(options), html_option(options), store_option(options), report_to_option(*report_to)}},
+                        {json_option(options), junit_option(options), html_option(options), store_option(options),
+                         report_to_option(*report_to)}},
             .footer = std::string(examples) + exit_statuses,
             .run = [&options, report_to] { return run_suites(options, *report_to); }};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/slurm.hpp"
-#include "execution/here.hpp"
+#include "runner/here.hpp"
 
 namespace testd {
 

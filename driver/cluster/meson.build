@@ -1,7 +1,4 @@
 core_sources += files(
-  '../runner/durations.cpp',
-  '../runner/groups.cpp',
-  '../runner/sharding.cpp',
   'coordinator.cpp',
   'fleet.cpp',
   'messages.cpp',
@@ -12,4 +9,3 @@ core_sources += files(
   'task.cpp',
   'worklist.cpp',
 )
-cli_sources += files('../cli/completions.cpp', '../cli/manual.cpp', '../cli/slurm.cpp')

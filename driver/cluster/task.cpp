@@ -1,13 +1,13 @@
 #include "cluster/task.hpp"
 
 #include "cluster/reporter.hpp"
-#include "execution/here.hpp"
 #include "gpu/inventory.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/environment.hpp"
 #include "process/identity.hpp"
 #include "projects/targets.hpp"
+#include "runner/here.hpp"
 
 #include <fmt/ranges.h>
 #include <poll.h>

@@ -46,7 +46,8 @@ Side benchmarks_of(const RunReport& report, bool with_suites) {
     return side;
 }
 
-Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites, const std::string& project) {
+Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites,
+                       const std::string& project) {
     auto runs = store.benchmark_runs(project, model_of(gpus), std::nullopt, most_runs + except.size());
     std::erase_if(runs, [&](RunId id) { return std::ranges::count(except, id) > 0; });
     return times_of(store, runs, with_suites);
@@ -63,7 +64,8 @@ Comparisons compare_runs(Store& store, RunId base, RunId candidate, const GateRu
     // A benchmark that went wrong has no time.
     for (const auto& failure : marked_failures(store, candidate, 0, after.run.total).items) {
         if (before.contains(failure.suite + std::string(after_suite) + failure.name))
-            after.cases.push_back({.suite = failure.suite, .name = failure.name, .status = failure.status, .message = failure.message});
+            after.cases.push_back(
+                {.suite = failure.suite, .name = failure.name, .status = failure.status, .message = failure.message});
     }
     const auto& provenance = after.run.provenance;
     return {compare({before}, {benchmarks_of(after, true)},
@@ -86,7 +88,8 @@ BaselineOutcome compare_with_baseline(Store& store, RunId run, const std::vector
         std::erase_if(base, [&](const auto& entry) { return !candidate.contains(entry.first); });
         if (base.empty()) continue;
 
-        const auto comparisons = compare({base}, {candidate}, recent_benchmarks(store, gpus, {run}, true, report.run.provenance.project), rules);
+        const auto comparisons = compare(
+            {base}, {candidate}, recent_benchmarks(store, gpus, {run}, true, report.run.provenance.project), rules);
         BaselineOutcome outcome{
             .summary = fmt::format("benchmarks against {:.8}: {}", commit, render_comparison_counts(comparisons))};
         for (const auto& comparison : comparisons) {

@@ -20,7 +20,8 @@ BaselineOutcome compare_with_baseline(Store& store, RunId run, const std::vector
 Comparisons compare_runs(Store& store, RunId base, RunId candidate, const GateRules& rules);
 
 /// The benchmarks of the latest runs on that model of GPU, but for the runs in `except`, oldest first.
-Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites, const std::string& project = "");
+Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites,
+                       const std::string& project = "");
 
 /// With `with_suites`, each name starts with its suite's.
 Side benchmarks_of(const RunReport& report, bool with_suites);

@@ -2,11 +2,11 @@
 
 #include "cluster/coordinator.hpp"
 #include "execution/baseline.hpp"
-#include "execution/here.hpp"
 #include "execution/secrets.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
+#include "runner/here.hpp"
 #include "runner/selection.hpp"
 #include "store/recorder.hpp"
 

@@ -2,5 +2,5 @@ core_sources += files(
   'baseline.cpp',
   'benchmark_program.cpp',
   'execute.cpp',
-  'here.cpp',
+  'secrets.cpp',
 )

@@ -18,7 +18,8 @@ void add_raw_logs(std::vector<RawLog>& logs, std::optional<std::size_t> result, 
         if (std::ranges::all_of(log, is_ascii) || !contains(encode(log), "\uFFFD")) continue;
         auto& bytes = logs.emplace_back(RawLog{result, number}).bytes;
         for (const char byte : log) {
-            bytes += is_ascii(byte) && byte != '%' ? std::string(1, byte) : fmt::format("%{:02x}", static_cast<unsigned char>(byte));
+            bytes += is_ascii(byte) && byte != '%' ? std::string(1, byte)
+                                                   : fmt::format("%{:02x}", static_cast<unsigned char>(byte));
         }
     }
 }
@@ -35,7 +36,8 @@ void restore_logs(RunReport& report, const std::vector<RawLog>& logs) {
         const bool exists = result ? *result < report.cases.size() && number < report.cases[*result].attempts.size()
                                    : number < report.run.problems.size();
         if (!exists) throw UsageError("\"raw_logs\" has a log of no attempt or problem");
-        (result ? report.cases[*result].attempts[number].log : report.run.problems[number].log) = decode_hex_escapes(bytes, "%");
+        (result ? report.cases[*result].attempts[number].log : report.run.problems[number].log) =
+            decode_hex_escapes(bytes, "%");
     }
 }
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'history_json.cpp',
   'json.cpp',
   'pattern.cpp',
   'text.cpp',

@@ -34,7 +34,9 @@ std::string project_of(const RunRequest& request) {
     if (!request.project.empty()) return request.project;
     std::error_code ignored;
     const auto folder = fs::weakly_canonical(fs::current_path(ignored) / request.directory / ".", ignored);
-    const auto name = [](const fs::path& path) { return (path.has_filename() ? path : path.parent_path()).filename().string(); };
+    const auto name = [](const fs::path& path) {
+        return (path.has_filename() ? path : path.parent_path()).filename().string();
+    };
     const auto target = request.targets.empty() ? folder : (folder / request.targets.front()).lexically_normal();
     for (auto place : {folder, target}) {
         for (; place.has_relative_path(); place = place.parent_path()) {
@@ -47,7 +49,8 @@ std::string project_of(const RunRequest& request) {
 Revision find_revision(const std::vector<std::string>& folders) {
     for (const auto& folder : folders) {
         const auto lines = git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});
-        if (lines && lines->size() == 2) return {folder, lines->front(), lines->back() == "HEAD" ? branch_in_ci() : lines->back()};
+        if (lines && lines->size() == 2)
+            return {folder, lines->front(), lines->back() == "HEAD" ? branch_in_ci() : lines->back()};
     }
     return {};
 }

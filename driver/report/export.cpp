@@ -46,12 +46,13 @@ void write_csv(std::ostream& out, const RunReport& report) {
                                        csv_place(attempt), is_failure(result.status) ? marks[result.index] : "");
         if (attempt.measurements.empty()) out << start << ",,,,,\r\n";
         for (const auto& each : attempt.measurements) {
-            out << fmt::format("{},{},{},{},{},{}\r\n", start, csv_text(each.name), each.value, each.low, each.high, csv_text(each.unit));
+            out << fmt::format("{},{},{},{},{},{}\r\n", start, csv_text(each.name), each.value, each.low, each.high,
+                               csv_text(each.unit));
         }
     }
     for (const auto& problem : run.problems) {
-        out << fmt::format("{},{},({} problem),problem,,{},,,,,,,,\r\n", run.id, csv_text(problem.suite), name_of(problem.kind),
-                           csv_text(problem.message));
+        out << fmt::format("{},{},({} problem),problem,,{},,,,,,,,\r\n", run.id, csv_text(problem.suite),
+                           name_of(problem.kind), csv_text(problem.message));
     }
 }
 

@@ -9,7 +9,9 @@ namespace testd {
 
 enum class ExportFormat : std::uint8_t { json, junit, csv, markdown };
 
-constexpr auto names(ExportFormat /*tag*/) { return std::to_array<std::string_view>({"json", "junit", "csv", "markdown"}); }
+constexpr auto names(ExportFormat /*tag*/) {
+    return std::to_array<std::string_view>({"json", "junit", "csv", "markdown"});
+}
 
 void write_export(std::ostream& out, const RunReport& report, ExportFormat format);
 

@@ -21,14 +21,16 @@ std::string escape(std::string_view text, std::string_view special) {
     constexpr std::size_t most_bytes = 4000;
     std::string escaped;
     for (const char letter : printable(trim(text.substr(0, most_bytes)))) {
-        escaped += contains(special, {&letter, 1}) ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
+        escaped +=
+            contains(special, {&letter, 1}) ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
     }
     return escaped;
 }
 
 std::string property(std::string_view text) { return escape(text, "%\n:,"); }
 
-std::string annotation(std::string_view level, std::string_view place, std::string_view title, std::string_view message) {
+std::string annotation(std::string_view level, std::string_view place, std::string_view title,
+                       std::string_view message) {
     return fmt::format("::{} {}title={}::{}\n", level, place, property(title), escape(message, "%\n"));
 }
 
@@ -65,7 +67,8 @@ std::string render_annotations(const RunReport& report, const std::string& works
         text += annotation("error", "", fmt::format("Run {}", name_of(run.status)), run.message);
     const auto problems = first_few(run.problems, report.failures.empty() ? most_annotations : most_annotations / 2);
     for (const auto& problem : problems) {
-        text += annotation("error", "", fmt::format("{}: {} problem", problem.suite, name_of(problem.kind)), problem.message);
+        text += annotation("error", "", fmt::format("{}: {} problem", problem.suite, name_of(problem.kind)),
+                           problem.message);
     }
 
     std::map<std::string, std::size_t> counts;

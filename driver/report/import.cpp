@@ -26,9 +26,15 @@ RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
     const auto suite = file.program.empty() ? file_stem : fs::path(file.program).filename().string();
     RunReport report;
     for (auto& [name, state] : file.states) {
-        Attempt attempt{.status = state.status, .message = state.message, .measurements = std::move(state.measurements)};
-        if (!file.gpus.empty()) attempt.device = parse_number<std::size_t>(between(name, " Device=", " ").value_or("")).value_or(0);
-        report.cases.push_back({.suite = suite, .name = name, .status = state.status, .message = state.message, .attempts = {std::move(attempt)}});
+        Attempt attempt{
+            .status = state.status, .message = state.message, .measurements = std::move(state.measurements)};
+        if (!file.gpus.empty())
+            attempt.device = parse_number<std::size_t>(between(name, " Device=", " ").value_or("")).value_or(0);
+        report.cases.push_back({.suite = suite,
+                                .name = name,
+                                .status = state.status,
+                                .message = state.message,
+                                .attempts = {std::move(attempt)}});
     }
     report.run.provenance.gpus = std::move(file.gpus);
     return report;
@@ -109,13 +115,15 @@ void file_as(const RunRequest& filing, Run& run) {
 
 } // namespace
 
-std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing, const Provenance& defaults) {
+std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing,
+                                    const Provenance& defaults) {
     std::vector<RunReport> reports;
     Gathering others;
     for (const auto& file : files) {
         try {
             if (trim(file.bytes).empty()) throw UsageError("it is empty");
-            auto exported = is_json(file.bytes) && contains(file.bytes, "\"cases\"") ? read_json(file.bytes) : std::nullopt;
+            auto exported =
+                is_json(file.bytes) && contains(file.bytes, "\"cases\"") ? read_json(file.bytes) : std::nullopt;
             if (!exported) {
                 others.add(file);
                 continue;

@@ -16,6 +16,7 @@ struct ImportFile {
 /// Each exported run stays a run, the oldest first. All the files of other tools make one more, which is filed as
 /// `filing` says, or else as `defaults` does. What `filing` says also overrides an exported run's own. Throws
 /// UsageError with the file and the cause.
-std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing, const Provenance& defaults = {});
+std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing,
+                                    const Provenance& defaults = {});
 
 } // namespace testd

@@ -26,7 +26,8 @@ Dialect dialect_of(Node suite) {
     const auto first = suite.child("testcase");
     if (!first.attribute("result").empty() || attribute(suite.parent(), "name") == "AllTests") return Dialect::gtest;
     if (attribute(suite, "hostname") == "tbd") return Dialect::catch2;
-    if (attribute(suite, "name") == "pytest" || attribute(suite.parent(), "name") == "pytest tests") return Dialect::pytest;
+    if (attribute(suite, "name") == "pytest" || attribute(suite.parent(), "name") == "pytest tests")
+        return Dialect::pytest;
     const bool named_twice = attribute(first, "name") == attribute(first, "classname");
     return named_twice && !first.attribute("status").empty() ? Dialect::ctest : Dialect::plain;
 }
@@ -60,8 +61,10 @@ Duration duration_of(Node node) {
     double seconds = 0;
     const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), seconds);
     constexpr double longest = 1e8;
-    if (!text.empty() && (error != std::errc{} || stop != std::to_address(text.end()) || !(std::abs(seconds) < longest))) {
-        throw UsageError(fmt::format("the time of {} is \"{}\", which is no number of seconds such as 0.25", attribute(node, "name"), given));
+    if (!text.empty() &&
+        (error != std::errc{} || stop != std::to_address(text.end()) || !(std::abs(seconds) < longest))) {
+        throw UsageError(fmt::format("the time of {} is \"{}\", which is no number of seconds such as 0.25",
+                                     attribute(node, "name"), given));
     }
     return from_seconds(std::max(seconds, 0.0));
 }
@@ -89,7 +92,8 @@ Failure read_failure(Node node, Dialect dialect) {
         summary = "";
     } else if (dialect == Dialect::catch2 && last.starts_with("at ") && take_place(last.substr(3), failure)) {
         body.remove_suffix(last.size());
-        if (const auto heading = first_line(body); heading == "FAILED:" || heading == "SKIPPED") body.remove_prefix(heading.size());
+        if (const auto heading = first_line(body); heading == "FAILED:" || heading == "SKIPPED")
+            body.remove_prefix(heading.size());
         failure.expression = std::exchange(summary, "");
         failure.values = trim(between(whole, "with expansion:\n", "\n").value_or(""));
     } else if (dialect == Dialect::pytest) {
@@ -105,7 +109,9 @@ Status failure_status(Node node, Dialect dialect) {
     if (dialect == Dialect::ctest) {
         const auto message = attribute(node, "message");
         if (message == "Timeout") return Status::timed_out;
-        constexpr auto deaths = std::to_array<std::string_view>({"SEGFAULT", "ILLEGAL", "NUMERICAL", "INTERRUPT", "OTHER_FAULT", "Subprocess ", "Child ", "Bus error", "SIG"});
+        constexpr auto deaths =
+            std::to_array<std::string_view>({"SEGFAULT", "ILLEGAL", "NUMERICAL", "INTERRUPT", "OTHER_FAULT",
+                                             "Subprocess ", "Child ", "Bus error", "SIG"});
         if (std::ranges::any_of(deaths, [&](auto death) { return message.starts_with(death); })) return Status::crashed;
     }
     const auto named = from_name<Status>(attribute(node, "type")).value_or(Status::failed);
@@ -117,15 +123,20 @@ void read_other_verdict(Node node, Dialect dialect, Attempt& attempt) {
     const auto status = attribute(node, "status");
     if (const auto skip = node.child("skipped")) {
         const auto reason = attribute(skip, "message");
-        attempt.message = dialect == Dialect::pytest && !reason.empty() ? std::string(reason) : read_failure(skip, dialect).message;
+        attempt.message =
+            dialect == Dialect::pytest && !reason.empty() ? std::string(reason) : read_failure(skip, dialect).message;
         // CTest writes a skip for a test that it could not start, though it fails the run.
-        attempt.status = dialect == Dialect::ctest && !reason.starts_with("SKIP_") && status != "disabled" ? Status::not_run : Status::skipped;
-    } else if (status == "disabled" || status == "notrun" || status == "skipped" || attribute(node, "result") == "skipped") {
+        attempt.status = dialect == Dialect::ctest && !reason.starts_with("SKIP_") && status != "disabled"
+                             ? Status::not_run
+                             : Status::skipped;
+    } else if (status == "disabled" || status == "notrun" || status == "skipped" ||
+               attribute(node, "result") == "skipped") {
         attempt.status = Status::skipped;
         attempt.message = status == "disabled" || attribute(node, "result") == "suppressed" ? "disabled" : "";
     } else if (status == "fail" || status == "failed") {
         attempt.status = Status::failed;
-    } else if (const auto flake = node.find_child([](Node child) { return is_named(child, "flakyFailure") || is_named(child, "flakyError"); })) {
+    } else if (const auto flake = node.find_child(
+                   [](Node child) { return is_named(child, "flakyFailure") || is_named(child, "flakyError"); })) {
         attempt.status = Status::flaky;
         attempt.message = attribute(flake, "message");
     }
@@ -134,7 +145,8 @@ void read_other_verdict(Node node, Dialect dialect, Attempt& attempt) {
 Attempt read_attempt(Node node, Dialect dialect) {
     Attempt attempt{.status = Status::passed, .duration = duration_of(node)};
     // Catch2 writes both a skip and a failure for a case that may fail.
-    const bool excused = dialect == Dialect::catch2 && contains(attribute(node.child("skipped"), "message"), "!mayfail");
+    const bool excused =
+        dialect == Dialect::catch2 && contains(attribute(node.child("skipped"), "message"), "!mayfail");
     for (const auto child : node.children()) {
         if (is_named(child, "system-out") || is_named(child, "system-err")) attempt.log += text_of(child);
         if (excused || (!is_named(child, "failure") && !is_named(child, "error"))) continue;
@@ -162,7 +174,8 @@ public:
     Reader(RunReport& report, const std::string& file_stem) : report_(&report), file_stem_(&file_stem) {}
 
     bool for_each(Node& node) override {
-        if (!node.child("testcase").empty() || (is_named(node, "testsuite") && node.child("testsuite").empty())) read_suite(node);
+        if (!node.child("testcase").empty() || (is_named(node, "testsuite") && node.child("testsuite").empty()))
+            read_suite(node);
         return true;
     }
 
@@ -181,20 +194,23 @@ private:
                 continue;
             }
             auto own_name = case_name(node, dialect);
-            add_case({.suite = dialect == Dialect::ctest ? own_name : name, .name = own_name}, std::move(attempt), dialect);
+            add_case({.suite = dialect == Dialect::ctest ? own_name : name, .name = own_name}, std::move(attempt),
+                     dialect);
         }
         const auto declared = suite.attribute("failures").as_ullong() + suite.attribute("errors").as_ullong();
         if (declared > 0 && !went_wrong && suite.child("testsuite").empty()) {
-            report_->run.problems.push_back({name, ProblemKind::setup,
-                                             fmt::format("its report counts {}, but shows none in a case", count_of(declared, "failure")),
-                                             text_of(suite.child("error")) + text_of(suite.child("system-err"))});
+            report_->run.problems.push_back(
+                {name, ProblemKind::setup,
+                 fmt::format("its report counts {}, but shows none in a case", count_of(declared, "failure")),
+                 text_of(suite.child("error")) + text_of(suite.child("system-err"))});
         }
     }
 
     void add_case(CaseResult result, Attempt attempt, Dialect dialect) {
         auto& cases = report_->cases;
         // pytest writes a case twice if both it and its teardown fail.
-        if (dialect == Dialect::pytest && !cases.empty() && cases.back().name == result.name && is_failure(cases.back().status)) {
+        if (dialect == Dialect::pytest && !cases.empty() && cases.back().name == result.name &&
+            is_failure(cases.back().status)) {
             auto& first = cases.back().attempts.front();
             for (auto& failure : attempt.failures.kept) first.failures.add(std::move(failure));
             first.log += attempt.log;
@@ -222,7 +238,8 @@ RunReport read_junit(std::string_view bytes, const std::string& file_stem) {
         throw UsageError(fmt::format("its XML is malformed or cut short at line {}: {}", line, parsed.description()));
     }
     if (const auto root = document.document_element(); !is_named(root, "testsuites") && !is_named(root, "testsuite")) {
-        throw UsageError(fmt::format("it is not JUnit XML: its root is <{}>, not <testsuites> or <testsuite>", root.name()));
+        throw UsageError(
+            fmt::format("it is not JUnit XML: its root is <{}>, not <testsuites> or <testsuite>", root.name()));
     }
     RunReport report;
     Reader reader(report, file_stem);

@@ -58,7 +58,8 @@ void write_failures(std::ostream& out, const RunReport& report) {
 
 void write_problems(std::ostream& out, const std::vector<Problem>& problems) {
     for (const auto& problem : first_few(problems, most_explained)) {
-        out << fmt::format("\n### Problem of {} ({})\n\n{}", cell(problem.suite), name_of(problem.kind), code_block(problem.message));
+        out << fmt::format("\n### Problem of {} ({})\n\n{}", cell(problem.suite), name_of(problem.kind),
+                           code_block(problem.message));
     }
     write_rest(out, problems.size(), most_explained);
 }
@@ -80,14 +81,18 @@ void write_benchmarks(std::ostream& out, const std::vector<CaseResult>& results)
 
 std::string escape_markdown(std::string_view text) {
     const auto line = printable_line(text);
-    const auto in_word = [&](std::size_t at) { return at < line.size() && std::isalnum(static_cast<unsigned char>(line[at])) != 0; };
+    const auto in_word = [&](std::size_t at) {
+        return at < line.size() && std::isalnum(static_cast<unsigned char>(line[at])) != 0;
+    };
     std::string escaped;
     for (std::size_t at = 0; at < line.size(); ++at) {
         const char letter = line[at];
-        const bool inert = (letter == '_' && in_word(at - 1) && in_word(at + 1)) || (letter == ':' && line[at + 1] == ' ');
+        const bool inert =
+            (letter == '_' && in_word(at - 1) && in_word(at + 1)) || (letter == ':' && line[at + 1] == ' ');
         // An entity is never markup. Nor, with an invisible space after it, is a mention or a reference.
-        escaped += !inert && contains("\\`*_[]<>|&~$!:@#", {&letter, 1}) ? fmt::format("&#{};", static_cast<int>(letter))
-                                                                         : std::string(1, letter);
+        escaped += !inert && contains("\\`*_[]<>|&~$!:@#", {&letter, 1})
+                       ? fmt::format("&#{};", static_cast<int>(letter))
+                       : std::string(1, letter);
         if (letter == '@' || letter == '#') escaped += "&#8203;";
     }
     return escaped;

@@ -1,4 +1,5 @@
 core_sources += files(
+  'case_index.cpp',
   'comparison.cpp',
   'export.cpp',
   'github.cpp',

@@ -150,9 +150,9 @@ std::string render_runs(const std::vector<Run>& runs, Colour colour) {
     for (const auto& run : runs) {
         const auto& provenance = run.provenance;
         table.push_back({std::to_string(run.id), std::string(name_of(run.status)), render_time(run.created_at),
-                         is_over(run.status) ? format_duration(run.duration()) : "", provenance.project, provenance.branch,
-                         provenance.commit.substr(0, commit_width), run.new_failures > 0 ? std::to_string(run.new_failures) : "",
-                         render_outcome(run)});
+                         is_over(run.status) ? format_duration(run.duration()) : "", provenance.project,
+                         provenance.branch, provenance.commit.substr(0, commit_width),
+                         run.new_failures > 0 ? std::to_string(run.new_failures) : "", render_outcome(run)});
     }
     // A table holds no escape codes, so each status is painted afterwards.
     auto text = render_table(std::move(table));

@@ -17,7 +17,8 @@ std::string render_table(Table table) {
         for (std::size_t column = 0; column < widths.size(); ++column) {
             auto& cell = row->at(column);
             cell = printable_line(cell);
-            if (!cell.empty()) widths[column] = std::max({widths[column], heading[column].size(), std::min(cell.size(), widest)});
+            if (!cell.empty())
+                widths[column] = std::max({widths[column], heading[column].size(), std::min(cell.size(), widest)});
         }
     }
     std::string text;

@@ -1,6 +1,9 @@
 core_sources += files(
   'child_workers.cpp',
   'device_sanitizer.cpp',
+  'durations.cpp',
+  'groups.cpp',
+  'here.cpp',
   'judge.cpp',
   'ledger.cpp',
   'listing.cpp',
@@ -16,5 +19,6 @@ core_sources += files(
   'scheduler.cpp',
   'selection.cpp',
   'session.cpp',
+  'sharding.cpp',
   'supervisor.cpp',
 )

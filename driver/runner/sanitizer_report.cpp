@@ -40,7 +40,8 @@ Place read_place(std::string_view text) {
     if (const auto parts = split(text, ':'); parts.size() > 1 && parse_number<int>(parts[1])) {
         place.file = parts[0];
         place.line = parse_number<int>(parts[1]).value_or(0);
-        if (offset == std::string_view::npos) place.function = text.substr(std::min(text.size(), parts[0].size() + parts[1].size() + 2));
+        if (offset == std::string_view::npos)
+            place.function = text.substr(std::min(text.size(), parts[0].size() + parts[1].size() + 2));
     }
     // A function that was compiled for one kernel.
     if (place.function.starts_with("[clone ")) place.function = between(place.function, "[clone ", "] ").value_or("");

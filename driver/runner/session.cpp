@@ -347,7 +347,8 @@ void Session::conclude_outside(const Exit& exit, const std::string& log) {
         trouble = describe(*report);
     } else if (child_->timed_out() && !announced_code_) {
         trouble = "the process hung outside any case, and was killed";
-    } else if (!findings.complete || exit.signal != 0 || (exit.code != 0 && !findings.explains_exit_code && !any_failed_)) {
+    } else if (!findings.complete || exit.signal != 0 ||
+               (exit.code != 0 && !findings.explains_exit_code && !any_failed_)) {
         trouble = fmt::format("the process {} outside any case", exit.describe());
     }
     if (!trouble.empty()) report_problem(outside_kind(), trouble, log);

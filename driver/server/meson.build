@@ -1,7 +1,4 @@
 core_sources += files(
-  '../execution/secrets.cpp',
-  '../report/case_index.cpp',
-  '../store/service.cpp',
   'access.cpp',
   'api.cpp',
   'archive.cpp',
@@ -24,7 +21,6 @@ core_sources += files(
   'transport.cpp',
   'work_routes.cpp',
 )
-cli_sources += files('../cli/outbox.cpp', '../cli/token.cpp')
 
 private_dependencies += [
   dependency('libarchive', include_type: 'system'),

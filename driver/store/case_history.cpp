@@ -57,7 +57,9 @@ std::vector<std::int64_t> find_cases(Database& database, const CaseQuery& query)
 
 std::string message_of(Database& database, const PastOutcome& outcome, std::int64_t case_id) {
     if (!is_failure(outcome.status)) return "";
-    auto row = database.query("SELECT message FROM failures INDEXED BY failures_of_case WHERE case_id = ? AND run_id = ?", case_id, outcome.run);
+    auto row =
+        database.query("SELECT message FROM failures INDEXED BY failures_of_case WHERE case_id = ? AND run_id = ?",
+                       case_id, outcome.run);
     return row.next() ? row.bytes() : "";
 }
 
@@ -139,9 +141,10 @@ std::optional<CaseRecord> case_record(Store& store, const CaseQuery& query) {
     auto scope = query.scope;
     scope.project = record.key.project;
     const auto first_run = database.integer("SELECT first_run FROM cases WHERE id = ?", id);
-    const auto end = database.integer(
-        "SELECT latest_run + 1 FROM cases JOIN suites ON suites.id = suite_id WHERE cases.id = ?", id);
-    for (auto rows = runs_in(database, scope, first_run, query.cursor > 0 ? query.cursor : end, Runs::all); rows.next();) {
+    const auto end =
+        database.integer("SELECT latest_run + 1 FROM cases JOIN suites ON suites.id = suite_id WHERE cases.id = ?", id);
+    for (auto rows = runs_in(database, scope, first_run, query.cursor > 0 ? query.cursor : end, Runs::all);
+         rows.next();) {
         auto outcome = outcome_in(database, read_circumstances(rows), id);
         if (!outcome) continue;
         if (record.outcomes.size() == query.limit) {
@@ -163,7 +166,8 @@ Page<RankedCase> flakiest_cases(Store& store, const HealthQuery& query) {
     Scores beginnings;
     for (const auto& run : runs) {
         auto rows = database.query("SELECT case_id, status FROM failures INDEXED BY first_failures "
-                                   "WHERE run_id = ? AND first_bad_run = run_id", run.run);
+                                   "WHERE run_id = ? AND first_bad_run = run_id",
+                                   run.run);
         while (rows.next()) {
             auto& score = beginnings[rows.integer()];
             score += rows.integer() == column_of(Status::flaky) ? 1.5 : 1;
@@ -185,7 +189,8 @@ Page<RankedCase> slowest_cases(Store& store, const HealthQuery& query) {
     Scores sums;
     Scores least;
     for (const auto& run : runs) {
-        for (auto rows = database.query("SELECT case_id, duration FROM slow_results WHERE run_id = ?", run.run); rows.next();) {
+        for (auto rows = database.query("SELECT case_id, duration FROM slow_results WHERE run_id = ?", run.run);
+             rows.next();) {
             const auto id = rows.integer();
             const auto duration = rows.real();
             sums[id] += duration;
@@ -195,7 +200,8 @@ Page<RankedCase> slowest_cases(Store& store, const HealthQuery& query) {
     }
     // The first kind is slow in many runs. The second may have run seldom, or have been slow only once.
     std::set<std::int64_t> ids;
-    for (const auto* scores : {&sums, &least}) std::ranges::copy(leaders(*scores, query.limit), std::inserter(ids, ids.end()));
+    for (const auto* scores : {&sums, &least})
+        std::ranges::copy(leaders(*scores, query.limit), std::inserter(ids, ids.end()));
     Page<RankedCase> page;
     for (const auto id : ids) page.items.push_back(rank(database, runs, id));
     std::ranges::stable_sort(page.items, std::greater(), [](const auto& each) { return each.figures.median; });
@@ -211,8 +217,9 @@ Page<SkipGroup> skips_by_reason(Store& store, const HealthQuery& query) {
     if (runs.empty()) return {};
     const auto run = runs.front().run;
     Page<SkipGroup> page;
-    auto groups = database.query(
-        "SELECT reason, count(*) FROM skips WHERE run_id = ? GROUP BY reason ORDER BY 2 DESC, 1 LIMIT ?", run, query.limit);
+    auto groups =
+        database.query("SELECT reason, count(*) FROM skips WHERE run_id = ? GROUP BY reason ORDER BY 2 DESC, 1 LIMIT ?",
+                       run, query.limit);
     while (groups.next()) {
         auto& group = page.items.emplace_back(SkipGroup{groups.bytes(), groups.count()});
         auto rows = database.query("SELECT case_id, case_index FROM skips CROSS JOIN results USING (run_id, sequence) "

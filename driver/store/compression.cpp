@@ -8,7 +8,8 @@ namespace testd {
 namespace {
 
 std::size_t checked(std::size_t result) {
-    if (ZSTD_isError(result) != 0) throw std::runtime_error(std::string("a log of the store: ") + ZSTD_getErrorName(result));
+    if (ZSTD_isError(result) != 0)
+        throw std::runtime_error(std::string("a log of the store: ") + ZSTD_getErrorName(result));
     return result;
 }
 

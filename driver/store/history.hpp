@@ -26,7 +26,8 @@ struct CaseRow {
 };
 
 /// The quickest way through a run's cases, in order of arrival. `cursor` is a sequence number.
-void each_case(Store& store, RunId run, std::size_t cursor, std::size_t limit, const std::function<void(const CaseRow&)>& visit);
+void each_case(Store& store, RunId run, std::size_t cursor, std::size_t limit,
+               const std::function<void(const CaseRow&)>& visit);
 
 /// All of a run's children, in one page.
 Page<ChildSpan> timeline(Store& store, RunId run);

@@ -1,5 +1,4 @@
 core_sources += files(
-  '../model/history_json.cpp',
   'care.cpp',
   'case_history.cpp',
   'compression.cpp',
@@ -12,6 +11,7 @@ core_sources += files(
   'run_writer.cpp',
   'schema.cpp',
   'series.cpp',
+  'service.cpp',
   'sqlite.cpp',
   'store.cpp',
   'tables.cpp',

@@ -37,7 +37,8 @@ std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
 std::string run_search(std::string_view rest) {
     return fmt::format("SELECT id, uid, origin, status, exit_status, message, request, host, gpus, driver, project, "
                        "git_commit, git_branch, git_modified, created_at, started_at, finished_at, total, counts, "
-                       "new_failures FROM runs WHERE {}", rest);
+                       "new_failures FROM runs WHERE {}",
+                       rest);
 }
 
 Run read_run(Database& database, Rows& row, Logs logs) {
@@ -120,7 +121,8 @@ std::string result_search(std::string_view rest) {
                        "FROM results CROSS JOIN cases ON cases.id = case_id CROSS JOIN suites ON suites.id = suite_id "
                        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
                        "WHERE results.run_id = ?1 AND {} AND (?3 IS NULL OR status = ?3) "
-                       "AND (?4 IS NULL OR case_index = ?4) ORDER BY results.sequence LIMIT ?5", rest);
+                       "AND (?4 IS NULL OR case_index = ?4) ORDER BY results.sequence LIMIT ?5",
+                       rest);
 }
 
 } // namespace
@@ -137,7 +139,8 @@ std::vector<Run> Store::runs(const RunQuery& query) {
         return run_search(fmt::format(
             "id < ?1 {} AND (?3 = '' OR git_branch = ?3) AND (?4 = '' OR substr(git_commit, 1, length(?4)) = ?4) "
             "AND (?5 = '' OR gpu_model = ?5) AND (?6 = '' OR status = ?6) AND (?7 = '' OR origin = ?7) "
-            "AND (?8 = '' OR EXISTS (SELECT 1 FROM tags WHERE run_id = runs.id AND tag = ?8)) ORDER BY id DESC LIMIT ?9",
+            "AND (?8 = '' OR EXISTS (SELECT 1 FROM tags WHERE run_id = runs.id AND tag = ?8)) ORDER BY id DESC LIMIT "
+            "?9",
             project));
     };
     static const auto any_project = sql("");
@@ -188,7 +191,8 @@ std::optional<RunReport> Store::report(RunId id, Cases cases) {
     auto run = find_run(id);
     if (!run) return std::nullopt;
     RunReport report{.run = std::move(*run)};
-    for (auto& stored : results({.run = id, .measured_only = cases == Cases::measured, .with_logs = cases == Cases::all}))
+    for (auto& stored :
+         results({.run = id, .measured_only = cases == Cases::measured, .with_logs = cases == Cases::all}))
         report.cases.push_back(std::move(stored.result));
     std::ranges::sort(report.cases, {}, &CaseResult::index);
     if (cases == Cases::all) report.failures = marked_failures(*this, id, 0, report.cases.size()).items;
@@ -200,11 +204,13 @@ std::vector<RunId> Store::benchmark_runs(const std::string& project, const std::
                                          const std::optional<std::string>& commit, std::size_t limit) {
     if (!commit) {
         return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 "
-                                  "AND (?2 = '' OR project = ?2) ORDER BY id DESC LIMIT ?3", gpu_model, project, limit);
+                                  "AND (?2 = '' OR project = ?2) ORDER BY id DESC LIMIT ?3",
+                                  gpu_model, project, limit);
     }
     return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 AND git_commit = ?2 "
                               "AND (?3 = '' OR project = ?3) AND NOT git_modified AND status IN ('passed', 'failed') "
-                              "ORDER BY id DESC LIMIT ?4", gpu_model, *commit, project, limit);
+                              "ORDER BY id DESC LIMIT ?4",
+                              gpu_model, *commit, project, limit);
 }
 
 std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, const RunRequest& request) {
@@ -214,12 +220,14 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
     std::vector<SuiteHistory> histories;
     for (const auto& suite : suites) {
         auto& history = histories.emplace_back();
-        auto found = database_.query("SELECT id, uses_gpu, finished_here FROM suites WHERE project = ? AND name = ?", project, suite.name);
+        auto found = database_.query("SELECT id, uses_gpu, finished_here FROM suites WHERE project = ? AND name = ?",
+                                     project, suite.name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
         history.uses_gpu = found.integer() != 0;
 
-        auto rows = database_.query("SELECT name, duration, gpu_memory, runs_alone, needs_card FROM cases WHERE suite_id = ?", suite_id);
+        auto rows = database_.query(
+            "SELECT name, duration, gpu_memory, runs_alone, needs_card FROM cases WHERE suite_id = ?", suite_id);
         while (rows.next()) {
             auto& known = history.cases[rows.bytes()];
             if (const auto duration = rows.optional_integer()) known.duration = Duration(*duration);

@@ -13,9 +13,11 @@ namespace {
 
 void check(const RunReport& report) {
     const auto& run = report.run;
-    if (!is_over(run.status)) throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
+    if (!is_over(run.status))
+        throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
     const auto& shard = run.request.shard;
-    if (shard.index < 1 || shard.index > shard.count) throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
+    if (shard.index < 1 || shard.index > shard.count)
+        throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
     const auto sound = [](Duration time) { return time >= Duration{} && time < std::chrono::years(10); };
     for (const auto& result : report.cases) {
         for (const auto& attempt : result.attempts) {
@@ -52,7 +54,8 @@ RunId open_run(Database& database, const Run& run) {
 }
 
 Conclusion conclusion_of(const Run& run) {
-    return {run.status, run.exit_status.value_or(run.status == RunStatus::passed ? exit_status::passed : exit_status::failed),
+    return {run.status,
+            run.exit_status.value_or(run.status == RunStatus::passed ? exit_status::passed : exit_status::failed),
             run.message};
 }
 
@@ -65,7 +68,8 @@ std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_chil
         devices.push_back(static_cast<std::size_t>(found - joined.gpus.begin()));
         if (found == joined.gpus.end()) joined.gpus.push_back(gpu);
     }
-    if (std::ranges::count(split(joined.host, ' '), own.host) == 0) joined.host += (joined.host.empty() ? "" : " ") + own.host;
+    if (std::ranges::count(split(joined.host, ' '), own.host) == 0)
+        joined.host += (joined.host.empty() ? "" : " ") + own.host;
     own.host = joined.host;
     own.gpus = joined.gpus;
     own.modified = own.modified || joined.modified;
@@ -89,7 +93,8 @@ void close_joined_run(Store& store, RunId id) {
                                   "ORDER BY only_skips, status = 'passed', exit_status DESC, number",
                                   id);
         row.next();
-        return Conclusion{from_name<RunStatus>(row.text()).value_or(RunStatus::error), static_cast<int>(row.integer()), row.bytes()};
+        return Conclusion{from_name<RunStatus>(row.text()).value_or(RunStatus::error), static_cast<int>(row.integer()),
+                          row.bytes()};
     }();
     close_run(store, store.find_run(id).value(), conclusion,
               timestamp_of(database.integer("SELECT max(finished_at) FROM shards WHERE run_id = ?", id)));
@@ -113,10 +118,12 @@ Stored add_shard(Store& store, RunReport& report) {
         whole.request.shard = {.key = shard.key};
         id = open_run(database, whole);
     }
-    const auto children = fit_in(report, store.find_run(id).value().provenance,
-                                 static_cast<std::size_t>(database.integer("SELECT max(children) FROM shards WHERE run_id = ?", id)));
+    const auto children =
+        fit_in(report, store.find_run(id).value().provenance,
+               static_cast<std::size_t>(database.integer("SELECT max(children) FROM shards WHERE run_id = ?", id)));
     const bool only_skips =
-        run.problems.empty() && (run.status == RunStatus::passed || (run.status == RunStatus::error && !report.cases.empty())) &&
+        run.problems.empty() &&
+        (run.status == RunStatus::passed || (run.status == RunStatus::error && !report.cases.empty())) &&
         std::ranges::all_of(report.cases, [](const CaseResult& result) { return result.status == Status::skipped; });
     const auto conclusion = conclusion_of(run);
     database.run("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run.uid, id, shard.key, shard.index,
@@ -124,16 +131,19 @@ Stored add_shard(Store& store, RunReport& report) {
                  only_skips, name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message);
     append(store, id, report);
 
-    const auto missing = shard.count - static_cast<std::size_t>(database.integer("SELECT count(*) FROM shards WHERE run_id = ?", id));
+    const auto missing =
+        shard.count - static_cast<std::size_t>(database.integer("SELECT count(*) FROM shards WHERE run_id = ?", id));
     database.run("UPDATE runs SET started_at = min(started_at, ?), message = ? WHERE id = ?",
-                 column_of(run.started_at.value_or(run.created_at)), "waiting for " + count_of(missing, "more shard"), id);
+                 column_of(run.started_at.value_or(run.created_at)), "waiting for " + count_of(missing, "more shard"),
+                 id);
     if (missing == 0) close_joined_run(store, id);
     return {id};
 }
 
 Stored add_whole(Store& store, RunReport& report) {
     const auto& run = report.run;
-    if (const auto known = store.database().integer("SELECT id FROM runs WHERE uid = ?", run.uid)) return {known, false};
+    if (const auto known = store.database().integer("SELECT id FROM runs WHERE uid = ?", run.uid))
+        return {known, false};
     const auto id = open_run(store.database(), run);
     append(store, id, report);
     close_run(store, store.find_run(id).value(), conclusion_of(run), run.finished_at.value_or(run.created_at));
@@ -158,9 +168,13 @@ Stored Store::add_report(RunReport report, Origin origin) {
     return stored;
 }
 
-void Store::mark_unsent(RunId id, const std::string& url) { database_.run("INSERT OR IGNORE INTO unsent VALUES (?, ?)", id, url); }
+void Store::mark_unsent(RunId id, const std::string& url) {
+    database_.run("INSERT OR IGNORE INTO unsent VALUES (?, ?)", id, url);
+}
 
-void Store::mark_sent(RunId id, const std::string& url) { database_.run("DELETE FROM unsent WHERE run_id = ? AND url = ?", id, url); }
+void Store::mark_sent(RunId id, const std::string& url) {
+    database_.run("DELETE FROM unsent WHERE run_id = ? AND url = ?", id, url);
+}
 
 std::vector<RunId> Store::unsent_runs(const std::string& url) {
     return database_.integers("SELECT run_id FROM unsent WHERE url = ? ORDER BY run_id", url);

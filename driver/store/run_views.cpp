@@ -46,11 +46,13 @@ std::vector<Pair> pair_cases(Database& database, RunId base, RunId run) {
     std::vector<Pair> pairs;
     std::unordered_map<std::int64_t, std::size_t> places;
     for (const auto& [id, side] : {std::pair(run, &Pair::after), std::pair(base, &Pair::before)}) {
-        auto rows = database.query("SELECT case_id, case_index, status, duration, started_cuda FROM results WHERE run_id = ?", id);
+        auto rows = database.query(
+            "SELECT case_id, case_index, status, duration, started_cuda FROM results WHERE run_id = ?", id);
         while (rows.next()) {
             const auto [entry, is_new] = places.try_emplace(rows.integer(), pairs.size());
             if (is_new) pairs.push_back({entry->first});
-            const CaseState state{rows.count(), static_cast<Status>(rows.integer()), Duration(rows.integer()), rows.integer() != 0};
+            const CaseState state{rows.count(), static_cast<Status>(rows.integer()), Duration(rows.integer()),
+                                  rows.integer() != 0};
             // Of several cases with one name, one that went wrong speaks for all.
             auto& known = pairs[entry->second].*side;
             if (!known || is_failure(state.status)) known = state;
@@ -98,9 +100,10 @@ void each_case(Store& store, RunId run, std::size_t cursor, std::size_t limit,
 Page<ChildSpan> timeline(Store& store, RunId run) {
     auto& database = store.database();
     const Transaction snapshot(database, Transaction::Mode::read);
-    auto rows = database.query("SELECT attempts, sequence, case_id, case_index, status, started, duration, child, device "
-                               "FROM results WHERE run_id = ? AND attempts > 0",
-                               run);
+    auto rows =
+        database.query("SELECT attempts, sequence, case_id, case_index, status, started, duration, child, device "
+                       "FROM results WHERE run_id = ? AND attempts > 0",
+                       run);
     Timeline children;
     Attempt attempt;
     while (rows.next()) {
@@ -109,7 +112,8 @@ Page<ChildSpan> timeline(Store& store, RunId run) {
         const auto case_id = rows.integer();
         const auto index = rows.count();
         if (attempts > 1) {
-            children.add(store.results({.run = run, .after = sequence - 1, .with_logs = false, .limit = 1}).at(0).result);
+            children.add(
+                store.results({.run = run, .after = sequence - 1, .with_logs = false, .limit = 1}).at(0).result);
             continue;
         }
         attempt.status = static_cast<Status>(rows.integer());
@@ -129,11 +133,13 @@ RunChanges run_changes(Store& store, const ChangesQuery& query) {
     RunChanges changes{.base = query.base, .run = query.run};
     if (changes.base == 0) {
         const auto runs = lineage(database, query.run);
-        if (runs.size() < 2) throw UsageError(fmt::format("no earlier run is like run {}: name one to compare it with", query.run));
+        if (runs.size() < 2)
+            throw UsageError(fmt::format("no earlier run is like run {}: name one to compare it with", query.run));
         changes.base = runs[1].run;
     }
     if (const auto other = project_of_run(database, changes.base); other != project) {
-        throw UsageError(fmt::format("runs {} and {} are of different projects: {} and {}", changes.base, query.run, other, project));
+        throw UsageError(fmt::format("runs {} and {} are of different projects: {} and {}", changes.base, query.run,
+                                     other, project));
     }
 
     const auto pairs = pair_cases(database, changes.base, query.run);

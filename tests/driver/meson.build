@@ -1,6 +1,16 @@
 driver_tests = executable(
   'driver_tests',
-  files('cluster_test.cpp', 'comparison_test.cpp', 'history_test.cpp', 'judge_test.cpp', 'pool_test.cpp', 'sanitizer_test.cpp', 'scheduler_test.cpp', 'system_test.cpp', 'text_test.cpp'),
+  files(
+    'cluster_test.cpp',
+    'comparison_test.cpp',
+    'history_test.cpp',
+    'judge_test.cpp',
+    'pool_test.cpp',
+    'sanitizer_test.cpp',
+    'scheduler_test.cpp',
+    'system_test.cpp',
+    'text_test.cpp',
+  ),
   dependencies: [core, gtest_main],
   override_options: ['optimization=0'],
 )

@@ -98,7 +98,8 @@ def test_a_suite_can_be_a_build_folder(lab):
 
 def test_a_file_as_people_save_it(lab):
     lab.suite({"A.a": "getenv Größe"}, name="mein Ordner/prüfung")
-    text = '\ufeff\n\n[[Suite]]\nPath = "mein Ordner/prüfung"  \nISOLATE = "Case"\nMemory = "1,5 GB"\n[Suite.Env]\n"Größe" = 3'
+    text = '\ufeff\n\n[[Suite]]\nPath = "mein Ordner/prüfung"  \nISOLATE = "Case"\n'
+    text += 'Memory = "1,5 GB"\n[Suite.Env]\n"Größe" = 3'
     assert "unit" in lab.run(manifest(lab, text)).err
     run = lab.run(manifest(lab, text.replace("1,5 GB", "1.5gb").replace("\n", "\r\n")))
     assert (run.code, run.log("A.a")) == (0, "Größe=3\n")

@@ -1,4 +1,4 @@
-#include "execution/here.hpp"
+#include "runner/here.hpp"
 
 #include "gpu/self_check.hpp"
 #include "model/text.hpp"
