@@ -43,13 +43,14 @@ foreach script : ['frameworks/gpu_testd_pytest.py', 'projects/gpu_testd_meson.py
   configure_file(input: script, output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd')
 endforeach
 
+# Most of a source's compile time goes into the headers and templates that its neighbours use too.
+as_one_source = get_option('combine_sources') ? ['unity=on', 'unity_size=100'] : []
+
 # Each folder adds its sources, and the libraries that only its sources use.
-core_sources = []
-cli_sources = []
+sources_by_folder = {}
 private_dependencies = [httplib, json]
 foreach folder : [
   'analysis',
-  'cli',
   'cluster',
   'dashboard',
   'execution',
@@ -63,26 +64,32 @@ foreach folder : [
   'server',
   'store',
 ]
+  sources = []
   subdir(folder)
+  sources_by_folder += {folder: sources}
 endforeach
 
 core_dependencies = [fmt, gputest, pugixml, sqlite, dl, threads]
-core = declare_dependency(
-  include_directories: driver_include,
-  dependencies: core_dependencies,
-  link_with: static_library(
-    'core',
-    core_sources,
-    cpp_args: ['-DCPPHTTPLIB_LISTEN_BACKLOG=512'],
+parts = []
+foreach folder, folder_sources : sources_by_folder
+  parts += static_library(
+    folder,
+    folder_sources,
+    cpp_args: ['-DCPPHTTPLIB_LISTEN_BACKLOG=512'] + cpp.get_supported_arguments('-Wno-subobject-linkage'),
     dependencies: core_dependencies + private_dependencies,
-  ),
-)
+    override_options: as_one_source,
+  )
+endforeach
+core = declare_dependency(include_directories: driver_include, dependencies: core_dependencies, link_with: parts)
 
+sources = []
+subdir('cli')
 gpu_testd = executable(
   'gpu-testd',
-  cli_sources,
+  sources,
   cpp_args: ['-DGPU_TESTD_VERSION="@0@"'.format(meson.project_version())],
   dependencies: [core, cli11],
+  override_options: as_one_source,
   install: true,
 )
 

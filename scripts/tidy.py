@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -42,8 +43,13 @@ def main() -> int:
     commands: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = (build / entry["file"]).resolve()
-        if source.parts[len(ROOT.parts)] in ("driver", "kernels", "tests"):
+        is_combined = source.name.endswith("-unity0.cpp") and "subprojects" not in source.parts
+        if is_combined or any(source.is_relative_to(ROOT / folder) for folder in ("driver", "kernels", "tests")):
             commands.setdefault(source, shlex.split(entry["command"]))
+    # clang-tidy looks for its settings above a source, and a combined source lies in the build folder.
+    for settings in (".clang-tidy", "tests/.clang-tidy"):
+        if (build / settings).parent.is_dir():
+            shutil.copy(ROOT / settings, build / settings)
     compilers = {source.suffix: words[0] for source, words in commands.items()}
     flags = {".cpp": toolchain_flags(compilers[".cpp"])}
     if ".cu" in compilers:
@@ -56,6 +62,8 @@ def main() -> int:
         return result.returncode == 0
 
     chosen = [source for source in commands if all(word in str(source) for word in sys.argv[2:])]
+    # The slowest go first, so that none is left running by itself at the end.
+    chosen.sort(key=lambda source: "unity" not in source.name)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return int(not all(list(pool.map(check, chosen))))
 

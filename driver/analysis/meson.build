@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'comparison.cpp',
   'history.cpp',
   'steps.cpp',

@@ -48,7 +48,7 @@ std::string describe(const Subcommand& command) {
     return fmt::format(".SS {}\n{}.\n{}{}", roff(usage), roff(command.help), options, footer);
 }
 
-constexpr const char* page = R"(.TH GPU-TESTD 1 "" "gpu-testd {}"
+constexpr const char* man_page = R"(.TH GPU-TESTD 1 "" "gpu-testd {}"
 .nh
 .ad l
 .SH NAME
@@ -69,7 +69,7 @@ int print_manual(Options& options) {
     for (const auto& command : all_commands(options)) {
         if (!command.help.empty()) commands += describe(command);
     }
-    print(stdout, fmt::format(page, GPU_TESTD_VERSION, commands));
+    print(stdout, fmt::format(man_page, GPU_TESTD_VERSION, commands));
     return 0;
 }
 

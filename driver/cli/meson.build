@@ -1,4 +1,4 @@
-cli_sources += files(
+sources += files(
   'archive.cpp',
   'arguments.cpp',
   'backup.cpp',

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* examples = R"(Arguments after -- go to every target.
+constexpr const char* submit_examples = R"(Arguments after -- go to every target.
 
 Examples:
   gpu-testd submit build/sort_tests
@@ -143,7 +143,7 @@ Subcommand submit_command(Options& options) {
                                      own->key),
                          amount_option("--reconnect", "SECONDS",
                                        "How long to wait for a daemon that was lost (default: 60)", own->patience_s)}},
-            .footer = std::string(examples) + exit_statuses,
+            .footer = std::string(submit_examples) + exit_statuses,
             .run = [&options, own] { return submit(options, *own); }};
 }
 

@@ -14,7 +14,7 @@
 namespace testd {
 namespace {
 
-constexpr const char* about = R"(Scopes:
+constexpr const char* about_tokens = R"(Scopes:
   read     runs, logs, history and metrics
   report   send runs that were made elsewhere, and nothing else
   execute  submit and cancel runs. This is a shell on the daemon's host, and includes the other two
@@ -97,7 +97,7 @@ Subcommand token_command(Options& options) {
             .help = "Create, list and revoke the daemon's named tokens",
             .options = {{action, text_option("NAME", "", "The token's name", own->name), scope, json_option(options),
                          store_option(options)}},
-            .footer = about,
+            .footer = about_tokens,
             .run = [&options, own] { return manage_tokens(options, *own); }};
 }
 

@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'coordinator.cpp',
   'fleet.cpp',
   'messages.cpp',

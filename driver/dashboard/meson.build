@@ -1,4 +1,4 @@
-core_sources += files('report.cpp')
+sources += files('report.cpp')
 
 web = meson.project_source_root() / 'web'
 dashboard = get_option('dashboard').require(
@@ -8,7 +8,7 @@ dashboard = get_option('dashboard').require(
 node = find_program('node', required: dashboard)
 
 if node.found()
-  core_sources += custom_target(
+  sources += custom_target(
     'dashboard',
     input: web / 'build.js',
     output: 'assets.cpp',
@@ -16,5 +16,5 @@ if node.found()
     command: [node, '@INPUT@', '@OUTPUT@', '@DEPFILE@'],
   )
 else
-  core_sources += files('no_assets.cpp')
+  sources += files('no_assets.cpp')
 endif

@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'baseline.cpp',
   'benchmark_program.cpp',
   'execute.cpp',

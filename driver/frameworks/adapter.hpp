@@ -10,6 +10,9 @@
 
 namespace testd {
 
+/// Linux refuses a single argument past 128 KiB.
+inline constexpr std::size_t max_filter_argument = 100'000;
+
 struct ProbeSettings {
     probe::Dialect dialect = probe::Dialect::program;
     std::uint64_t is_skipped_address = 0;

@@ -8,9 +8,9 @@ namespace testd {
 namespace {
 
 /// Gathers the failures of one case, from all of its subcases.
-class BodyReader final : public pugi::xml_tree_walker {
+class SubcaseReader final : public pugi::xml_tree_walker {
 public:
-    explicit BodyReader(Failures& failures) : failures_(failures) {}
+    explicit SubcaseReader(Failures& failures) : failures_(failures) {}
 
     bool for_each(pugi::xml_node& node) override {
         const std::string_view name = node.name();
@@ -79,7 +79,7 @@ public:
     CaseReport end_case() override {
         CaseReport report;
         pugi::xml_document document;
-        BodyReader reader(report.failures);
+        SubcaseReader reader(report.failures);
         parse_fragment(document, case_.body).traverse(reader);
         report.failures.omitted += case_.omitted;
         if (!case_.ended) return report;

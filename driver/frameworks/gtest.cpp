@@ -12,9 +12,6 @@
 namespace testd {
 namespace {
 
-/// Linux refuses a single argument past 128 KiB.
-constexpr std::size_t max_filter_argument = 100'000;
-
 /// A filter has no escapes. The letters that mean something in it can only be matched by a wildcard.
 std::string pattern_for(std::string name) {
     std::ranges::replace_if(name, [](char letter) { return contains(":-*\n", {&letter, 1}); }, '?');

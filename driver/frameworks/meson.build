@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'benchmark_json.cpp',
   'catch2.cpp',
   'catch2_spec.cpp',

@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'card.cpp',
   'inventory.cpp',
   'lease.cpp',

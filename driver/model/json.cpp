@@ -57,14 +57,14 @@ void write_json(std::ostream& out, const RunReport& report) {
 }
 
 std::optional<RunReport> read_json(std::string_view text) {
-    using Step = Json::parse_event_t;
+    using ParseEvent = Json::parse_event_t;
     RunReport report;
     std::vector<RawLog> logs;
     std::string list;
     // Each item of the long lists is taken as it ends, so that the document is never held whole.
-    const auto take_items = [&](int depth, Step step, Json& value) {
-        if (depth == 1 && step == Step::key) list = value.get<std::string>();
-        if (depth != 2 || step != Step::object_end) return true;
+    const auto take_items = [&](int depth, ParseEvent step, Json& value) {
+        if (depth == 1 && step == ParseEvent::key) list = value.get<std::string>();
+        if (depth != 2 || step != ParseEvent::object_end) return true;
         if (list == "cases") codec::Reader::read(value, report.cases.emplace_back());
         if (list == "marked_failures") codec::Reader::read(value, report.failures.emplace_back());
         if (list == "raw_logs") codec::Reader::read(value, logs.emplace_back());

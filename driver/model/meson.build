@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'history_json.cpp',
   'json.cpp',
   'pattern.cpp',

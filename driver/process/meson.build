@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'child.cpp',
   'control.cpp',
   'fd.cpp',

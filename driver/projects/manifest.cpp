@@ -61,7 +61,10 @@ void read_table(Node node, const Keys& keys) {
 }
 
 void read_tables(Node node, const std::function<void(Node)>& read) {
-    if (!node.is_array()) return read(node);
+    if (!node.is_array()) {
+        read(node);
+        return;
+    }
     for (const auto& item : *node.as_array()) read(item);
 }
 

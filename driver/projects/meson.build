@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'build_tests.cpp',
   'cmake_wrappers.cpp',
   'ctest.cpp',

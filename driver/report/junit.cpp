@@ -33,7 +33,7 @@ struct Totals {
     }
 };
 
-struct Entry {
+struct JunitCase {
     std::string_view suite;
     std::string name;
     Duration time{};
@@ -46,7 +46,7 @@ struct Entry {
 
 class Document {
 public:
-    void add(const Entry& entry) {
+    void add(const JunitCase& entry) {
         auto& [suite, totals] = suites_[entry.suite];
         if (suite.empty()) {
             suite = root_.append_child("testsuite");

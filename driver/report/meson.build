@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'case_index.cpp',
   'comparison.cpp',
   'export.cpp',

@@ -41,9 +41,15 @@ Ledger::Ledger(std::size_t suite, const SuitePlan& plan, const RunRequest& reque
       published_(plan.cases.size()) {}
 
 void Ledger::open() {
-    if (!plan_->suite.unrunnable.empty()) return close(plan_->suite.unrunnable);
+    if (!plan_->suite.unrunnable.empty()) {
+        close(plan_->suite.unrunnable);
+        return;
+    }
     for (const auto& file : plan_->suite.needs.files) {
-        if (access(file.c_str(), F_OK) != 0) return close("a file that it requires is missing: " + file);
+        if (access(file.c_str(), F_OK) != 0) {
+            close("a file that it requires is missing: " + file);
+            return;
+        }
     }
     std::vector<std::size_t> enabled;
     for (const auto index : plan_->selected) {
@@ -140,7 +146,10 @@ void Ledger::explain_findings(std::size_t case_index, Status status) {
 void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
     const auto latest = trial.result.attempts.size() - 1;
     const auto& attempt = trial.result.attempts.back();
-    if (!is_failure(attempt.status)) return conclude(case_index, attempt.status, latest);
+    if (!is_failure(attempt.status)) {
+        conclude(case_index, attempt.status, latest);
+        return;
+    }
 
     auto& origin = origins_[id];
     trial.was_first = origin.order.empty() || origin.order.front() == case_index;
@@ -161,7 +170,8 @@ void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
 void Ledger::confirm(std::size_t case_index, Trial& trial) {
     const auto& attempt = trial.result.attempts[trial.suspect_attempt];
     if (trial.was_first && !trial.maybe_skipped && trial.contention != Contention::likely) {
-        return uphold(case_index, trial);
+        uphold(case_index, trial);
+        return;
     }
     const bool quick = attempt.device && attempt.status != Status::timed_out && !trial.maybe_skipped;
     const auto alone = quick ? Purpose::quick : Purpose::alone;
@@ -183,7 +193,10 @@ void Ledger::uphold(std::size_t case_index, Trial& trial, const std::string& not
 /// attempt that was made without it.
 void Ledger::after_diagnosis(std::size_t case_index, Trial& trial) {
     trial.diagnosis = trial.result.attempts.size() - 1;
-    if (trial.result.attempts.back().status == Status::faulted) return uphold(case_index, trial);
+    if (trial.result.attempts.back().status == Status::faulted) {
+        uphold(case_index, trial);
+        return;
+    }
     confirm(case_index, trial);
 }
 

@@ -16,16 +16,6 @@ std::optional<std::string_view> line_with(std::string_view log, std::string_view
     return first_line(log.substr(log.rfind('\n', found) + 1));
 }
 
-/// "1,2,3" after `label` and before "]".
-std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label) {
-    const auto parts = split(between(text, label, "]").value_or(""), ',');
-    Dim3 dim{};
-    if (parts.size() != dim.size()) return std::nullopt;
-    std::ranges::transform(parts, dim.begin(),
-                           [](auto part) { return parse_number<unsigned>(trim(part)).value_or(0); });
-    return dim;
-}
-
 /// A failure at the "file:line:" that `text` starts with.
 Failure failure_at(std::string_view text) {
     const auto parts = split(text, ':');
@@ -38,6 +28,15 @@ constexpr std::string_view check_ending = ") failed";
 bool is_check(std::string_view line) { return line.ends_with(check_ending) && contains(line, "("); }
 
 } // namespace
+
+std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label, std::string_view close) {
+    const auto parts = split(between(text, label, close).value_or(""), ',');
+    Dim3 dim{};
+    if (parts.size() != dim.size()) return std::nullopt;
+    std::ranges::transform(parts, dim.begin(),
+                           [](auto part) { return parse_number<unsigned>(trim(part)).value_or(0); });
+    return dim;
+}
 
 void find_device_asserts(std::string_view log, Failures& failures) {
     // file:line: function: block: [0,0,0], thread: [5,0,0] Assertion `x != n` failed.

@@ -8,6 +8,9 @@
 
 namespace testd {
 
+/// The "1,2,3" between `label` and `close`.
+std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label, std::string_view close = "]");
+
 /// What C's `assert` printed on the device.
 void find_device_asserts(std::string_view log, Failures& failures);
 

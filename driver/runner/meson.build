@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'child_workers.cpp',
   'device_sanitizer.cpp',
   'durations.cpp',

@@ -4,6 +4,7 @@
 #include "model/text.hpp"
 #include "process/capped_log.hpp"
 #include "runner/judge.hpp"
+#include "runner/log_findings.hpp"
 
 #include <fmt/ranges.h>
 
@@ -11,15 +12,6 @@ namespace testd {
 namespace {
 
 constexpr std::string_view line_prefix = "=========";
-
-/// "(7,0,0)" after `label`.
-std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label) {
-    const auto parts = split(between(text, label, ")").value_or(""), ',');
-    Dim3 dim{};
-    if (parts.size() != dim.size()) return std::nullopt;
-    std::ranges::transform(parts, dim.begin(), [](auto part) { return parse_number<unsigned>(part).value_or(0); });
-    return dim;
-}
 
 struct Place {
     std::string_view function;
@@ -78,8 +70,8 @@ SanitizerFinding read_finding(const std::vector<std::string_view>& lines) {
         if (!line.starts_with("Host Frame") && !line.starts_with("Saved host backtrace")) said.push_back(line);
     }
     failure.message = fmt::to_string(fmt::join(said, "\n"));
-    failure.thread = parse_dim3(failure.message, "by thread (");
-    failure.block = parse_dim3(failure.message, "in block (");
+    failure.thread = parse_dim3(failure.message, "by thread (", ")");
+    failure.block = parse_dim3(failure.message, "in block (", ")");
 
     const auto kind = fault_kind(failure.message);
     if (kind == gputest::fault::none) return {std::move(failure)};

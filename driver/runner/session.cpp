@@ -336,8 +336,9 @@ void Session::conclude_outside(const Exit& exit, const std::string& log) {
     const bool skips =
         exit.signal == 0 && (rules_->skip_code == exit.code || first_found(rules_->skip_patterns, log) != nullptr);
     if (!began_any_ && !waiting_.empty() && !problem_ && outside_error_ == 0 && skips && !find_sanitizer_report(log)) {
-        return give_up(log.empty() ? exit.describe() : std::string(last_lines(log, 1).substr(0, Failures::max_text)),
-                       Status::skipped);
+        give_up(log.empty() ? exit.describe() : std::string(last_lines(log, 1).substr(0, Failures::max_text)),
+                Status::skipped);
+        return;
     }
     look_outside(log);
     std::string trouble;

@@ -7,7 +7,7 @@
 namespace testd {
 namespace {
 
-constexpr std::size_t max_page = 1000;
+constexpr std::size_t max_history_page = 1000;
 constexpr std::size_t max_ranked = 100;
 
 Scope scope_of(const Call& call) { return {call.text("project"), call.text("branch"), call.text("gpu")}; }
@@ -19,7 +19,7 @@ HttpResponse get_history(const Call& call) {
                           .suite = call.text("suite"),
                           .name = call.required("name"),
                           .cursor = static_cast<RunId>(call.cursor()),
-                          .limit = call.limit(CaseQuery{}.limit, max_page)};
+                          .limit = call.limit(CaseQuery{}.limit, max_history_page)};
     const auto record = case_record(*call.daemon->readers.lease(), query);
     if (!record) throw HttpError(404, "no stored case fits the name " + query.name);
     return json_response(*record);
@@ -38,7 +38,7 @@ SeriesQuery series_query(const Call& call) {
             .suite = call.text("suite"),
             .name = call.text("name"),
             .cursor = static_cast<std::int64_t>(call.cursor()),
-            .limit = call.limit(SeriesQuery{}.limit, max_page)};
+            .limit = call.limit(SeriesQuery{}.limit, max_history_page)};
 }
 
 HttpResponse list_benchmarks(const Call& call) {
@@ -57,7 +57,7 @@ HttpResponse get_changes(const Call& call) {
     return json_response(run_changes(*store, {.run = call.run(*store, "candidate").id,
                                               .base = call.text("base").empty() ? 0 : call.run(*store, "base").id,
                                               .cursor = call.cursor(),
-                                              .limit = call.limit(ChangesQuery{}.limit, max_page)}));
+                                              .limit = call.limit(ChangesQuery{}.limit, max_history_page)}));
 }
 
 HttpResponse get_comparison(const Call& call) {

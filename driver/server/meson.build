@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'access.cpp',
   'api.cpp',
   'archive.cpp',

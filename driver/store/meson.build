@@ -1,4 +1,4 @@
-core_sources += files(
+sources += files(
   'care.cpp',
   'case_history.cpp',
   'compression.cpp',

@@ -12,6 +12,6 @@ driver_tests = executable(
     'text_test.cpp',
   ),
   dependencies: [core, gtest_main],
-  override_options: ['optimization=0'],
+  override_options: ['optimization=0'] + as_one_source,
 )
 test('driver', driver_tests, protocol: 'gtest', timeout: 300)
