@@ -71,6 +71,7 @@ writeFileSync(
   output,
   `#include "dashboard/assets.hpp"
 #include <array>
+// NOLINTBEGIN
 namespace testd {
 using namespace std::string_view_literals;
 std::span<const Asset> dashboard_assets() {
@@ -79,6 +80,7 @@ return assets;
 }
 std::string_view report_page() { return ${literal(Buffer.from(reportPage()))}; }
 }
+// NOLINTEND
 `,
 );
 

@@ -78,7 +78,8 @@ Contestant contestant_of(Source source, const Options& options, bool with_suites
 
 int compare_sides(const Options& options, const Sides& own) {
     check_reports(options, {own.base, own.candidate});
-    if (!(options.request.min_effect > 0 && options.request.min_effect < 1)) {
+    const bool is_share = options.request.min_effect > 0 && options.request.min_effect < 1;
+    if (!is_share) {
         throw UsageError("--min-effect takes a share between 0 and 1, such as 0.02");
     }
     auto& control = catch_signals(OnSuspend::tell_control);

@@ -56,7 +56,7 @@ struct Block {
 
 /// The longest one that lies within `neighbours`. There is one of about half their number or more.
 Block block_within(std::span<const std::size_t> neighbours, std::size_t total) {
-    for (Block block{.count = total / (neighbours.size() + 1) + 1};; ++block.count) {
+    for (Block block{.count = (total / (neighbours.size() + 1)) + 1};; ++block.count) {
         const auto near = neighbours.front() / ((total / block.count) + 1);
         for (block.index = near; block.index < block.count && block.end(total) <= neighbours.back() + 1;
              ++block.index) {

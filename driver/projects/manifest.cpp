@@ -88,7 +88,8 @@ bool boolean(Node node) {
 
 double number(Node node, double most, std::string_view wanted) {
     const auto value = node.is_number() ? node.value_or(0.0) : 0;
-    if (!(value > 0 && value <= most)) refuse(node, wanted);
+    const bool is_in_range = value > 0 && value <= most;
+    if (!is_in_range) refuse(node, wanted);
     return value;
 }
 
@@ -107,7 +108,8 @@ std::uint64_t memory(Node node) {
     double amount = 0;
     const auto* end = std::to_address(words.end());
     const auto unit = units.find(trim({std::from_chars(words.data(), end, amount).ptr, end}));
-    if (unit == units.end() || !(amount > 0 && amount * unit->second < 0x1p60)) refuse(node, wanted);
+    const bool is_amount = unit != units.end() && amount > 0 && amount * unit->second < 0x1p60;
+    if (!is_amount) refuse(node, wanted);
     return static_cast<std::uint64_t>(amount * unit->second);
 }
 

@@ -95,27 +95,32 @@ Verdict reported_verdict(const Evidence& evidence) {
     return {report.status, fmt::format("{}: {}", report.message, last_line)};
 }
 
-/// The findings in the order in which they outrank each other. Those from the log go into `found`.
-Verdict weigh(const Evidence& evidence, Failures& found) {
+/// Nothing if the device is healthy, or faulted as declared.
+std::optional<Verdict> device_verdict(const Evidence& evidence, Failures& found) {
     using gputest::fault;
     const auto kind = gputest::find_fault(evidence.cuda_error).kind;
     const bool stopped = kind == fault::trap || kind == fault::illegal_instruction || kind == fault::assertion;
+    if (stopped && find_printed_checks(evidence.log, Side::device, found)) {
+        return Verdict{Status::failed, found.kept.front().message};
+    }
+    const auto expected = evidence.expected != nullptr ? evidence.expected->fault : std::nullopt;
+    if (evidence.cuda_error == 0 || expected == 0 || expected == evidence.cuda_error) return std::nullopt;
+    find_device_asserts(evidence.log, found);
+    const auto assertion = found.kept.empty() ? "" : ": " + found.kept.front().message;
+    const auto advice = expected ? "The declared fault is " + describe_fault(*expected) + "."
+                                 : "If this case is meant to fault, declare it with --expect-fault.";
+    return Verdict{Status::faulted, fmt::format("{}{}\n{}", describe_fault(evidence.cuda_error), assertion, advice)};
+}
+
+/// The findings in the order in which they outrank each other. Those from the log go into `found`.
+Verdict weigh(const Evidence& evidence, Failures& found) {
     if (evidence.timeout) {
         return {Status::timed_out, fmt::format("timed out after {}", format_duration(*evidence.timeout))};
     }
-    if (stopped && find_printed_checks(evidence.log, Side::device, found)) {
-        return {Status::failed, found.kept.front().message};
-    }
+    if (auto verdict = device_verdict(evidence, found)) return std::move(*verdict);
     const auto* expected = evidence.expected;
-    const auto expected_fault = expected != nullptr ? expected->fault : std::nullopt;
-    if (evidence.cuda_error != 0 && expected_fault != 0 && expected_fault != evidence.cuda_error) {
-        find_device_asserts(evidence.log, found);
-        const auto assertion = found.kept.empty() ? "" : ": " + found.kept.front().message;
-        const auto advice = expected_fault ? "The declared fault is " + describe_fault(*expected_fault) + "."
-                                           : "If this case is meant to fault, declare it with --expect-fault.";
-        return {Status::faulted, fmt::format("{}{}\n{}", describe_fault(evidence.cuda_error), assertion, advice)};
-    }
-    const bool lacks_fault = expected_fault && evidence.cuda_error == 0 && evidence.device_checked;
+    const bool lacks_fault =
+        expected != nullptr && expected->fault && evidence.cuda_error == 0 && evidence.device_checked;
     const bool must_die = expected != nullptr && expected->dies;
 
     const auto sanitizer = find_sanitizer_report(evidence.log);

@@ -48,7 +48,7 @@ private:
     };
 
     void open(std::size_t suite);
-    void settle_when_over(std::size_t suite);
+    void settle_when_over(std::size_t first);
     void enqueue(Batch batch);
     void publish(Event event);
     void yield(BatchId id, Running& running);

@@ -27,8 +27,34 @@ Plan random_plan(std::mt19937& random) {
     return plan;
 }
 
+constexpr std::size_t max_losses = 3;
+
+/// Takes a part, passes its cases, and now and then is lost.
+void play_task(Worklist& worklist, std::size_t task, std::mt19937& random, std::map<std::string, std::size_t>& tries) {
+    const auto order = worklist.give(task);
+    std::optional<std::string> died_in;
+    std::size_t tied = 0;
+    for (const auto& suite : order.suites) {
+        tied += suite.name.starts_with("tied") ? 1 : 0;
+        for (const auto& [name, history] : suite.cases) {
+            EXPECT_LE(++tries[suite.name + "/" + name], max_losses + 1);
+            if (!died_in && random() % 12 == 0) died_in = name;
+            if (died_in) continue;
+            CaseResult result{.suite = suite.name, .name = name, .status = Status::passed};
+            auto again = result;
+            EXPECT_TRUE(worklist.accept(task, result));
+            EXPECT_FALSE(worklist.accept(task, again));
+        }
+    }
+    if (tied > 0) {
+        EXPECT_GE(tries["tied1/1"], tries["tied0/1"]);
+    }
+    if (!died_in && random() % 4 == 0) died_in = "";
+    if (died_in) worklist.lose(task, *died_in, max_losses, "lost");
+    if (!died_in) worklist.finish(task);
+}
+
 TEST(Worklist, EveryCaseGetsOneVerdictAndBoundedTriesWhateverIsLost) {
-    constexpr std::size_t max_losses = 3;
     for (unsigned seed = 0; seed < 100; ++seed) {
         SCOPED_TRACE(seed);
         std::mt19937 random(seed);
@@ -47,26 +73,7 @@ TEST(Worklist, EveryCaseGetsOneVerdictAndBoundedTriesWhateverIsLost) {
         worklist.divide(random() % 5);
 
         for (std::size_t task = 0; worklist.waiting() > 0; ++task) {
-            std::optional<std::string> died_in;
-            std::size_t tied = 0;
-            for (const auto& suite : worklist.give(task).suites) {
-                tied += suite.name.starts_with("tied") ? 1 : 0;
-                for (const auto& [name, history] : suite.cases) {
-                    EXPECT_LE(++tries[suite.name + "/" + name], max_losses + 1);
-                    if (!died_in && random() % 12 == 0) died_in = name;
-                    if (died_in) continue;
-                    CaseResult result{.suite = suite.name, .name = name, .status = Status::passed};
-                    auto again = result;
-                    EXPECT_TRUE(worklist.accept(task, result));
-                    EXPECT_FALSE(worklist.accept(task, again));
-                }
-            }
-            if (tied > 0) {
-                EXPECT_GE(tries["tied1/1"], tries["tied0/1"]);
-            }
-            if (!died_in && random() % 4 == 0) died_in = "";
-            if (died_in) worklist.lose(task, *died_in, max_losses, "lost");
-            if (!died_in) worklist.finish(task);
+            play_task(worklist, task, random, tries);
         }
         EXPECT_EQ(verdicts.size(), names.size());
         EXPECT_EQ(std::set(verdicts.begin(), verdicts.end()).size(), names.size());
