@@ -61,7 +61,9 @@ void Card::observe(const CardState& state, Clock::time_point now) {
         auto& usage = seat->usage;
         usage.peak = std::max(usage.peak, seat->held);
         usage.foreign = std::max(usage.foreign + 1, state.processes.size()) - 1;
-        usage.tight = usage.tight || less(used_, seat->held) > total_ / tight_part;
+        if (const auto others = less(used_, seat->held); others > total_ / tight_part) {
+            usage.room = std::min(usage.room.value_or(total_), less(total_, others));
+        }
         usage.crowded = usage.crowded || usage.foreign > 0 || seats_.size() > 1;
     }
     if (unowned() <= drained_at_) draining_until_ = {};

@@ -20,10 +20,10 @@ struct Demand {
 
 /// What was seen of a child's card.
 struct Usage {
-    std::uint64_t peak = 0;  ///< The most bytes that the child held.
-    std::size_t foreign = 0; ///< The most contexts beside its own.
-    bool crowded = false;    ///< Other children or processes were there.
-    bool tight = false;      ///< They held much of its memory.
+    std::uint64_t peak = 0;            ///< The most bytes that the child held.
+    std::size_t foreign = 0;           ///< The most contexts beside its own.
+    bool crowded = false;              ///< Other children or processes were there.
+    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that they left.
 };
 
 /// One child's place on a card.

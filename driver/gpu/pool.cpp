@@ -46,8 +46,9 @@ Usage Grant::take_usage() {
         const Usage lasting{.peak = seat.held,
                             .foreign = demand_.own_cards ? seat.usage.foreign : 0,
                             .crowded = tenant_->cards_[*card++]->load() > 1};
-        const auto [peak, foreign, crowded, tight] = std::exchange(seat.usage, lasting);
-        all = {std::max(all.peak, peak), std::max(all.foreign, foreign), all.crowded || crowded, all.tight || tight};
+        const auto [peak, foreign, crowded, room] = std::exchange(seat.usage, lasting);
+        all = {std::max(all.peak, peak), std::max(all.foreign, foreign), all.crowded || crowded,
+               all.room ? all.room : room};
     }
     return all;
 }

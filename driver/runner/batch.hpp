@@ -39,8 +39,9 @@ struct CaseBegan {
 /// Whether a failure may be the doing of others on the card.
 enum class Contention : std::uint8_t {
     none,
-    possible, ///< It ran out of time or memory, with nobody else seen there.
-    likely,   ///< The same, in company.
+    possible,  ///< It ran out of time or memory, with nobody else seen there.
+    suspected, ///< It failed, not saying why, while others held much of the memory.
+    likely,    ///< It ran out of time or memory in company.
 };
 
 /// A case that could not be started finishes too, as `not_run`.
@@ -50,6 +51,7 @@ struct CaseFinished {
     bool maybe_skipped = false;  ///< It looks failed, but the report that would rule out a skip was lost.
     bool lacked_context = false; ///< CUDA was loaded, and no context was seen: the card may be broken.
     Contention contention = Contention::none;
+    std::uint64_t room = 0; ///< Where contention is suspected: the memory that the others left.
 };
 
 /// The attempts of these cases say nothing about them, so they must run again.

@@ -155,6 +155,7 @@ void ChildWorkers::add_usage(Worker& worker, CaseFinished& finished) {
     if (tenant_.inventory() != nullptr && !tenant_.inventory()->gpus.empty())
         finished.contention = contention_in(finished, usage);
 
+    finished.room = usage.room.value_or(0);
     const auto foreign = static_cast<double>(std::max(worker.foreign, usage.foreign));
     if (plan_->suites[worker.suite].exclusive && attempt.device && foreign > 0) {
         attempt.measurements.push_back({foreign_processes, foreign, "count", foreign, foreign});

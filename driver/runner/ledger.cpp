@@ -95,6 +95,7 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
     if (purpose == Purpose::first) {
         trial.maybe_skipped = finished.maybe_skipped;
         trial.contention = finished.contention;
+        trial.room = finished.room;
         after_first(id, index, trial);
     } else if (purpose == Purpose::diagnosis) {
         after_diagnosis(index, trial);
@@ -102,7 +103,7 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
         after_replay(index, trial);
     } else if (purpose == Purpose::quick && !repeats(attempts[trial.suspect_attempt], attempts.back())) {
         batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::alone});
-    } else if (purpose != Purpose::exclusive && finished.contention == Contention::likely) {
+    } else if (purpose != Purpose::exclusive && finished.contention >= Contention::suspected) {
         batches_({.suite = suite_, .cases = {index}, .purpose = Purpose::exclusive});
     } else {
         after_alone(index, trial);
@@ -169,7 +170,7 @@ void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
 
 void Ledger::confirm(std::size_t case_index, Trial& trial) {
     const auto& attempt = trial.result.attempts[trial.suspect_attempt];
-    if (trial.was_first && !trial.maybe_skipped && trial.contention != Contention::likely) {
+    if (trial.was_first && !trial.maybe_skipped && trial.contention < Contention::suspected) {
         uphold(case_index, trial);
         return;
     }
@@ -213,6 +214,9 @@ void Ledger::after_alone(std::size_t case_index, Trial& trial) {
     auto& attempts = trial.result.attempts;
     auto& suspect = attempts[trial.suspect_attempt];
     const auto status = attempts.back().status;
+    // Not all that is left of a card can be allocated.
+    const bool lacked_room =
+        trial.contention == Contention::suspected && attempts.back().gpu_memory > trial.room - (trial.room / 10);
     if (is_failure(status)) {
         conclude(case_index, status, attempts.size() - 1);
     } else if (status == Status::not_run) {
@@ -222,7 +226,7 @@ void Ledger::after_alone(std::size_t case_index, Trial& trial) {
         suspect.message = attempts.back().message;
         suspect.failures = {};
         conclude(case_index, status, attempts.size() - 1);
-    } else if (trial.contention == Contention::likely) {
+    } else if (trial.contention == Contention::likely || lacked_room) {
         trial.result.needs_card = true;
         conclude(case_index, status, attempts.size() - 1,
                  "it fails beside other work on its GPU; from now on it gets one to itself");

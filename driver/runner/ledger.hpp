@@ -52,6 +52,7 @@ private:
         bool maybe_skipped = false;
         bool was_first = false; ///< In its child, so that no other case can have caused that failure.
         Contention contention = Contention::none;
+        std::uint64_t room = 0;
         std::optional<std::size_t> diagnosis; ///< An attempt.
     };
 

@@ -74,14 +74,14 @@ void show_cards(const Suite& suite, const RunRequest& request, const Tenant& ten
 Contention contention_in(const CaseFinished& finished, const Usage& usage) {
     const auto& attempt = finished.attempt;
     if (!attempt.device && !finished.lacked_context) return Contention::none;
-    const bool is_crowded = usage.crowded || usage.tight;
+    const bool is_crowded = usage.crowded || usage.room;
     if (attempt.status == Status::timed_out) return is_crowded ? Contention::likely : Contention::possible;
     if ((attempt.status != Status::failed && attempt.status != Status::crashed) || attempt.fault)
         return Contention::none;
     // A test may show no more of the error than its number.
-    const bool lacked_memory =
-        usage.tight || mentions_lack_of_memory(attempt.message) || mentions_lack_of_memory(attempt.log);
-    if (!lacked_memory) return Contention::none;
+    if (!mentions_lack_of_memory(attempt.message) && !mentions_lack_of_memory(attempt.log)) {
+        return usage.room ? Contention::suspected : Contention::none;
+    }
     return is_crowded ? Contention::likely : Contention::possible;
 }
 

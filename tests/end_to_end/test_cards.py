@@ -47,6 +47,14 @@ def test_cases_that_do_not_fit_together_pass_and_are_remembered(lab, card):
     assert [run.attempts(name) for name in run.verdicts] == [[("first", "passed")]] * 2
 
 
+def test_a_flake_beside_a_large_neighbour_is_still_a_flake(lab):
+    lab.fake_gpus(1)
+    large = lab.suite({"L.a": "gpu hold 60;sleep 1500"}, name="large")
+    flake = lab.suite({"F.a": "gpu hold 5;sleep 700;once failed;fail no"}, name="flake")
+    run = lab.run(large, flake, jobs=2)
+    assert (run.statuses, run.attempts("F.a")[1]) == (["passed", "flaky"], ("exclusive", "passed"))
+
+
 def test_children_are_packed_by_the_memory_that_they_held(lab):
     lab.fake_gpus(1)
     suites = apart(lab, "gtest", "gpu hold 40;sleep 400", 3)
