@@ -4,13 +4,15 @@
 
 namespace testd {
 
-void fields(auto& io, Job& job) {
+// The codec finds these by their arguments' namespace, which an unnamed one is not.
+// NOLINTBEGIN(misc-use-anonymous-namespace)
+static void fields(auto& io, Job& job) {
     io("request", job.request);
     io("settings", job.settings);
     io("patience", job.patience);
 }
 
-void fields(auto& io, OrderedCase& ordered) {
+static void fields(auto& io, OrderedCase& ordered) {
     io("name", ordered.name);
     io("duration", ordered.history.duration);
     io("memory", ordered.history.gpu_memory);
@@ -18,37 +20,38 @@ void fields(auto& io, OrderedCase& ordered) {
     io("card", ordered.history.needs_card);
 }
 
-void fields(auto& io, OrderedSuite& suite) {
+static void fields(auto& io, OrderedSuite& suite) {
     io("name", suite.name);
     io("uses_gpu", suite.uses_gpu);
     io("had_problem", suite.had_problem);
     io("cases", suite.cases);
 }
 
-void fields(auto& io, ListOrder& order) { io("failures", order.failures); }
-void fields(auto& io, RunOrder& order) { io("suites", order.suites); }
-void fields(auto& /*io*/, Dismissal& /*order*/) {}
-void fields(auto& io, Arrival& arrival) { io("machine", arrival.machine); }
+static void fields(auto& io, ListOrder& order) { io("failures", order.failures); }
+static void fields(auto& io, RunOrder& order) { io("suites", order.suites); }
+static void fields(auto& /*io*/, Dismissal& /*order*/) {}
+static void fields(auto& io, Arrival& arrival) { io("machine", arrival.machine); }
 
-void fields(auto& io, SelectedSuite& suite) {
+static void fields(auto& io, SelectedSuite& suite) {
     io("name", suite.name);
     io("path", suite.path);
     io("cases", suite.cases);
 }
 
-void fields(auto& io, Selected& selected) {
+static void fields(auto& io, Selected& selected) {
     io("suites", selected.suites);
     io("problems", selected.problems);
     io("matched", selected.matched);
 }
 
-void fields(auto& io, Heartbeat& heartbeat) { io("oldest_case", heartbeat.oldest_case); }
-void fields(auto& /*io*/, PartDone& /*done*/) {}
+static void fields(auto& io, Heartbeat& heartbeat) { io("oldest_case", heartbeat.oldest_case); }
+static void fields(auto& /*io*/, PartDone& /*done*/) {}
 
-void fields(auto& io, Departure& departure) {
+static void fields(auto& io, Departure& departure) {
     io("error", departure.error);
     io("wrong_call", departure.wrong_call);
 }
+// NOLINTEND(misc-use-anonymous-namespace)
 
 namespace {
 

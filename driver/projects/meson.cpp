@@ -34,7 +34,8 @@ std::vector<Suite> read_meson_folder(const std::string& folder, const RunRequest
         if (test.is("WILL_FAIL")) rules.inversion = Rules::Inversion::exit_code_or_signal;
         rules.pass_code = parse_number<int>(test.value("PASS_RETURN_CODE")).value_or(0);
         rules.error_code = error_code;
-        suite.framework = rules.judge_whole() ? "plain" : request.framework;
+        suite.framework = test.value("PROTOCOL") == "gtest" ? "gtest" : request.framework;
+        if (rules.judge_whole()) suite.framework = "plain";
         if (test.value("PROTOCOL") == "tap") {
             suite.framework = "tap";
         } else {

@@ -178,7 +178,10 @@ std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> gro
     for (auto& [path, suites] : groups) {
         const auto label = path.lexically_proximate(directory).string();
         const auto rename = [&](std::string& name) {
-            if (uses[name] > 1) name = path.filename().string() == name ? label : fmt::format("{}/{}", label, name);
+            if (uses[name] < 2) return;
+            const bool is_the_file = path.filename() == name;
+            name.insert(0, label + "/");
+            if (is_the_file) name = label;
         };
         for (auto& suite : suites) {
             rename(suite.name);

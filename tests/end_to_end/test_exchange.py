@@ -25,7 +25,9 @@ def imported(lab, *arguments, **options):
 
 def test_googletest_imports_with_the_names_and_verdicts_of_a_run(lab):
     tool(lab, fixture("gtest_features"), "--gtest_output=xml:gtest_features.xml")
-    run, ran = imported(lab, "--project=p", "gtest_features.xml"), lab.run("--project=p", fixture("gtest_features"))
+    filing = ["--project=p", "--branch=main"]
+    lab.env["CUDA_VISIBLE_DEVICES"] = ""
+    run, ran = imported(lab, *filing, "gtest_features.xml"), lab.run(*filing, fixture("gtest_features"))
     assert (run.verdicts, run.report["status"], run.problems) == (ran.verdicts, "failed", [])
     places = [
         [(each["file"], each["line"]) for each in side["Fixture.FailsInFourWays"]["failures"]] for side in (run, ran)
