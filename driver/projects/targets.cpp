@@ -177,11 +177,9 @@ std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> gro
     std::vector<Suite> all;
     for (auto& [path, suites] : groups) {
         const auto label = path.lexically_proximate(directory).string();
+        const auto file_name = path.filename().string();
         const auto rename = [&](std::string& name) {
-            if (uses[name] < 2) return;
-            const bool is_the_file = path.filename() == name;
-            name.insert(0, label + "/");
-            if (is_the_file) name = label;
+            if (uses[name] > 1) name = name == file_name ? label : fmt::format("{}/{}", label, name);
         };
         for (auto& suite : suites) {
             rename(suite.name);
