@@ -1,12 +1,18 @@
 """Children, their descendants, their lanes, and the signals that reach the driver."""
 
-import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 from harness import BINARY, escape, is_alive, process_state, wait_until
+
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def test_a_process_left_behind_is_killed_and_is_a_problem(lab):
@@ -97,13 +103,14 @@ def test_logs_are_raw_bytes(lab):
 
 
 def test_a_flood_keeps_its_head_and_tail_in_little_memory(lab):
-    driver = lab.start("run", lab.suite({"A.a": "print head;flood 300;print tail"}), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(driver.pid, 0)
+    # A process's peak starts at the size of its parent, so the driver gets a small one.
+    command = [sys.executable, "-c", MEASURE, BINARY, "run", lab.suite({"A.a": "print head;flood 300;print tail"})]
+    status, peak_kib = map(int, subprocess.check_output(command, cwd=lab.folder, env=lab.env).split())
     log = lab.report("show").log("A.a")
     omitted = 300 * 2**20 + len("headtail") - 2 * 65536
     assert log == "head" + "x" * (65536 - 4) + f"\n[... {omitted} bytes omitted ...]\n" + "x" * (65536 - 4) + "tail"
     assert status == 0
-    assert usage.ru_maxrss < 150 * 1024
+    assert peak_kib < 150 * 1024
 
 
 def test_a_case_that_prints_for_ever_still_times_out(lab):
