@@ -51,6 +51,13 @@ struct ListingOutput {
 
 enum class Probing : bool { off, on };
 
+/// For a framework whose report the probe reads in `dialect`.
+inline Launch reporting_launch(const Command& command, Probing probing, probe::Dialect dialect) {
+    Launch launch{.command = command};
+    if (probing == Probing::on) launch.probe = {.dialect = dialect};
+    return launch;
+}
+
 /// One adapter serves one suite, and outlives the decoders that it makes.
 class Adapter {
 public:

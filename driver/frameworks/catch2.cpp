@@ -94,7 +94,7 @@ public:
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
-        auto launch = base_launch(probing);
+        auto launch = reporting_launch(command_, probing, probe::Dialect::xml);
         auto& argv = launch.command.argv;
         if (version_ == Version::v3) {
             argv.emplace_back("--list-tests");
@@ -128,7 +128,7 @@ public:
     }
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
-        auto launch = base_launch(probing_);
+        auto launch = reporting_launch(command_, probing_, probe::Dialect::xml);
         if (const auto block = as_block(cases)) {
             ask_for(*block, launch);
         } else if (cases.size() != names_.size()) {
@@ -156,12 +156,6 @@ public:
     [[nodiscard]] std::vector<std::string> pinning_args() const override { return seed_; }
 
 private:
-    [[nodiscard]] Launch base_launch(Probing probing) const {
-        Launch launch{.command = command_};
-        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::xml};
-        return launch;
-    }
-
     /// Catch2 tries every name on every case, which takes a tenth of a second for a million pairs.
     [[nodiscard]] bool is_slow_to_name(std::size_t count) const {
         constexpr std::size_t most_pairs = 1'000'000;

@@ -44,7 +44,7 @@ public:
     [[nodiscard]] bool is_benchmark() const override { return true; }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
-        auto launch = base_launch(probing);
+        auto launch = reporting_launch(command_, probing, probe::Dialect::lines);
         launch.command.argv.emplace_back("--list");
         return launch;
     }
@@ -63,7 +63,7 @@ public:
     }
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
-        auto launch = base_launch(probing_);
+        auto launch = reporting_launch(command_, probing_, probe::Dialect::lines);
         launch.command.argv.insert(launch.command.argv.end(), {"--states", probe::input_path});
         launch.input = fmt::to_string(fmt::join(cases, "\n"));
         ExpectedCases expected;
@@ -72,12 +72,6 @@ public:
     }
 
 private:
-    [[nodiscard]] Launch base_launch(Probing probing) const {
-        Launch launch{.command = command_};
-        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::lines};
-        return launch;
-    }
-
     Command command_;
     Probing probing_ = Probing::off;
     std::vector<std::string> names_;

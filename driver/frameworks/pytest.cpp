@@ -87,7 +87,7 @@ public:
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
-        auto launch = base_launch(probing);
+        auto launch = reporting_launch(command_, probing, probe::Dialect::lines);
         launch.may_run_cases = true;
         return launch;
     }
@@ -115,7 +115,7 @@ public:
     [[nodiscard]] std::optional<Problem> listing_problem() const override { return problem_; }
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
-        auto launch = base_launch(probing_);
+        auto launch = reporting_launch(command_, probing_, probe::Dialect::lines);
         ExpectedCases expected;
         auto wanted = Json::array();
         for (const auto index : cases) {
@@ -131,12 +131,6 @@ private:
         std::string name;
         std::string file;
     };
-
-    [[nodiscard]] Launch base_launch(Probing probing) const {
-        Launch launch{.command = command_};
-        if (probing == Probing::on) launch.probe = {.dialect = probe::Dialect::lines};
-        return launch;
-    }
 
     Command command_;
     Probing probing_ = Probing::off;
