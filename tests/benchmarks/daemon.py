@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the daemon over loopback, and prints Markdown tables.
 
-`routes` and `load` need a filled store, to which they add runs. `submit` and `soak` make their own.
+`routes` and `load` need a filled store, to which they add runs. The others make their own. `faults` needs a GPU.
 """
 
 import argparse
@@ -33,6 +33,7 @@ class Daemon:
     port: int
     folder: Path
     env: dict[str, str]
+    fixture: str = "scripted_gtest"
 
     def send(self, method: str, route: str, body: object = None) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
@@ -51,7 +52,7 @@ class Daemon:
     def suite(self, name: str, actions: Sequence[str]) -> Path:
         path = self.folder / name
         if not path.exists():
-            path.symlink_to(BUILD / "tests/fixtures/scripted_gtest")
+            path.symlink_to(BUILD / "tests/fixtures" / self.fixture)
             Path(f"{path}.script").write_text("".join(f"A.c{at}\t{action}\n" for at, action in enumerate(actions)))
         return path
 
@@ -194,9 +195,36 @@ def soak(daemon: Daemon, children: int) -> None:
     print(f"\nRuns: {dict(outcomes)}")
 
 
+def faults(daemon: Daemon) -> None:
+    """Eight runs at once, with 200 faults, crashes and hangs among as many cases that pass."""
+    troubles = {
+        **dict.fromkeys(["gpu wild", "gpu late", "gpu trap", "gpu assert", "gpu own-context-late"], "faulted"),
+        "gpu c2h": "failed",
+        "gpu use;segv": "crashed",
+    }
+    hangs = dict.fromkeys(["gpu spin;gpu use", "gpu use;ignore-term;hang"], "timed_out")
+    right = {"gpu use": "passed", **troubles, **hangs}
+    chance = random.Random(9)
+    suites = [[*chance.choices(list(troubles), k=24), list(hangs)[at % 2], *["gpu use"] * 25] for at in range(8)]
+    daemon.fixture += "_gpu"
+    start = time.perf_counter()
+    runs = []
+    for at, actions in enumerate(suites):
+        chance.shuffle(actions)
+        runs.append(daemon.submit(f"faults{at}", actions, timeout_s=3, diagnose=False))
+    outcomes: Counter[str] = Counter()
+    for run, actions in zip(runs, suites, strict=True):
+        outcomes["problems"] += len(daemon.ask("GET", f"runs/{run}/end?timeout_s=280")["problems"])
+        for case in daemon.ask("GET", f"runs/{run}/cases")["items"]:
+            action = actions[case["index"]]
+            outcomes[case["status"] if case["status"] == right[action] else f"WRONG ({action}: {case['status']})"] += 1
+    print(f"{time.perf_counter() - start:.0f} s: {dict(outcomes)}")
+    print(f"Left on the card: {daemon.ask('GET', 'devices')['items'][0]['processes']} processes")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["routes", "load", "submit", "soak"])
+    parser.add_argument("what", choices=["routes", "load", "submit", "soak", "faults"])
     parser.add_argument("--db", type=Path, help="the filled store")
     parser.add_argument("--children", type=int, default=10_000, help="how many `soak` starts")
     arguments = parser.parse_args()
@@ -206,7 +234,7 @@ def main() -> None:
         if arguments.what == "soak":
             soak(daemon, arguments.children)
         else:
-            {"routes": time_routes, "load": time_load, "submit": time_submit}[arguments.what](daemon)
+            {"routes": time_routes, "load": time_load, "submit": time_submit, "faults": faults}[arguments.what](daemon)
 
 
 if __name__ == "__main__":

@@ -34,3 +34,12 @@ def lab(tmp_path):
 def device(request):
     """What to add to a kind of suite, for it to use the stand-in for CUDA or the real thing."""
     return request.param
+
+
+@pytest.fixture
+def card(lab, device):
+    """One card, real or not. Returns the kind of suite for it."""
+    if not device:
+        lab.fake_gpus(1)
+    lab.env["CUDA_VISIBLE_DEVICES"] = "0"
+    return "gtest" + device

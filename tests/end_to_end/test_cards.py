@@ -3,15 +3,6 @@
 import pytest
 
 
-@pytest.fixture
-def card(lab, device):
-    """One card, real or not. Returns the kind of suite for it."""
-    if not device:
-        lab.fake_gpus(1)
-    lab.env["CUDA_VISIBLE_DEVICES"] = "0"
-    return "gtest" + device
-
-
 def apart(lab, kind, actions, count):
     """Suites of one case each, which the scheduler would like to run side by side."""
     return [lab.suite({f"S{number}.a": actions}, kind, name=f"s{number}") for number in range(count)]
