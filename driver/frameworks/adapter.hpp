@@ -43,7 +43,7 @@ struct BatchLaunch {
 
 struct ListingOutput {
     std::string report; ///< What the framework wrote to `probe::output_path`.
-    std::string log;    ///< With the probe: only what was printed after the framework opened its report.
+    std::string log;    ///< With the probe: only what was printed once the framework had opened its report.
     Exit exit;
     bool probed = false;
     bool tells_skips = false;

@@ -24,6 +24,7 @@ extern "C" {
 int hook_connect(int socket, const sockaddr* address, socklen_t size) TESTD_HOOK("connect");
 FILE* hook_fopen(const char* path, const char* mode) TESTD_HOOK("fopen");
 FILE* hook_fopen64(const char* path, const char* mode) TESTD_HOOK("fopen64");
+int hook_fclose(FILE* file) TESTD_HOOK("fclose");
 ssize_t hook_write(int descriptor, const void* bytes, size_t size) TESTD_HOOK("write");
 ssize_t hook_writev(int descriptor, const iovec* parts, int count) TESTD_HOOK("writev");
 size_t hook_fwrite(const void* bytes, size_t size, size_t count, FILE* file) TESTD_HOOK("fwrite");
@@ -74,7 +75,8 @@ ssize_t take_report(const void* bytes, size_t size) {
 }
 
 FILE* opened(const char* path, FILE* file) {
-    if (file != nullptr && strcmp(path, output_path) == 0 && (expects(Dialect::xml) || expects(Dialect::lines))) {
+    if (file != nullptr && strcmp(path, output_path) == 0 &&
+        (expects(Dialect::xml) || expects(Dialect::lines) || expects(Dialect::google_benchmark))) {
         report_file = file;
         adopt_report(fileno(file));
     }
@@ -114,6 +116,12 @@ FILE* hook_fopen(const char* path, const char* mode) { return opened(path, real<
 
 FILE* hook_fopen64(const char* path, const char* mode) {
     return opened(path, real<hook_fopen64>("fopen64")(path, mode));
+}
+
+int hook_fclose(FILE* file) {
+    if (file == report_file && is_owner() && expects(Dialect::google_benchmark) && is_report(fileno(file)))
+        on_report_end();
+    return real<hook_fclose>("fclose")(file);
 }
 
 ssize_t hook_write(int descriptor, const void* bytes, size_t size) {

@@ -159,6 +159,8 @@ void send_report(const char* bytes, std::size_t size, Send when) {
     if (when == Send::now) flush();
 }
 
+void on_report_end() { mark(Kind::report_end, {}); }
+
 void send_measurement(const char* name, double value, const char* unit) {
     std::array<char, 1024> payload{};
     memcpy(payload.data(), &value, sizeof value);

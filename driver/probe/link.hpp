@@ -19,6 +19,8 @@ enum class Send : bool { now, with_next_frame };
 /// What is past 32 KiB is dropped.
 void send_report(const char* bytes, std::size_t size, Send when);
 
+void on_report_end();
+
 void send_measurement(const char* name, double value, const char* unit);
 
 // These end the process if the device has faulted, or if the driver wants no more cases.

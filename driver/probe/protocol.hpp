@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace testd::probe {
 
@@ -19,7 +20,7 @@ inline constexpr const char* sanitizer_path = "/proc/self/fd/194";
 /// A file that the driver wrote for the framework.
 inline constexpr const char* input_path = "/proc/self/fd/195";
 
-/// A file for the framework to write. In the dialects `xml` and `lines` the probe turns it into frames.
+/// A file for the framework to write. In a dialect that has a report, the probe turns it into frames.
 inline constexpr const char* output_path = "/proc/self/fd/196";
 
 /// Where GoogleTest is told to stream. Nothing can listen on port 0: the probe answers the call itself.
@@ -29,6 +30,12 @@ inline constexpr std::uint32_t gtest_stream_address = 0x7f475444;
 
 /// `testing::Test::IsSkipped()`. GoogleTest's stream shows a skip and a failure alike, and this tells them apart.
 inline constexpr const char* gtest_is_skipped_symbol = "_ZN7testing4Test9IsSkippedEv";
+
+/// What Google Benchmark has just written when it flushes its report: before the first state, after each, and at the
+/// end.
+inline constexpr std::string_view google_benchmark_report_start = "\"benchmarks\": [\n";
+inline constexpr std::string_view google_benchmark_record_end = "\n    }";
+inline constexpr std::string_view google_benchmark_report_end = "\n  ]\n}\n";
 
 /// "DIALECT CUT IS_SKIPPED_ADDRESS MODIFIED_NS". The last two are 0, or locate `gtest_is_skipped_symbol`
 /// in an executable that was modified at that time.
@@ -41,15 +48,17 @@ inline constexpr std::size_t cut_size = 32;
 
 enum class Dialect : char {
     gtest = 'g',
-    xml = 'x',     ///< Catch2's or doctest's.
-    lines = 'l',   ///< Lines of JSON, each in one call, whose first member is "event".
-    program = 'p', ///< No reports: only its end is watched.
-    script = 's',  ///< The same, and the probe stays in the environment, to follow it through `exec`.
+    xml = 'x',              ///< Catch2's or doctest's.
+    lines = 'l',            ///< Lines of JSON, each in one call, whose first member is "event".
+    google_benchmark = 'b', ///< Its JSON, where each state has one record.
+    program = 'p',          ///< No reports: only its end is watched.
+    script = 's',           ///< The same, and the probe stays in the environment, to follow it through `exec`.
 };
 
 enum class Kind : std::uint8_t {
     hello,       ///< After a cut. value: 1 if reports will carry `Skipping`
     report,      ///< Bytes that the framework wrote. value: `Skipping`
+    report_end,  ///< After a cut. Google Benchmark has closed its report, and so has printed all of its listing.
     case_start,  ///< After a cut. value: a sticky CUDA error or 0
     draining,    ///< CUDA is loaded, the case has ended, and the probe waits for the device.
     case_end,    ///< After a cut. value: a sticky CUDA error or 0

@@ -2,6 +2,7 @@
 
 #include "probe/link.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
@@ -67,6 +68,27 @@ private:
 
 constinit XmlScanner scanner;
 
+void pass_on_in_pieces(std::string_view report, bool starts_case, bool ends_case) {
+    for (; report.size() > piece_size; report.remove_prefix(piece_size))
+        pass_on({report.begin(), report.begin() + piece_size}, false, false);
+    pass_on(report, starts_case, ends_case);
+}
+
+/// The end of one state is the start of the next. After the last comes one that the driver does not expect, which ends
+/// with the report.
+void on_google_benchmark_bytes(std::string_view report) {
+    static std::array<char, google_benchmark_report_start.size()> latest{};
+    if (report.empty()) return;
+    for (const char letter : report) {
+        std::shift_left(latest.begin(), latest.end(), 1);
+        latest.back() = letter;
+    }
+    const std::string_view tail(latest.data(), latest.size());
+    const bool ends_state = tail.ends_with(google_benchmark_record_end);
+    pass_on_in_pieces(report, false, ends_state || tail.ends_with(google_benchmark_report_end));
+    if (ends_state || tail == google_benchmark_report_start) pass_on("", true, false);
+}
+
 } // namespace
 
 void on_report_bytes(const char* bytes, std::size_t size) {
@@ -75,10 +97,9 @@ void on_report_bytes(const char* bytes, std::size_t size) {
         // GoogleTest writes each event in one call.
         pass_on(report, report.starts_with("event=TestStart&"), report.starts_with("event=TestEnd&"));
     } else if (expects(Dialect::lines)) {
-        auto rest = report;
-        for (; rest.size() > piece_size; rest.remove_prefix(piece_size))
-            pass_on({rest.begin(), rest.begin() + piece_size}, false, false);
-        pass_on(rest, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
+        pass_on_in_pieces(report, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
+    } else if (expects(Dialect::google_benchmark)) {
+        on_google_benchmark_bytes(report);
     } else {
         for (const char letter : report) scanner.feed(letter);
     }

@@ -50,6 +50,7 @@ struct CaseFinished {
     Attempt attempt;
     bool maybe_skipped = false;  ///< It looks failed, but the report that would rule out a skip was lost.
     bool lacked_context = false; ///< CUDA was loaded, and no context was seen: the card may be broken.
+    bool undrained = false;      ///< Its work on the device did not end, so a late fault may have been missed.
     Contention contention = Contention::none;
     std::uint64_t room = 0; ///< Where contention is suspected: the memory that the others left.
 };

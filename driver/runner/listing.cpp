@@ -73,6 +73,7 @@ public:
         child_->read([&](Frame& frame) {
             if (frame.kind == probe::Kind::hello) output_.tells_skips = frame.value != 0;
             if (frame.kind == probe::Kind::report) streamed_ += frame.bytes;
+            if (frame.kind == probe::Kind::report_end) listed_log_ = listed_log_.value_or("") + frame.log;
             if (frame.kind == probe::Kind::last_check) child_->set_limit(frame.time + exit_limit);
         });
         child_->enforce(Clock::now());
@@ -105,7 +106,7 @@ private:
         auto child = std::move(child_);
         output_.report = child->output_file();
         if (output_.report.empty()) output_.report = std::move(streamed_);
-        output_.log = child->take_log();
+        output_.log = listed_log_.value_or(child->take_log());
         output_.exit = child->exit().value_or(Exit{});
         output_.probed = child->said_hello();
         const auto& suite = listed_->suite;
@@ -150,6 +151,7 @@ private:
     std::unique_ptr<ProbedChild> child_;
     ListingOutput output_;
     std::string streamed_;
+    std::optional<std::string> listed_log_; ///< What it printed while its report was open, where the probe tells.
 };
 
 } // namespace

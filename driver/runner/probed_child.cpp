@@ -57,7 +57,8 @@ bool tree_has_loaded_cuda(std::string root) {
 }
 
 bool follows_cut(probe::Kind kind) {
-    return kind == probe::Kind::hello || kind == probe::Kind::case_start || kind == probe::Kind::case_end;
+    return kind == probe::Kind::hello || kind == probe::Kind::report_end || kind == probe::Kind::case_start ||
+           kind == probe::Kind::case_end;
 }
 
 } // namespace

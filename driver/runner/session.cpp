@@ -81,6 +81,7 @@ void Session::on_frame(Frame& frame) {
     }
     switch (frame.kind) {
     case Kind::hello:
+    case Kind::report_end:
         if (current_) current_->evidence.log += frame.log;
         if (!current_) keep_outside_log(std::move(frame.log));
         break;
@@ -211,10 +212,11 @@ void Session::finish_current(Clock::time_point time) {
 }
 
 void Session::publish(std::size_t index, Evidence evidence, Attempt attempt, bool maybe_skipped) {
+    const bool undrained = evidence.device_busy;
     judge(std::move(evidence), attempt);
     any_failed_ = any_failed_ || is_failure(attempt.status);
     const bool lacked_context = (has_cuda_ && !has_context_) || child_->timed_out_in_cuda();
-    events_.emplace_back(CaseFinished{index, std::move(attempt), maybe_skipped, lacked_context});
+    events_.emplace_back(CaseFinished{index, std::move(attempt), maybe_skipped, lacked_context, undrained});
 }
 
 void Session::collect_findings() {

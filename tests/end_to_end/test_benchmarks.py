@@ -83,7 +83,7 @@ def test_a_wrong_call_of_a_benchmark_program_says_why(lab, arguments, words):
 
 
 def test_the_harness_s_logic_on_the_host(lab):
-    assert lab.run("--filter", "Host.*", built("tests/kernels/bench_cases")).statuses == ["passed"] * 3
+    assert lab.run("--filter", "Host.*", built("tests/kernels/bench_cases")).statuses == ["passed"] * 4
 
 
 @gpu
@@ -114,15 +114,44 @@ def test_the_example_reaches_a_likely_share_of_peak_bandwidth(lab):
     assert 0.5 < figures(run["copy T=float4 Elements=2^24"])["bandwidth_share"] < 1.05
 
 
-def test_each_google_benchmark_is_a_case_whose_trouble_is_its_own(lab):
+@pytest.mark.parametrize("repetitions", [1, 3])
+def test_each_google_benchmark_is_a_case_whose_trouble_is_its_own(lab, repetitions):
     cases = {"a[1].*=2.5": "pass", "error=1": "fail bad input", "dies=1": "segv", "quits=1": "exit 0", "zero=0": "pass"}
-    run = lab.run(lab.suite({**cases, "late=1": "gpu late"}, "google_benchmarks"), "--", "--benchmark_repetitions=3")
+    options = ["--", f"--benchmark_repetitions={repetitions}"] if repetitions > 1 else []
+    run = lab.run(lab.suite({**cases, "late=1": "gpu late"}, "google_benchmarks"), *options)
     assert (run.statuses, run.problems) == (["passed", "failed", "crashed", "failed", "failed", "faulted"], [])
     good, error, _, quits, zero, _ = run.report["cases"]
     assert (good["name"], figures(good)["widgets"]) == ("a[1].*/iterations:1/manual_time", 7)
-    assert (figures(good)["time"], len(good["measurements"][0]["samples"])) == (pytest.approx(2.5e-6), 3)
+    assert (figures(good)["time"], len(good["measurements"][0]["samples"])) == (pytest.approx(2.5e-6), repetitions)
     assert error["message"] == "bad input"
     assert [case["message"][:14] for case in (quits, zero)] == ["no measurement"] * 2
+
+
+def test_google_benchmarks_share_a_process_and_keep_their_own_times_and_logs(lab):
+    cases = {f"state{number}={number + 1}": f"print from {number}." for number in range(600)}
+    chatter = {"@start": "print starting%0a", "@exit": "print ending%0a"}
+    run = lab.run(lab.suite({**chatter, **cases}, "google_benchmarks"))
+    assert (run.statuses, run.problems, len(run.children)) == (["passed"] * 600, [], 1)
+    assert [round(figures(case)["time"] * 1e6) for case in run.report["cases"]] == list(range(1, 601))
+    assert run.log("state7/iterations:1/manual_time").startswith("from 7.")
+
+    cases["state2=3"] = "hang"
+    run = lab.run("--timeout", 1, lab.suite(cases, "google_benchmarks"))
+    assert (run.statuses, run.problems) == (["passed"] * 2 + ["timed_out"] + ["passed"] * 597, [])
+    assert [round(figures(case)["time"] * 1e6) for case in run.report["cases"][3:]] == list(range(4, 601))
+    assert len(run.children) < 8
+
+
+def test_a_google_benchmark_that_earlier_ones_spoil_is_found_by_a_replay(lab):
+    cases = {"first=1": "set spoilt", **{f"state{number}=1": "pass" for number in range(400)}}
+    run = lab.run(lab.suite({**cases, "victim=1": "if spoilt;fail no", "last=1": "pass"}, "google_benchmarks"))
+    assert (set(run.statuses), run.problems) == ({"passed"}, [])
+    assert [purpose for purpose, _ in run.attempts("victim/iterations:1/manual_time")] == ["first", "alone", "replay"]
+
+
+def test_a_filter_that_google_benchmark_refuses_is_a_problem(lab):
+    run = lab.run(lab.suite({"a=1": "pass"}, "google_benchmarks"), "--", "--benchmark_filter=(")
+    assert (run.statuses, run.problems) == ([], ["listing"])
 
 
 def nvbench(lab):

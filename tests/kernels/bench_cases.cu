@@ -57,9 +57,15 @@ TEST(Host, SamplingGoesOnUntilTheMedianIsKnown) {
     gputest::detail::sample_set set(rules);
     EXPECT_EQ(set.wanted(), 10U);
     set.add({1, 2, 3, 4, 5, 6, 7, 8, 9, 10});
-    std::this_thread::sleep_for(5ms);
+    std::this_thread::sleep_for(15ms);
     EXPECT_GT(set.wanted(), 0U);
     set.add(std::vector(100, 5.0));
+    EXPECT_EQ(set.wanted(), 0U);
+}
+
+TEST(Host, ManySamplesThatAgreeAreEnoughAtOnce) {
+    gputest::detail::sample_set set({});
+    set.add(std::vector(200, 5.0));
     EXPECT_EQ(set.wanted(), 0U);
 }
 

@@ -57,13 +57,14 @@ public:
     /// How many more to take before asking again, or 0.
     [[nodiscard]] std::size_t wanted() const {
         // A few milliseconds cost nothing, and steady the figures of the shortest kernels.
-        constexpr std::chrono::milliseconds least_time(4);
+        constexpr std::chrono::milliseconds ample_time(10);
+        constexpr std::size_t ample_samples = 200;
         constexpr std::size_t most_samples = 100'000;
         const auto size = samples_.size();
         if (elapsed() > rules_.timeout || size >= std::max(most_samples, rules_.min_samples)) return 0;
         if (size < std::max<std::size_t>(rules_.min_samples, 1))
             return std::max<std::size_t>(rules_.min_samples, 1) - size;
-        return elapsed() >= least_time && is_precise() ? 0 : (size / 2) + 1;
+        return (elapsed() >= ample_time || size >= ample_samples) && is_precise() ? 0 : (size / 2) + 1;
     }
 
     [[nodiscard]] bool is_precise() const {
