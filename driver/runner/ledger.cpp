@@ -97,6 +97,8 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
         trial.contention = finished.contention;
         trial.room = finished.room;
         after_first(id, index, trial);
+    } else if (trial.stage == Stage::first) {
+        conclude(index, attempts.back().status, attempts.size() - 1);
     } else if (purpose == Purpose::diagnosis) {
         after_diagnosis(index, trial);
     } else if (purpose == Purpose::replay) {
@@ -148,7 +150,12 @@ void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
     const auto latest = trial.result.attempts.size() - 1;
     const auto& attempt = trial.result.attempts.back();
     if (!is_failure(attempt.status)) {
-        conclude(case_index, attempt.status, latest);
+        // Work that others held up may yet end in a fault, and a case that skipped on a full card may run.
+        if (trial.contention == Contention::likely) {
+            batches_({.suite = suite_, .cases = {case_index}, .purpose = Purpose::exclusive});
+        } else {
+            conclude(case_index, attempt.status, latest);
+        }
         return;
     }
 

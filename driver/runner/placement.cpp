@@ -76,6 +76,7 @@ Contention contention_in(const CaseFinished& finished, const Usage& usage) {
     if (!attempt.device && !finished.lacked_context) return Contention::none;
     const bool is_crowded = usage.crowded || usage.room;
     if (attempt.status == Status::timed_out) return is_crowded ? Contention::likely : Contention::possible;
+    if (finished.undrained && !is_failure(attempt.status)) return usage.crowded ? Contention::likely : Contention::none;
     if ((attempt.status != Status::failed && attempt.status != Status::crashed) || attempt.fault)
         return Contention::none;
     // A test may show no more of the error than its number.

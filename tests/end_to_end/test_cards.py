@@ -71,6 +71,12 @@ def test_a_timeout_is_confirmed_with_the_card_to_itself(lab, card):
     assert [("first", "timed_out"), ("exclusive", "passed")] in [run.attempts(name) for name in run.verdicts]
 
 
+def test_a_late_fault_that_other_work_holds_up_is_still_found(lab, card):
+    run = lab.run("--timeout", 2, *apart(lab, card, "gpu use;sleep 700;gpu second-late", 4), jobs=4)
+    assert run.statuses == ["faulted"] * 4
+    assert [("first", "passed"), ("exclusive", "faulted")] in [run.attempts(name) for name in run.verdicts]
+
+
 def test_a_true_lack_of_memory_and_a_true_hang_stand(lab):
     lab.fake_gpus(1)
     greedy = lab.suite({"G.a": "gpu use;sleep 100;gpu hold 200"}, name="greedy")
