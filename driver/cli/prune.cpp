@@ -19,9 +19,7 @@ double parse_amount(const std::string& text, const std::map<std::string, double>
     constexpr double most = 1e15;
     double number = 0;
     const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), number);
-    std::string unit(trim({stop, std::to_address(text.end())}));
-    std::ranges::transform(unit, unit.begin(),
-                           [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+    const auto unit = lower_case(trim({stop, std::to_address(text.end())}));
     if (error != std::errc{} || !(number >= 0) || !units.contains(unit))
         throw UsageError(fmt::format("{}, not {}", wanted, text));
     return std::min(number * units.at(unit), most);

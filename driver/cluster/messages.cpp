@@ -55,6 +55,44 @@ static void fields(auto& io, Departure& departure) {
 
 namespace {
 
+/// JSON text cannot hold a name or a log that is not UTF-8, and MessagePack, which is made from a tree, can.
+class TreeWriter {
+public:
+    template <class Value>
+    static Json write(const Value& value) {
+        if constexpr (codec::Native<Value>) {
+            return value;
+        } else if constexpr (Named<Value>) {
+            return name_of(value);
+        } else if constexpr (std::same_as<Value, Duration>) {
+            return to_seconds(value);
+        } else if constexpr (codec::Optional<Value>) {
+            return value ? write(*value) : Json();
+        } else if constexpr (codec::List<Value>) {
+            auto list = Json::array();
+            for (const auto& item : value) list.push_back(write(item));
+            return list;
+        } else {
+            TreeWriter writer;
+            // `fields` takes a mutable value for the reader's sake. A writer changes nothing.
+            fields(writer, const_cast<Value&>(value));
+            return std::move(writer.object_);
+        }
+    }
+
+    void operator()(std::string_view key, const auto& value) { members().emplace_back(key, write(value)); }
+    void derived(std::string_view key, const auto& value) { (*this)(key, value); }
+
+private:
+    // Growing an ordered object copies its members, since their keys are constant.
+    static constexpr std::size_t most_fields = 24;
+
+    TreeWriter() { members().reserve(most_fields); }
+    Json::object_t& members() { return object_.get_ref<Json::object_t&>(); }
+
+    Json object_ = Json::object();
+};
+
 template <class Message, std::size_t Kind = 0>
 Message read_alternative(std::size_t kind, const Json& body) {
     if constexpr (Kind + 1 < std::variant_size_v<Message>) {
@@ -71,7 +109,7 @@ Message read_alternative(std::size_t kind, const Json& body) {
 template <class Message>
 std::string pack(const Message& message) {
     std::string bytes(1, static_cast<char>(message.index()));
-    Json::to_msgpack(std::visit([](const auto& value) { return codec::Writer::write(value); }, message), bytes);
+    Json::to_msgpack(std::visit([](const auto& value) { return TreeWriter::write(value); }, message), bytes);
     return bytes;
 }
 

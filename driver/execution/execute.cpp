@@ -10,7 +10,6 @@
 #include "runner/selection.hpp"
 #include "store/recorder.hpp"
 
-#include <filesystem>
 #include <future>
 
 namespace testd {
@@ -55,13 +54,6 @@ private:
     std::string skip_reason_;
     std::optional<std::string> load_failure_;
 };
-
-Revision revision_of(const RunRequest& request) {
-    std::vector<std::string> folders{request.directory,
-                                     std::filesystem::path(check_targets(request).front()).parent_path()};
-    if (folders.back() == folders.front()) folders.pop_back();
-    return find_revision(folders);
-}
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {

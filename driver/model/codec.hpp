@@ -52,50 +52,7 @@ concept List = std::same_as<Value, std::vector<typename Value::value_type>>;
 template <class Value>
 concept Native = std::is_arithmetic_v<Value> || std::same_as<Value, std::string> || std::same_as<Value, Dim3>;
 
-class Writer {
-public:
-    template <class Value>
-    static Json write(const Value& value) {
-        if constexpr (std::same_as<Value, float>) {
-            // Widening it would spell seventeen digits.
-            return std::stod(fmt::to_string(value));
-        } else if constexpr (Native<Value>) {
-            return value;
-        } else if constexpr (Named<Value>) {
-            return name_of(value);
-        } else if constexpr (std::same_as<Value, Duration>) {
-            return to_seconds(value);
-        } else if constexpr (std::same_as<Value, Timestamp>) {
-            const auto milliseconds = value.time_since_epoch().count();
-            return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
-        } else if constexpr (Optional<Value>) {
-            return value ? write(*value) : Json();
-        } else if constexpr (List<Value>) {
-            auto list = Json::array();
-            for (const auto& item : value) list.push_back(write(item));
-            return list;
-        } else {
-            Writer writer;
-            // `fields` takes a mutable value for the reader's sake. A writer changes nothing.
-            fields(writer, const_cast<Value&>(value));
-            return std::move(writer.object_);
-        }
-    }
-
-    void operator()(std::string_view key, const auto& value) { members().emplace_back(key, write(value)); }
-    void derived(std::string_view key, const auto& value) { (*this)(key, value); }
-
-private:
-    // Growing an ordered object copies its members, since their keys are constant.
-    static constexpr std::size_t most_fields = 24;
-
-    Writer() { members().reserve(most_fields); }
-    Json::object_t& members() { return object_.get_ref<Json::object_t&>(); }
-
-    Json object_ = Json::object();
-};
-
-/// Writes what `Writer` would, straight into text. That is several times quicker than building a tree first.
+/// Writes straight into text, which is several times quicker than building a tree first.
 class TextWriter {
 public:
     template <class Value>
@@ -112,7 +69,8 @@ public:
         } else if constexpr (std::same_as<Value, Duration>) {
             write(to_seconds(value));
         } else if constexpr (std::same_as<Value, Timestamp>) {
-            write_string(Writer::write(value).template get<std::string>());
+            const auto milliseconds = value.time_since_epoch().count();
+            write_string(fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000));
         } else if constexpr (Optional<Value>) {
             value ? write(*value) : void(text += "null");
         } else if constexpr (List<Value> || std::same_as<Value, Dim3>) {

@@ -46,6 +46,15 @@ std::string project_of(const RunRequest& request) {
     return folder.has_relative_path() ? name(folder) : "default";
 }
 
+Revision revision_of(const RunRequest& request) {
+    std::vector<std::string> folders{request.directory};
+    const auto target = std::filesystem::path(request.directory) / request.targets.front();
+    std::error_code ignored;
+    const auto folder = std::filesystem::is_directory(target, ignored) ? target : target.parent_path();
+    if (!std::filesystem::equivalent(folder, request.directory, ignored)) folders.push_back(folder);
+    return find_revision(folders);
+}
+
 Revision find_revision(const std::vector<std::string>& folders) {
     for (const auto& folder : folders) {
         const auto lines = git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});

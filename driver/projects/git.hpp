@@ -14,6 +14,9 @@ struct Revision {
     std::string branch; ///< Empty when HEAD is detached, unless GitHub Actions or GitLab CI names it.
 };
 
+/// Of the git checkout that holds the request's folder, or else its first target.
+Revision revision_of(const RunRequest& request);
+
 /// Of the first of `folders` that lies in a git checkout.
 Revision find_revision(const std::vector<std::string>& folders);
 

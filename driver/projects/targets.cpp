@@ -218,16 +218,13 @@ std::vector<Suite> manifest_suites(const fs::path& manifest, const RunRequest& r
 
 } // namespace
 
-std::vector<std::string> check_targets(const RunRequest& request) {
+void check_targets(const RunRequest& request) {
     const Chooser patterns_are_well_formed(request.entries);
-    std::vector<std::string> paths;
     for (const auto& [kind, path] : find_targets(request)) {
         if (kind == Kind::manifest) read_manifest(path);
         require(kind != Kind::pytest || find_program("pytest", inherited_environment(request.environment)["PATH"]),
                 fmt::format("{} needs pytest, and there is none on PATH", path.string()));
-        paths.push_back(path);
     }
-    return paths;
 }
 
 std::vector<Suite> resolve_targets(const RunRequest& request) {

@@ -6,9 +6,8 @@
 
 namespace testd {
 
-/// Checks the request and its targets as far as that starts no program, and returns their absolute paths. Throws
-/// UsageError.
-std::vector<std::string> check_targets(const RunRequest& request);
+/// Checks the request and its targets as far as that starts no program. Throws UsageError.
+void check_targets(const RunRequest& request);
 
 /// Checks them too. A build folder's own tool is asked for its tests.
 std::vector<Suite> resolve_targets(const RunRequest& request);

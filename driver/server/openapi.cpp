@@ -58,8 +58,7 @@ std::string operation_id(const Route& route) {
     for (const char letter : route.path.substr(route.path.starts_with(api_root) ? api_root.size() - 1 : 0)) {
         if (letter != '{' && letter != '}') id += std::isalnum(letter) != 0 ? letter : '_';
     }
-    std::ranges::transform(id, id.begin(), [](char letter) { return static_cast<char>(std::tolower(letter)); });
-    return id;
+    return lower_case(id);
 }
 
 Json describe(const Route& route) {

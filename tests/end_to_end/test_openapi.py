@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 
-import jsonschema
 from served import MIXED, Daemon, held
 
 JUNIT = '<testsuite name="old"><testcase classname="A" name="b" time="1"/></testsuite>'
@@ -35,6 +34,8 @@ def benchmarks(seconds):
 
 
 def test_every_route_answers_as_the_document_says(lab):
+    import jsonschema  # Here, since a GPU host collects this file with pytest alone.
+
     lab.fake_gpus(2)
     daemon = Daemon(lab)
     document = daemon.get("openapi.json")
