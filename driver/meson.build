@@ -69,13 +69,16 @@ foreach folder : [
   sources_by_folder += {folder: sources}
 endforeach
 
+sanitizers = ['-fsanitize=address,undefined,fuzzer-no-link', '-fno-sanitize-recover=all', '-D_GLIBCXX_ASSERTIONS']
+fuzzing = get_option('fuzzer') ? sanitizers : []
+
 core_dependencies = [fmt, gputest, pugixml, sqlite, dl, threads]
 parts = []
 foreach folder, folder_sources : sources_by_folder
   parts += static_library(
     folder,
     folder_sources,
-    cpp_args: ['-DCPPHTTPLIB_LISTEN_BACKLOG=512'] + cpp.get_supported_arguments('-Wno-subobject-linkage'),
+    cpp_args: fuzzing + ['-DCPPHTTPLIB_LISTEN_BACKLOG=512'] + cpp.get_supported_arguments('-Wno-subobject-linkage'),
     dependencies: core_dependencies + private_dependencies,
     override_options: as_one_source,
   )

@@ -27,6 +27,16 @@ else
 fi
 export root build prefix conda_tool python
 
+# Makes the conda environment that a file describes, unless it is there. A new one needs a new build.
+create_environment() {
+    local folder=$1 file=$2
+    cmp -s "$file" "$folder/.created-from" && return
+    echo "Installing ${file#"$root"/} into ${folder#"$root"/}" >&2
+    rm -rf "$folder" "$build"
+    "$conda_tool" env create --yes --quiet --prefix "$folder" --file "$file" >&2
+    cp "$file" "$folder/.created-from"
+}
+
 # Installs those of the Debian packages that are missing.
 install_with_apt() {
     local missing=() as_root=() package

@@ -1,6 +1,7 @@
 if get_option('tests')
   subdir('fixtures')
   subdir('driver')
+  subdir('fuzz')
   if has_cuda
     subdir('kernels')
   endif

@@ -50,6 +50,8 @@ void check_report(const std::string& path, const Options& options, const std::ve
     }
     // This is what "--json" with its file left out looks like.
     if (is_program(path)) refuse("it is a program");
+    const auto extension = lower_case(fs::path(path).extension().string());
+    if (fs::exists(path, ignored) && (extension == ".py" || extension == ".toml")) refuse("it is a test or a manifest");
     for (const auto& input : inputs) {
         if (!input.empty() && same_file(path, input)) refuse("it is an input");
     }

@@ -1,13 +1,14 @@
 // gpu-testd compare
 
+#include "cli/archive.hpp"
 #include "cli/common.hpp"
 #include "execution/baseline.hpp"
 #include "execution/benchmark_program.hpp"
-#include "frameworks/benchmark_json.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "report/comparison.hpp"
+#include "report/import.hpp"
 #include "report/terminal.hpp"
 
 #include <fmt/format.h>
@@ -34,14 +35,7 @@ RunReport read_results_file(const std::string& path) {
     constexpr std::uintmax_t max_size = std::uintmax_t{1} << 28U;
     if (fs::file_size(path) > max_size) throw UsageError(fmt::format("{} is past the limit of 256 MiB", path));
     try {
-        auto file = read_benchmark_file(read_file(path));
-        RunReport report{.run = {.provenance = {.gpus = std::move(file.gpus)}}};
-        for (auto& [name, state] : file.states) {
-            const Attempt attempt{.status = state.status, .device = 0, .measurements = std::move(state.measurements)};
-            report.cases.push_back(
-                {.name = name, .status = state.status, .message = state.message, .attempts = {attempt}});
-        }
-        return report;
+        return read_benchmarks(read_file(path), "");
     } catch (const UsageError& error) {
         throw UsageError(fmt::format("{} is {}", path, error.what()));
     }
@@ -52,7 +46,8 @@ Source open_source(const std::string& word, const Options& options, std::optiona
     std::error_code error;
     const auto status = fs::status(word, error);
     if (const auto id = parse_number<RunId>(word); id && error) {
-        auto report = store ? store->report(*id) : std::nullopt;
+        auto report = reads_from_server(options) ? Archive(options).report(*id) : std::optional<RunReport>();
+        if (!report && store) report = store->report(*id);
         if (!report) throw UsageError(fmt::format("there is no run {}, nor a file of that name", word));
         return {std::move(report)};
     }
@@ -127,7 +122,7 @@ Subcommand compare_command(Options& options) {
                         listing_options(options.request),
                         {min_effect_option(options.request), json_option(options),
                          text_option("--markdown", "FILE", "Write Markdown to FILE; - is stdout", options.markdown),
-                         store_option(options)}},
+                         store_option(options), remote_option(options)}},
             .footer =
                 "Arguments after -- go to both programs. The exit status is 1 for a slowdown or a failed candidate.",
             .run = [&options, own] { return compare_sides(options, *own); }};

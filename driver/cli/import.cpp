@@ -55,6 +55,7 @@ std::vector<RunReport> read_files(const RunRequest& request, const ImportOptions
 int import_files(const Options& options, const ImportOptions& own) {
     check_reports(options, own.files);
     auto reports = read_files(options.request, own);
+    std::ranges::for_each(reports, check_storable);
     Page<Run> runs;
     std::string text;
     const auto add = [&](Run run, bool is_new) {

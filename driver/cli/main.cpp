@@ -18,7 +18,12 @@ int main(int argc, char** argv) {
         if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDWR);
     }
     try {
-        return testd::run_arguments({argv + 1, argv + argc});
+        const int status = testd::run_arguments({argv + 1, argv + argc});
+        // A reader such as `head` may have had enough. A full disk is another matter.
+        const bool is_lost =
+            (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;
+        if (is_lost && status == testd::exit_status::passed) throw std::runtime_error("cannot write to stdout");
+        return status;
     } catch (const std::exception& error) {
         testd::print_error(error.what());
         return testd::exit_status_of(error);

@@ -27,6 +27,13 @@ OptionList& operator+=(OptionList& list, const OptionList& more) {
     return list;
 }
 
+double number_in(const std::string& names, const std::string& text) {
+    double number = 0;
+    const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), number);
+    if (error != std::errc{} || stop != std::to_address(text.end())) refuse(names, "a number", text);
+    return number;
+}
+
 } // namespace
 
 Option flag(std::string names, std::string help, bool& target, bool value) {
@@ -43,10 +50,7 @@ Option list_option(std::string names, std::string value, std::string help, std::
 }
 
 Option number_option(std::string names, std::string value, std::string help, double& target) {
-    const auto take = [names, &target](const std::string& text) {
-        const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), target);
-        if (error != std::errc{} || stop != std::to_address(text.end())) refuse(names, "a number", text);
-    };
+    const auto take = [names, &target](const std::string& text) { target = number_in(names, text); };
     return {std::move(names), std::move(value), std::move(help), take};
 }
 
@@ -115,9 +119,10 @@ OptionList listing_options(RunRequest& request) {
     auto framework =
         text_option("--framework", "NAME", "Use this framework, whatever the executable shows", request.framework);
     framework.choices = framework_names();
-    return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.filters), framework,
-            number_option("--timeout", "SECONDS", "The limit for each case, and for a child's exit (default: 300)",
-                          request.timeout_s)};
+    return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.filters),
+            framework,
+            {"--timeout", "SECONDS", "The limit for each case, and for a child's exit (default: 300)",
+             [&request](const std::string& text) { request.timeout_s = number_in("--timeout", text); }}};
 }
 
 OptionList selection_options(RunRequest& request) {

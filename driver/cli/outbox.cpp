@@ -11,13 +11,27 @@ namespace testd {
 namespace {
 
 Option url_option(std::string names, std::string value, std::string help, std::string& url) {
-    return {std::move(names), std::move(value), std::move(help),
-            [&url](const std::string& text) { url = parse_url(text).url(); }};
+    return {std::move(names), std::move(value), std::move(help), [&url](const std::string& text) {
+                if (text.empty()) throw UsageError("the daemon's URL is empty");
+                url = parse_url(text).url();
+            }};
 }
 
-int resend(const Options& options, const std::string& url) {
+struct ResendOptions {
+    std::string url;
+    bool gives_up = false;
+};
+
+int resend(const Options& options, const ResendOptions& own) {
     auto store = open_for_reading(options);
-    return !store || send_unsent_runs(*store, url) ? exit_status::passed : exit_status::machine_fault;
+    if (!store) return exit_status::passed;
+    for (const auto id : own.gives_up ? store->unsent_runs(own.url) : std::vector<RunId>{})
+        store->mark_sent(id, own.url);
+    const bool all_sent = send_unsent_runs(*store, own.url);
+    for (const auto& url : store->awaited_daemons()) {
+        if (url != own.url) print_error("other runs wait for " + url);
+    }
+    return all_sent ? exit_status::passed : exit_status::machine_fault;
 }
 
 } // namespace
@@ -38,9 +52,7 @@ bool send_unsent_runs(Store& store, const std::string& url) {
             store.mark_sent(id, url);
             print_error(fmt::format("run {} is reported: {}/runs/{}", id, url, there));
         } catch (const UsageError& error) {
-            // Sending it again would change nothing.
-            store.mark_sent(id, url);
-            print_error(fmt::format("run {} stays here alone, since {} refused it: {}", id, url, error.what()));
+            print_error(fmt::format("run {} is kept, since {} refused it: {}", id, url, error.what()));
             all_sent = false;
         } catch (const std::runtime_error& error) {
             print_error(error.what());
@@ -53,11 +65,13 @@ bool send_unsent_runs(Store& store, const std::string& url) {
 }
 
 Subcommand resend_command(Options& options) {
-    auto url = std::make_shared<std::string>();
+    auto own = std::make_shared<ResendOptions>();
     return {.name = "resend",
             .help = "Send the runs that 'run --report-to' could not",
-            .options = {{required(url_option("URL", "", "The daemon", *url)), store_option(options)}},
-            .run = [&options, url] { return resend(options, *url); }};
+            .options = {{required(url_option("URL", "", "The daemon", own->url)),
+                         flag("--give-up", "Send nothing, and let those runs wait no longer", own->gives_up),
+                         store_option(options)}},
+            .run = [&options, own] { return resend(options, *own); }};
 }
 
 } // namespace testd

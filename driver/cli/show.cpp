@@ -19,7 +19,10 @@ struct ShowOptions {
 };
 
 void print_log(const RunReport& report, const std::string& name) {
-    const auto found = std::ranges::find(report.cases, name, &CaseResult::name);
+    // Of namesakes in several suites, it is one that went wrong that people look for.
+    auto found = std::ranges::find_if(
+        report.cases, [&](const CaseResult& each) { return each.name == name && is_failure(each.status); });
+    if (found == report.cases.end()) found = std::ranges::find(report.cases, name, &CaseResult::name);
     if (found == report.cases.end()) throw UsageError(fmt::format("run {} has no case named {}", report.run.id, name));
     const auto& log = found->deciding_attempt().log;
     write_file("-", [&](std::ostream& out) { out << (isatty(STDOUT_FILENO) != 0 ? printable(log) : log); });

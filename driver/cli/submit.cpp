@@ -64,8 +64,8 @@ std::string within(const fs::path& folder, const std::string& given) {
     throw UsageError(fmt::format("{} is not in the uploaded folder {}", given, folder.string()));
 }
 
-/// The daemon sees neither the checkout nor the folders around the upload.
-void move_into_upload(RunRequest& request, const std::string& upload) {
+/// The daemon sees neither the checkout nor the folders around the upload. Returns the folder.
+fs::path move_into_upload(RunRequest& request, const std::string& upload) {
     std::error_code error;
     const auto folder = fs::canonical(upload, error);
     if (error || !fs::is_directory(folder)) throw UsageError("--upload takes a folder, which " + upload + " is not");
@@ -79,7 +79,10 @@ void move_into_upload(RunRequest& request, const std::string& upload) {
     for (auto* file : {&request.shard.durations, &request.suppressions}) {
         if (!file->empty()) *file = within(folder, *file);
     }
-    request.directory = folder;
+    // CMake's lists of tests spell the folder as it was reached then, which may have been through a link.
+    const auto cache = read_file(folder / "CMakeCache.txt");
+    request.directory = trim(between(cache, "\nCMAKE_CACHEFILE_DIR:INTERNAL=", "\n").value_or(folder.native()));
+    return folder;
 }
 
 void cancel_unless_over(const Options& options, RunId id) {
@@ -98,10 +101,7 @@ int submit(const Options& options, const SubmitOptions& own) {
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
     for (const auto& variable : own.variables) submission.request.environment.push_back(with_value(variable));
-    if (!own.upload.empty()) {
-        move_into_upload(submission.request, own.upload);
-        submission.upload = client.upload(submission.request.directory);
-    }
+    if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission.request, own.upload));
     const auto id = client.submit(submission, own.key);
     if (own.detach) {
         write_file(options.json, [&](std::ostream& out) { out << encode(Created{id}) << '\n'; });

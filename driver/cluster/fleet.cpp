@@ -53,9 +53,15 @@ void Fleet::keep(std::size_t wanted) {
         throw std::runtime_error(message);
     }
     try {
-        submit(wanted - alive());
+        submit(std::min(wanted - alive(), longest_array_));
         next_submission_ = Clock::now() + 1s;
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+        // The cluster's limit on an array, or on queued jobs, may let fewer in.
+        const auto refused = std::min(wanted - alive(), longest_array_);
+        if (refused > 1 && (contains(error.what(), "job array") || contains(error.what(), "MaxSubmit"))) {
+            longest_array_ = refused / 2;
+            return;
+        }
         if (alive() == 0) throw;
         // A limit on queued jobs, say. The tasks that there are go on with the work.
         next_submission_ = Clock::now() + longest_question_interval;

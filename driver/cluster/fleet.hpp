@@ -75,6 +75,7 @@ private:
     std::deque<Task> tasks_;
 
     std::size_t most_wanted_ = 0;
+    std::size_t longest_array_ = max_slurm_tasks;
     std::size_t false_starts_ = 0; ///< Tasks that were lost before their first order.
     std::string last_loss_;
     bool last_loss_was_wrong_call_ = false;

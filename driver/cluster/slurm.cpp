@@ -42,6 +42,12 @@ Environment slurm_environment(const RunRequest& request) {
     return environment;
 }
 
+/// Also once an upgrade has replaced it.
+std::string own_program() {
+    const auto path = std::filesystem::read_symlink("/proc/self/exe").string();
+    return path.substr(0, path.rfind(" (deleted)"));
+}
+
 /// In the name of an output file, a percent sign starts a field.
 std::string as_pattern(std::string_view path) {
     std::string pattern;
@@ -83,8 +89,9 @@ bool TaskState::has_ended() const {
 }
 
 bool TaskState::cannot_start() const {
-    return state == "PENDING" && (is_one_of(reason, {"PartitionTimeLimit", "DependencyNeverSatisfied"}) ||
-                                  contains(reason, "MaxWallDurationPerJob"));
+    return state == "PENDING" && (is_one_of(reason, {"PartitionTimeLimit", "PartitionConfig", "BadConstraints",
+                                                     "DependencyNeverSatisfied"}) ||
+                                  (contains(reason, "Max") && contains(reason, "PerJob")));
 }
 
 Slurm::Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& control)
@@ -105,11 +112,10 @@ void Slurm::submit(std::size_t count) {
     command.insert(command.end(), wanted.options.begin(), wanted.options.end());
     const auto log = fmt::format("{}/{}-%a.log", as_pattern(folder.string()), submitted_);
     // Slurm would start a requeued task from the beginning. Only its unfinished cases are to run again.
-    command.insert(command.end(),
-                   {"--parsable", "--no-requeue", "--job-name=" + name_, fmt::format("--array=0-{}", count - 1),
-                    "--chdir=" + request_->directory, "--output=" + log, "--error=" + log,
-                    (folder / script_name).string(), std::filesystem::read_symlink("/proc/self/exe").string(),
-                    "slurm-task", folder.string(), std::to_string(submitted_)});
+    command.insert(command.end(), {"--parsable", "--no-requeue", "--job-name=" + name_,
+                                   fmt::format("--array=0-{}", count - 1), "--chdir=" + request_->directory,
+                                   "--output=" + log, "--error=" + log, (folder / script_name).string(), own_program(),
+                                   "slurm-task", folder.string(), std::to_string(submitted_)});
     const auto answer = call(std::move(command));
     const auto job_and_cluster = split(last_lines(answer, 1), ';');
     if (job_and_cluster.empty() || !parse_number<std::uint64_t>(job_and_cluster.front())) {

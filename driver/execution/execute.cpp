@@ -122,7 +122,7 @@ RunRequest admit(Store& store, RunRequest request) {
         if (request.args.empty()) request.args = earlier.args;
         if (request.framework.empty()) request.framework = earlier.framework;
         if (request.expected_faults.empty()) request.expected_faults = earlier.expected_faults;
-        if (request.timeout_s == RunRequest{}.timeout_s) request.timeout_s = earlier.timeout_s;
+        if (!request.timeout_s) request.timeout_s = earlier.timeout_s;
     }
     check_slurm(request);
     check_targets(request);

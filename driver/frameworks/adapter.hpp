@@ -21,7 +21,8 @@ struct ProbeSettings {
 
 /// For a program that reports nothing while it runs.
 inline ProbeSettings whole_program(const Executable& executable) {
-    return {.dialect = executable.is_elf() ? probe::Dialect::program : probe::Dialect::script};
+    const bool may_exec = !executable.is_elf() || executable.mentions({"execv", "execl"});
+    return {.dialect = may_exec ? probe::Dialect::script : probe::Dialect::program};
 }
 
 /// How to start one child.
@@ -39,6 +40,7 @@ struct BatchLaunch {
     Launch launch;
     std::unique_ptr<Decoder> decoder;
     bool announces_cases = true; ///< If not, the child has one case, which is in flight from its start.
+    bool winds_down = false;     ///< Told to stop before a case, it tears down and ends as it would after its last.
 };
 
 struct ListingOutput {
@@ -90,6 +92,9 @@ public:
 
     /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
+
+    /// Whether the suite has a teardown of its own, which a child that is stopped before a case would miss.
+    [[nodiscard]] virtual bool has_late_teardown() const { return false; }
 
     /// Its cases need the host and their card to themselves.
     [[nodiscard]] virtual bool is_benchmark() const { return false; }

@@ -22,9 +22,11 @@ void add(CaseReport& report, std::string name, double value, std::string unit) {
     if (std::isfinite(value)) report.measurements.push_back({std::move(name), value, std::move(unit), value, value});
 }
 
+constexpr double longest_time_s = 1e9;
+
 /// A time of nothing is no time.
 CaseReport measured(double seconds) {
-    if (!(seconds > 0) || !std::isfinite(seconds)) return ended_as(Status::failed, "no measurement: it gave no time");
+    if (!(seconds > 0) || seconds > longest_time_s) return ended_as(Status::failed, "no measurement: it gave no time");
     auto report = ended_as(Status::passed);
     add(report, "time", seconds, "s");
     report.measurements.front().headline = true;
@@ -93,8 +95,10 @@ CaseReport read_google_runs(const std::vector<const Json*>& runs) {
     const std::map<std::string, double> units{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
     std::vector<std::pair<double, const Json*>> timed;
     for (const auto* run : runs) {
-        if (run->value("error_occurred", false)) return ended_as(Status::failed, run->value("error_message", ""));
-        if (run->value("skipped", false)) return ended_as(Status::skipped, run->value("skip_message", ""));
+        // A counter can have any name.
+        const auto is_set = [&](const char* key) { return run->value(key, Json()) == true; };
+        if (is_set("error_occurred")) return ended_as(Status::failed, run->value("error_message", ""));
+        if (is_set("skipped")) return ended_as(Status::skipped, run->value("skip_message", ""));
         const bool usable = run->value("run_type", "iteration") == "iteration" ||
                             (timed.empty() && run->value("aggregate_name", "") == "median");
         if (usable && run->at("real_time").is_number()) {
@@ -106,7 +110,8 @@ CaseReport read_google_runs(const std::vector<const Json*>& runs) {
     const auto& [seconds, middle] = timed[timed.size() / 2];
     auto report = measured((seconds + timed[(timed.size() - 1) / 2].first) / 2);
     if (report.status != Status::passed) return report;
-    for (const auto& [each, run] : timed) report.measurements.front().samples.push_back(static_cast<float>(each));
+    for (const auto& [each, run] : timed)
+        report.measurements.front().samples.push_back(static_cast<float>(std::clamp(each, 0.0, longest_time_s)));
 
     const std::set<std::string> own{
         "family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations",
@@ -125,8 +130,8 @@ BenchmarkFile read_google(const Json& root) {
     std::map<std::string, std::vector<const Json*>> by_name;
     for (const auto& run : list_at(root, "benchmarks")) {
         // A fit of complexity has no time, and stands for a whole family.
-        if (!run.contains("big_o") && !run.contains("rms"))
-            by_name[run.value("run_name", run.at("name"))].push_back(&run);
+        const std::string aggregate = run.value("aggregate_name", "");
+        if (aggregate != "BigO" && aggregate != "RMS") by_name[run.value("run_name", run.at("name"))].push_back(&run);
     }
     BenchmarkFile file;
     file.program = root.value(Json::json_pointer("/context/executable"), "");
@@ -161,7 +166,7 @@ void add_nvbench_axis(std::vector<SelectableState>& states, const Json& axis) {
             const auto shown = is_float ? fmt::format("{:.5g}", value.at("value").get<double>()) : input;
             state.name += fmt::format(" {}={}{}", name, is_power ? "2^" : "", shown);
             // nvbench's command line cannot spell every string. Such an axis runs whole.
-            if (input.empty() || trim(input) != input || input.find_first_of(",:[]") != std::string::npos) {
+            if (input.empty() || trim(input) != input || (name + input).find_first_of(",:[]") != std::string::npos) {
                 state.runs_others = state.runs_others || axis.at("values").size() > 1;
                 continue;
             }
@@ -193,6 +198,7 @@ CaseReport read_gputest_end(const Json& event) {
 } // namespace
 
 BenchmarkFile read_benchmark_file(std::string_view text) {
+    if (is_utf16(text)) throw UsageError("in UTF-16: save it as UTF-8");
     try {
         const auto root = Json::parse(without_bare_words(text));
         if (!root.contains("benchmarks")) throw UsageError("it has no \"benchmarks\"");

@@ -13,13 +13,22 @@ namespace {
 
 enum class Version : bool { v2, v3 };
 
-std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml) {
+/// What tells a case from an unlisted one of its name, which v3 allows.
+struct Marks {
+    std::string tags;
+    std::string line;
+};
+
+std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, std::vector<Marks>& marks) {
     pugi::xml_document document;
     if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_escapes, pugi::encoding_utf8)) return std::nullopt;
     const auto root = document.child("MatchingTests");
     if (root.empty()) return std::nullopt;
     std::vector<std::string> names;
-    for (const auto& node : root.children("TestCase")) names.emplace_back(node.child_value("Name"));
+    for (const auto& node : root.children("TestCase")) {
+        names.emplace_back(node.child_value("Name"));
+        marks.push_back({node.child_value("Tags"), node.child("SourceInfo").child_value("Line")});
+    }
     return names;
 }
 
@@ -106,10 +115,11 @@ public:
     }
 
     std::optional<std::vector<Case>> read_listing(const ListingOutput& output) override {
-        auto names = version_ == Version::v3 ? read_v3_listing(output.report) : read_v2_listing(output);
+        auto names = version_ == Version::v3 ? read_v3_listing(output.report, marks_) : read_v2_listing(output);
         if (!names) return std::nullopt;
         probing_ = output.probed ? Probing::on : Probing::off;
         names_ = std::move(*names);
+        marks_.resize(names_.size());
         overlaps_ = find_catch2_overlaps(names_);
         std::vector<Case> cases;
         cases.reserve(names_.size());
@@ -147,8 +157,9 @@ public:
             }
         }
         ExpectedCases expected;
-        for (const auto index : running) expected.add(catch2_key(names_[index]), index);
-        return {std::move(launch), make_catch2_decoder(std::move(expected), cases.front()), probing_ == Probing::on};
+        for (const auto index : running) expected.add(catch2_key(names_[index]) + marks_[index].line, index);
+        return {std::move(launch), make_catch2_decoder(std::move(expected), cases.front(), version_ == Version::v3),
+                probing_ == Probing::on};
     }
 
     [[nodiscard]] std::string entry_key(std::string_view name) const override { return catch2_key(name); }
@@ -182,8 +193,14 @@ private:
         auto& argv = launch.command.argv;
         const auto kept = without_catch2_selection(argv);
         // A name selects hidden cases too. They were not listed unless the user selected cases.
-        const std::string_view suffix = kept.size() == argv.size() ? "~[.]\n" : "\n";
-        for (const auto index : cases) launch.input += catch2_spec(names_[index]).append(suffix);
+        const bool is_whole = kept.size() == argv.size();
+        for (const auto index : cases) {
+            // Tags leave out most namesakes that the user did. They would upset the count of those that are listed.
+            const auto& tags = marks_[index].tags;
+            const bool can_narrow = !overlaps_.contains(index) && tags.find_first_of(",\\\n") == std::string::npos;
+            launch.input +=
+                catch2_spec(names_[index]) + (is_whole ? "~[.]" : "") + (!is_whole && can_narrow ? tags : "") + "\n";
+        }
         argv = kept;
         argv.insert(argv.end(), {"--input-file", probe::input_path});
     }
@@ -193,6 +210,7 @@ private:
     Probing probing_ = Probing::off;
     std::vector<std::string> seed_;
     std::vector<std::string> names_;
+    std::vector<Marks> marks_;
     Catch2Overlaps overlaps_;
 };
 

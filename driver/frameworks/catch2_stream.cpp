@@ -79,7 +79,8 @@ private:
 
 class Catch2Decoder final : public Decoder {
 public:
-    Catch2Decoder(ExpectedCases expected, std::size_t wanted) : expected_(std::move(expected)), wanted_(wanted) {}
+    Catch2Decoder(ExpectedCases expected, std::size_t wanted, bool by_line)
+        : expected_(std::move(expected)), wanted_(wanted), by_line_(by_line) {}
 
     /// Each call holds at most one tag, which is how the probe sends them.
     void feed(std::string_view piece, probe::Skipping /*skipping*/) override {
@@ -105,7 +106,9 @@ public:
 
     std::optional<std::size_t> begin_case() override {
         pugi::xml_document document;
-        case_.index = expected_.take(catch2_key(parse_fragment(document, case_.body).attribute("name").value()));
+        const auto node = parse_fragment(document, case_.body);
+        case_.index = expected_.take(catch2_key(node.attribute("name").value()) +
+                                     (by_line_ ? node.attribute("line").value() : ""));
         return case_.index;
     }
 
@@ -193,6 +196,7 @@ private:
 
     ExpectedCases expected_;
     std::size_t wanted_;
+    bool by_line_;
     CaseText case_;
     std::optional<CaseReport> from_file_;
     bool dying_ = false; ///< Catch2 ends the case and the run from its signal handler, and then dies.
@@ -202,8 +206,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted) {
-    return std::make_unique<Catch2Decoder>(std::move(expected), wanted);
+std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted, bool by_line) {
+    return std::make_unique<Catch2Decoder>(std::move(expected), wanted, by_line);
 }
 
 } // namespace testd

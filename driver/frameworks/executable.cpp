@@ -62,12 +62,16 @@ bool Executable::mentions(std::initializer_list<std::string_view> words) const {
 }
 
 std::uint64_t Executable::function_address(std::string_view name) const {
+    return find_function([&](std::string_view each) { return each == name; });
+}
+
+std::uint64_t Executable::find_function(const std::function<bool(std::string_view)>& fits) const {
     for (const auto& section : sections_) {
         if (section.sh_type != SHT_SYMTAB) continue;
         const auto names = contents(section.sh_link);
         for (const auto& symbol : table<Elf64_Sym>(section.sh_offset, section.sh_size / sizeof(Elf64_Sym))) {
             const bool defined_function = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF;
-            if (defined_function && string_at(names, symbol.st_name) == name) return symbol.st_value;
+            if (defined_function && fits(string_at(names, symbol.st_name))) return symbol.st_value;
         }
     }
     return 0;

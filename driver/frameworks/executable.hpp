@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -30,6 +31,9 @@ public:
 
     /// The link-time address of a function that it defines, or 0.
     [[nodiscard]] std::uint64_t function_address(std::string_view name) const;
+
+    /// The same, for the first function whose mangled name fits.
+    [[nodiscard]] std::uint64_t find_function(const std::function<bool(std::string_view)>& fits) const;
 
 private:
     template <class Entry>

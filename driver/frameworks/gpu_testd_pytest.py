@@ -7,12 +7,14 @@ and then waits in case the driver wants this process, which has paid for its imp
 from __future__ import annotations
 
 import ctypes
+import errno
 import inspect
+import itertools
 import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -26,6 +28,7 @@ CHANNEL = 198
 GO = b"g"
 
 MAX_TEXT = 100_000
+LISTED_NAME = pytest.StashKey[str]()
 
 Event = dict[str, Any]
 Wrapper = Generator[None, Any, None]
@@ -80,19 +83,24 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
     return clean(reason).removeprefix("Skipped: ")
 
 
+def function_of(name: str) -> str:
+    return name.partition("[")[0]
+
+
 class Listing:
     """Lists the cases, and leaves in the session those that the driver wants."""
 
     def __init__(self, reports: Reports) -> None:
         self.reports = reports
         self.wanted = self.read_input()
-        self.files = {file for _, file in self.wanted}
+        self.files = {file for _, file, _ in self.wanted}
         self.skipped: list[Event] = []
         self.errors: list[pytest.CollectReport] = []
 
     @staticmethod
-    def read_input() -> list[list[str]]:
-        wanted: list[list[str]] = json.loads(INPUT.read_bytes() or b"[]")
+    def read_input() -> list[tuple[str, str, int]]:
+        """Each case's name and file, and its position among the cases of its function."""
+        wanted: list[tuple[str, str, int]] = json.loads(INPUT.read_bytes() or b"[]")
         return wanted
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -112,14 +120,42 @@ class Listing:
             self.list_cases(session.items)
             if self.reports.is_probed and os.read(CHANNEL, 1) == GO:
                 self.wanted = self.read_input()
-        # In the driver's order, whatever another plugin has shuffled.
+        chosen = self.choose(session.items)
+        if len(chosen) < len(self.wanted) and self.files:
+            # A module can need what importing another one does.
+            self.files = set()
+            session.perform_collect()
+            chosen = self.choose(session.items)
+        if len(chosen) < len(self.wanted):
+            print(*map(output_of, self.errors))
+        session.items[:] = chosen
+
+    def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """In the driver's order, whatever another plugin has shuffled."""
         by_name: dict[str, list[pytest.Item]] = defaultdict(list)
-        for item in reversed(session.items):
+        by_function: dict[str, list[pytest.Item]] = defaultdict(list)
+        for item in items:
             by_name[clean(item.nodeid)].append(item)
-        session.items[:] = [by_name[name].pop() for name, _ in self.wanted if by_name[name]]
+            by_function[function_of(clean(item.nodeid))].append(item)
+        # An id can hold an address or a time, which is another in each process.
+        unsteady = {function_of(name) for name, _, _ in self.wanted if name not in by_name}
+        chosen = []
+        for name, _, position in self.wanted:
+            found = by_function[function_of(name)][position : position + 1]
+            if function_of(name) not in unsteady:
+                found = by_name[name]
+            if found:
+                chosen.append(found.pop(0))
+                chosen[-1].stash[LISTED_NAME] = name
+        return chosen
 
     def list_cases(self, items: list[pytest.Item]) -> None:
-        events = [{"event": "case", "name": clean(item.nodeid), "file": clean(item.path)} for item in items]
+        positions: dict[str, Iterator[int]] = defaultdict(itertools.count)
+        events: list[Event] = []
+        for item in items:
+            name = clean(item.nodeid)
+            position = next(positions[function_of(name)])
+            events.append({"event": "case", "name": name, "file": clean(item.path), "position": position})
         if self.errors:
             causes = [
                 f"{clean(error.nodeid)} could not be collected: {failure_of(error)['message']}" for error in self.errors
@@ -138,6 +174,10 @@ class Running:
         self.culprit: str | None = None
         self.end: Event = {}
         self.problems: list[Event] = []
+        self.failures = 0
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.failures += report.failed
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
@@ -170,7 +210,12 @@ class Running:
             "output": "",
         }
         self.problems = []
-        self.reports.send({"event": "start", "name": clean(item.nodeid)})
+        try:
+            self.reports.send({"event": "start", "name": item.stash.get(LISTED_NAME, clean(item.nodeid))})
+        except OSError as error:
+            if error.errno == errno.ECANCELED:
+                pytest.exit("the other cases run elsewhere", returncode=0)
+            raise
         outcome = yield
         # An exception here, such as that of pytest.exit, ends the process in this case.
         if outcome.excinfo is None:
@@ -179,6 +224,7 @@ class Running:
                 self.reports.send(problem)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.failures += report.failed
         end = self.end
         is_subtest = hasattr(report, "context")
         if report.failed and self.culprit is not None:
@@ -216,7 +262,8 @@ class Running:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        explained = exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed > 0
+        # A plugin fails a session, for too little coverage, say, by counting one more failure.
+        explained = exitstatus == pytest.ExitCode.TESTS_FAILED and 0 < session.testsfailed <= self.failures
         self.reports.send({"event": "done", "explains_exit_code": explained})
 
 

@@ -56,13 +56,22 @@ bool runs_disabled_cases(const Command& command) {
     return runs;
 }
 
+/// A global environment, or a fixture's TearDownTestSuite.
+bool defines_teardown(const Executable& executable) {
+    return executable.mentions({"N7testing11EnvironmentE"}) || executable.find_function([](std::string_view name) {
+        return (name.ends_with("17TearDownTestSuiteEv") || name.ends_with("16TearDownTestCaseEv")) &&
+               !name.starts_with("_ZN7testing4Test");
+    }) != 0;
+}
+
 class GtestAdapter final : public Adapter {
 public:
     explicit GtestAdapter(AdapterInput input)
         : command_(std::move(input.command)),
           probe_{.dialect = probe::Dialect::gtest,
                  .is_skipped_address = input.executable.function_address(probe::gtest_is_skipped_symbol),
-                 .modified_ns = input.executable.modified_ns()} {
+                 .modified_ns = input.executable.modified_ns()},
+          has_teardown_(defines_teardown(input.executable)) {
         // The default style forks, and CUDA does not work in a forked copy of a process that has used it.
         command_.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
 
@@ -118,6 +127,8 @@ public:
         return {std::move(launch), make_gtest_stream_decoder(std::move(expected), names_)};
     }
 
+    [[nodiscard]] bool has_late_teardown() const override { return has_teardown_; }
+
 private:
     [[nodiscard]] Launch base_launch(Probing probing) const {
         Launch launch{.command = command_};
@@ -152,6 +163,7 @@ private:
 
     Command command_;
     ProbeSettings probe_;
+    bool has_teardown_;
     Probing probing_ = Probing::off;
     bool tells_skips_ = false;
     std::vector<std::string> names_;

@@ -38,7 +38,8 @@ private:
 
 Launch lone_state_launch(AdapterInput input) {
     Launch launch{.command = std::move(input.command)};
-    if (input.executable.takes_preload()) launch.probe = whole_program(input.executable);
+    // Google Benchmark executes its program again, to turn address randomisation off.
+    if (input.executable.takes_preload()) launch.probe = {.dialect = probe::Dialect::script};
     return launch;
 }
 

@@ -82,6 +82,8 @@ public:
         // With pytest's own capture, what a case printed would die with its process.
         command_.argv.insert(command_.argv.begin(), {"pytest", "-p", "gpu_testd_pytest"});
         command_.argv.insert(command_.argv.end(), {"--capture=no", "--no-header", "--no-summary", "--color=no"});
+        // Every child must collect the same cases in the same order, also from a set of strings.
+        command_.environment.emplace("PYTHONHASHSEED", "0");
         auto& search_path = command_.environment["PYTHONPATH"];
         search_path += (search_path.empty() ? "" : ":") + folder;
     }
@@ -102,7 +104,7 @@ public:
             if (kind == "case") {
                 cases.push_back(
                     {.name = text(event, "name"), .disabled = text(event, "skip"), .alone = !output.probed});
-                listed_.push_back({cases.back().name, text(event, "file")});
+                listed_.push_back({cases.back().name, text(event, "file"), event.value("position", std::size_t{0})});
             } else if (kind == "problem") {
                 problem_ = {.kind = ProblemKind::listing,
                             .message = text(event, "message"),
@@ -120,16 +122,17 @@ public:
         auto wanted = Json::array();
         for (const auto index : cases) {
             expected.add(listed_[index].name, index);
-            wanted.push_back(Json::array({listed_[index].name, listed_[index].file}));
+            wanted.push_back(Json::array({listed_[index].name, listed_[index].file, listed_[index].position}));
         }
         launch.input = wanted.dump();
-        return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on};
+        return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on, true};
     }
 
 private:
     struct Listed {
         std::string name;
         std::string file;
+        std::size_t position; ///< Among the cases of its function.
     };
 
     Command command_;

@@ -99,7 +99,8 @@ CardState Nvml::state(const Gpu& gpu) const {
     // More contexts than fit in any card's memory.
     std::array<ProcessInfo, 1024> processes{};
     auto count = static_cast<unsigned>(processes.size());
-    if (!call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, processes.data())) return state;
+    // Some drivers of the 535 series write longer entries through the third version.
+    if (!call("nvmlDeviceGetComputeRunningProcesses_v2", device, &count, processes.data())) return state;
     for (const auto& process : std::span(processes).first(count)) {
         state.processes.push_back(
             {static_cast<pid_t>(process.pid), process.memory == not_available ? 0 : process.memory});

@@ -17,7 +17,7 @@ namespace testd {
 
 using Json = nlohmann::ordered_json;
 
-/// True for the types that carry options.
+/// True for the types that carry options. Inside a result they too are read loosely.
 template <class Value>
 inline constexpr bool refuses_other_keys = false;
 
@@ -96,26 +96,18 @@ public:
     std::string text;
 
 private:
-    void write_string(std::string_view value) {
-        const auto is_plain = [](char letter) {
-            return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-        };
-        if (std::ranges::all_of(value, is_plain)) {
-            text.append(1, '"').append(value).append(1, '"');
-        } else {
-            text += Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
-        }
-    }
+    void write_string(std::string_view value) { append_json_string(text, value); }
 };
 
 class Reader {
 public:
     template <class Value>
-    static void read(const Json& json, Value& value) {
+    static void read(const Json& json, Value& value, bool is_strict = false) {
         if constexpr (Native<Value>) {
             if (std::is_unsigned_v<Value> && !std::same_as<Value, bool> && !json.is_number_unsigned()) {
                 throw UsageError("expected a whole number, 0 or more");
             }
+            if (std::is_integral_v<Value> && json.is_number_float()) throw UsageError("expected a whole number");
             json.get_to(value);
         } else if constexpr (Named<Value>) {
             const auto named = from_name<Value>(json.get<std::string>());
@@ -126,16 +118,16 @@ public:
         } else if constexpr (std::same_as<Value, Timestamp>) {
             value = read_timestamp(json.get<std::string>());
         } else if constexpr (Optional<Value>) {
-            if (!json.is_null()) read(json, value.emplace());
+            if (!json.is_null()) read(json, value.emplace(), is_strict);
         } else if constexpr (List<Value>) {
             if (!json.is_array()) throw UsageError("expected an array");
-            for (const auto& item : json) read(item, value.emplace_back());
+            for (const auto& item : json) read(item, value.emplace_back(), is_strict);
         } else {
             if (!json.is_object()) throw UsageError("expected an object");
-            Reader reader(json);
+            Reader reader(json, is_strict);
             fields(reader, value);
             // A misspelt option must not be ignored. Results may gain fields, so they are read loosely.
-            if constexpr (refuses_other_keys<Value>) reader.refuse_other_keys();
+            if (is_strict) reader.refuse_other_keys();
         }
     }
 
@@ -144,7 +136,7 @@ public:
         if (found == object_.end()) return;
         known_.push_back(key);
         try {
-            read(*found, value);
+            read(*found, value, is_strict_);
         } catch (const std::exception& error) {
             throw UsageError(fmt::format("\"{}\": {}", key, cause(error)));
         }
@@ -159,13 +151,17 @@ public:
     }
 
 private:
-    explicit Reader(const Json& object) : object_(object) {}
+    Reader(const Json& object, bool is_strict) : object_(object), is_strict_(is_strict) {}
 
     static Timestamp read_timestamp(const std::string& text) {
         std::tm parts{};
-        const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S.", &parts);
-        if (rest == nullptr) throw UsageError("expected a time in ISO 8601 form");
-        return Timestamp(std::chrono::seconds(timegm(&parts)) + std::chrono::milliseconds(std::stoi(rest)));
+        const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+        char* zone = nullptr;
+        const double fraction = rest != nullptr && *rest == '.' ? std::strtod(rest, &zone) : 0;
+        if (rest == nullptr || !(fraction < 1) || std::string_view(zone != nullptr ? zone : rest) != "Z")
+            throw UsageError("expected a time in UTC, such as 2030-01-31T12:00:00.000Z");
+        return Timestamp(std::chrono::seconds(timegm(&parts)) +
+                         std::chrono::milliseconds(std::lround(1000 * fraction)));
     }
 
     void refuse_other_keys() const {
@@ -175,6 +171,7 @@ private:
     }
 
     const Json& object_;
+    bool is_strict_;
     std::vector<std::string_view> known_;
 };
 
@@ -192,7 +189,7 @@ Value decode(std::string_view text) {
     try {
         Value value{};
         codec::limit_nesting(text);
-        codec::Reader::read(Json::parse(text), value);
+        codec::Reader::read(Json::parse(text), value, refuses_other_keys<Value>);
         return value;
     } catch (const std::exception& error) {
         throw UsageError(fmt::format("malformed JSON: {}", codec::Reader::cause(error)));

@@ -43,6 +43,15 @@ void restore_logs(RunReport& report, const std::vector<RawLog>& logs) {
 
 } // namespace
 
+void append_json_string(std::string& json, std::string_view text) {
+    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
+    if (std::ranges::all_of(text, is_plain)) {
+        json.append(1, '"').append(text).append(1, '"');
+    } else {
+        json += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+    }
+}
+
 void write_json(std::ostream& out, const RunReport& report) {
     auto head = encode(report.run);
     head.pop_back();

@@ -33,6 +33,9 @@ struct ListedCase {
     std::string name;
 };
 
+/// With its quotes. Bytes that are not UTF-8 become U+FFFD.
+void append_json_string(std::string& json, std::string_view text);
+
 /// One line of JSON. Bytes that are not UTF-8 become U+FFFD.
 template <class Value>
 std::string encode(const Value& value);

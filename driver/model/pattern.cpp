@@ -22,6 +22,9 @@ std::string to_posix(std::string_view source) {
         } else if (letter == '\\' && index + 1 < source.size()) {
             if (contains(R"(^$.[()|*+?{\)", source.substr(++index, 1))) posix += '\\';
             posix += source[index];
+        } else if (letter == '^' || letter == '$') {
+            // Inside a pattern, the library lets these two match at a line end.
+            posix += letter == '^' ? "\\`" : "\\'";
         } else {
             if (letter == '{') posix += '\\';
             posix += letter;
@@ -36,7 +39,9 @@ struct Pattern::Compiled : regex_t {};
 
 Pattern::Pattern(std::string source) : source_(std::move(source)) {
     auto compiled = std::make_unique<Compiled>();
-    if (const int error = regcomp(compiled.get(), to_posix(source_).c_str(), REG_EXTENDED | REG_NOSUB)) {
+    // One pass from the start. Left to search, the library would try each position in turn, in quadratic time.
+    const auto whole = fmt::format("^([^a]|a)*({})", to_posix(source_));
+    if (const int error = regcomp(compiled.get(), whole.c_str(), REG_EXTENDED | REG_NOSUB)) {
         std::array<char, 128> cause{};
         regerror(error, compiled.get(), cause.data(), cause.size());
         throw UsageError(fmt::format("malformed regular expression \"{}\": {}", source_, cause.data()));

@@ -45,6 +45,8 @@ struct SlurmRequest {
     std::vector<std::string> options; ///< For sbatch.
 };
 
+inline constexpr double default_timeout_s = 300;
+
 struct RunRequest {
     std::vector<std::string> targets;
     std::vector<std::string> args;
@@ -57,8 +59,8 @@ struct RunRequest {
     Shard shard;
     std::size_t jobs = 0; ///< 0 leaves it to the host.
     std::size_t repeat = 1;
-    double timeout_s = 300;
-    std::string baseline; ///< A branch, with whose benchmarks this run's are compared.
+    std::optional<double> timeout_s; ///< With none, a project's own holds, or else `default_timeout_s`.
+    std::string baseline;            ///< A branch, with whose benchmarks this run's are compared.
     double min_effect = 0.02;
     bool fail_fast = false;
     bool allow_flaky = false;

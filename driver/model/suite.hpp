@@ -16,16 +16,12 @@ inline constexpr double max_timeout_s = 1e7;
 
 /// What a project says about reading a suite's exit code and output.
 struct Rules {
-    enum class Inversion : std::uint8_t {
-        none,
-        exit_code,          ///< It passes by failing.
-        exit_code_or_signal ///< The same, and being killed by a signal counts as failing.
-    };
-
-    Inversion inversion = Inversion::none;
+    bool must_fail = false;         ///< It passes by failing.
+    bool signal_is_failure = false; ///< Being killed by one counts as an exit with an error, and is no crash.
     int pass_code = 0;
     std::optional<int> skip_code;
     std::optional<int> error_code;      ///< A failure even if failing is expected.
+    bool any_code_is_error = false;     ///< The same, for every code but 0.
     bool exit_77_skips = true;          ///< For a program with no framework.
     std::vector<Pattern> pass_patterns; ///< If there are any, one must match, and the exit code says nothing.
     std::vector<Pattern> fail_patterns;
@@ -36,9 +32,7 @@ struct Rules {
     }
 
     /// These judge a process, so its cases cannot be told apart.
-    [[nodiscard]] bool judge_whole() const {
-        return inversion != Inversion::none || pass_code != 0 || !pass_patterns.empty();
-    }
+    [[nodiscard]] bool judge_whole() const { return must_fail || pass_code != 0 || !pass_patterns.empty(); }
 };
 
 /// Cases that pass only by faulting or dying.
@@ -100,6 +94,7 @@ struct Suite {
     std::string disabled;   ///< Why it is skipped, if so.
     std::string unrunnable; ///< Why it cannot be run, if so.
     bool isolated = false;
+    int priority = 0;           ///< Suites keep their order across a change of it.
     bool may_run_whole = false; ///< If it gives no list, it runs as one case, as its build system would run it.
     std::vector<Entry> entries; ///< If there are any, only their cases run, under their names.
     Rules rules;

@@ -12,6 +12,11 @@
 namespace testd {
 
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+
+/// By its byte-order mark. A redirection in PowerShell writes such files.
+inline bool is_utf16(std::string_view start) { return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"); }
+
 std::string lower_case(std::string_view text);
 std::string_view first_line(std::string_view text);
 

@@ -69,9 +69,9 @@ bool is_report(int descriptor) {
 /// What a forked copy of the suite reports is dropped.
 ssize_t take_report(const void* bytes, size_t size) {
     const int saved = errno;
-    if (is_owner()) on_report_bytes(static_cast<const char*>(bytes), size);
-    errno = saved;
-    return static_cast<ssize_t>(size);
+    const bool goes_on = !is_owner() || on_report_bytes(static_cast<const char*>(bytes), size);
+    errno = goes_on ? saved : ECANCELED;
+    return goes_on ? static_cast<ssize_t>(size) : -1;
 }
 
 FILE* opened(const char* path, FILE* file) {

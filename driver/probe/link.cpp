@@ -170,17 +170,20 @@ void send_measurement(const char* name, double value, const char* unit) {
     flush();
 }
 
-void on_case_start() {
+bool on_case_start() {
     // Not waiting here lets a fixture keep a kernel running for its cases.
     mark(Kind::case_start, check_contexts(Wait::no));
 
     // The start was sent before this look, and the driver gives its order before it reads. So either the driver knows
     // of this case, or the probe knows that it must ask.
     asks_first = asks_first || receive_order(MSG_DONTWAIT) == Order::ask_first;
-    if (!asks_first) return;
+    if (!asks_first) return true;
     post(Kind::ask, 0);
     flush();
-    if (receive_order(0) != Order::go) _exit(0);
+    const auto order = receive_order(0);
+    // Exit handlers are where leaks are found and coverage is written.
+    if (order == Order::stop) exit(0);
+    return order == Order::go;
 }
 
 void on_case_end() { mark(Kind::case_end, drain(Kind::draining, 0)); }

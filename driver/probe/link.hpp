@@ -24,7 +24,7 @@ void on_report_end();
 void send_measurement(const char* name, double value, const char* unit);
 
 // These end the process if the device has faulted, or if the driver wants no more cases.
-void on_case_start();
+bool on_case_start(); ///< False if the framework is to end it instead.
 void on_case_end();
 
 void before_exit(int code);

@@ -65,7 +65,7 @@ enum class Kind : std::uint8_t {
     exiting,     ///< The process is ending, and the probe waits for the device. value: the exit code
     last_check,  ///< value: a sticky CUDA error or 0
     measurement, ///< A double, then its unit, a line end and its name.
-    ask,         ///< The probe waits for `go` or `stop` before the case that it has just announced.
+    ask,         ///< The probe waits for an order before the case that it has just announced.
 };
 
 enum class Skipping : std::uint8_t { unknown, no, yes };
@@ -80,6 +80,11 @@ struct Header {
 };
 
 /// One byte from the driver.
-enum class Order : char { ask_first = 'a', go = 'g', stop = 's' };
+enum class Order : char {
+    ask_first = 'a',
+    go = 'g',
+    stop = 's',
+    wind_down = 'w', ///< The write that announced the case fails with ECANCELED.
+};
 
 } // namespace testd::probe

@@ -13,12 +13,13 @@ namespace {
 constexpr std::size_t piece_size = 8192;
 
 bool in_case = false;
+bool winding_down = false;
 
 void pass_on(std::string_view report, bool starts_case, bool ends_case, Send when = Send::now) {
     ends_case = ends_case && in_case;
     send_report(report.data(), report.size(), starts_case || ends_case ? Send::with_next_frame : when);
     in_case = starts_case || (in_case && !ends_case);
-    if (starts_case) on_case_start();
+    if (starts_case) winding_down = !on_case_start();
     if (ends_case) on_case_end();
 }
 
@@ -91,7 +92,7 @@ void on_google_benchmark_bytes(std::string_view report) {
 
 } // namespace
 
-void on_report_bytes(const char* bytes, std::size_t size) {
+bool on_report_bytes(const char* bytes, std::size_t size) {
     const std::string_view report(bytes, size);
     if (expects(Dialect::gtest)) {
         // GoogleTest writes each event in one call.
@@ -103,6 +104,7 @@ void on_report_bytes(const char* bytes, std::size_t size) {
     } else {
         for (const char letter : report) scanner.feed(letter);
     }
+    return !std::exchange(winding_down, false);
 }
 
 } // namespace testd::probe

@@ -5,6 +5,7 @@
 
 namespace testd::probe {
 
-void on_report_bytes(const char* bytes, std::size_t size);
+/// False if they start a case that the framework must not run.
+bool on_report_bytes(const char* bytes, std::size_t size);
 
 } // namespace testd::probe

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,21 +27,41 @@ public:
     /// What was kept. The log starts again.
     std::string take() {
         if (bytes_.size() > 2 * half_) cut();
+        const auto rescued = std::exchange(rescued_, {});
+        const auto among = rescued.empty() ? "" : fmt::format("[... among them ...]\n{}\n[...]\n", rescued);
         if (omitted_ > 0)
-            bytes_.insert(half_, fmt::format("\n[... {} bytes omitted ...]\n", std::exchange(omitted_, 0)));
+            bytes_.insert(half_, fmt::format("\n[... {} bytes omitted ...]\n{}", std::exchange(omitted_, 0), among));
         return std::exchange(bytes_, {});
     }
 
 private:
     void cut() {
         const auto excess = bytes_.size() - (2 * half_);
+        rescue(excess);
         bytes_.erase(half_, excess);
         omitted_ += excess;
+    }
+
+    /// A sanitizer's report decides a verdict, so the first line of one that is about to be cut is kept.
+    void rescue(std::size_t excess) {
+        constexpr std::size_t longest_line = 1024;
+        const auto margin = std::min(longest_line, half_);
+        const auto around = std::string_view(bytes_).substr(half_ - margin, excess + (2 * margin));
+        for (const std::string_view sign : {": runtime error: ", "\nSUMMARY: "}) {
+            const auto* found =
+                rescued_.empty() ? memmem(around.data(), around.size(), sign.data(), sign.size()) : nullptr;
+            if (found == nullptr) continue;
+            const auto at = static_cast<std::size_t>(static_cast<const char*>(found) - around.data());
+            const auto start = std::max(around.rfind('\n', at) + 1, at - std::min(at, longest_line));
+            const auto line = around.substr(start, std::min(around.find('\n', at + 1) - start, 2 * longest_line));
+            if (sign.starts_with(':') || line.find("Sanitizer: ") != std::string_view::npos) rescued_ = line;
+        }
     }
 
     std::size_t half_ = default_half;
     std::string bytes_;
     std::size_t omitted_ = 0;
+    std::string rescued_;
 };
 
 inline std::string capped(std::string_view bytes) {

@@ -3,10 +3,12 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 
+#include <elf.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <fstream>
 #include <set>
 
 namespace testd {
@@ -75,6 +77,13 @@ void read_environment(const BuildTest& test, const RunRequest& request, Suite& s
     }
 }
 
+/// With no line that names its interpreter, a build system leaves it to the shell.
+bool is_bare_script(const std::string& path) {
+    std::string start(4, '\0');
+    std::ifstream(path).read(start.data(), std::ssize(start));
+    return start.front() != '\0' && !start.starts_with("#!") && start != ELFMAG;
+}
+
 std::vector<Pattern> patterns_of(const std::vector<std::string>& sources) {
     std::vector<Pattern> patterns;
     for (const auto& source : sources) {
@@ -95,6 +104,16 @@ std::string BuildTest::value(std::string_view property) const {
     return list(property).empty() ? "" : list(property).front();
 }
 
+std::vector<BuildTest> read_description(std::string_view out) try {
+    // The project's own scripts may print before it.
+    const auto json = Json::parse(out.starts_with('{') ? out : out.substr(std::min(out.find("\n{\n"), out.size())));
+    std::vector<BuildTest> tests;
+    for (const auto& test : json.at("tests")) tests.push_back(read_test(test));
+    return tests;
+} catch (const Json::exception& error) {
+    throw UsageError(error.what());
+}
+
 std::vector<BuildTest> describe_tests(const Command& command, const std::string& folder) {
     // Discovery can start every binary of the project.
     constexpr auto limit = std::chrono::minutes(30);
@@ -110,13 +129,8 @@ std::vector<BuildTest> describe_tests(const Command& command, const std::string&
             fmt::format("{} {}: {}", program, captured->exit.describe(), last_lines(captured->err, lines_shown)));
     }
     try {
-        // The project's own scripts may print before it.
-        const auto& out = captured->out;
-        const auto json = Json::parse(out.starts_with('{') ? out : out.substr(std::min(out.find("\n{\n"), out.size())));
-        std::vector<BuildTest> tests;
-        for (const auto& test : json.at("tests")) tests.push_back(read_test(test));
-        return tests;
-    } catch (const Json::exception& error) {
+        return read_description(captured->out);
+    } catch (const UsageError& error) {
         throw refuse(captured->err.empty() ? error.what() : trim(captured->err));
     }
 }
@@ -139,31 +153,43 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const RunReques
     namespace fs = std::filesystem;
     Suite suite{.name = test.name,
                 .path = folder,
-                .directory = test.value("WORKING_DIRECTORY").empty() ? folder : test.value("WORKING_DIRECTORY"),
+                .directory = test.value("WORKING_DIRECTORY").empty()
+                                 ? fs::path(folder)
+                                 : folder / fs::path(test.value("WORKING_DIRECTORY")),
                 .project_path = folder,
                 .disabled = test.is("DISABLED") ? "disabled" : "",
                 .may_run_whole = true};
     read_environment(test, request, suite);
     if (!test.command.empty()) {
         const auto& program = test.command.front();
-        const auto on_path =
-            contains(program, "/") ? std::nullopt : find_program(program, environment_variable("PATH"));
+        // CTest has found its own programs, so this is one inside a wrapper, which would look with the test's PATH.
+        const auto own_path = suite.environment.contains("PATH") ? suite.environment["PATH"] : std::nullopt;
+        const auto on_path = contains(program, "/")
+                                 ? std::nullopt
+                                 : find_program(program, own_path.value_or(environment_variable("PATH")));
         suite.path = on_path.value_or((fs::path(suite.directory) / program).string());
         suite.args.assign(test.command.begin() + 1, test.command.end());
     }
     if (suite.disabled.empty() && (test.command.empty() || access(suite.path.c_str(), X_OK) != 0)) {
         suite.unrunnable = "its program was not found: build it first";
+    } else if (is_bare_script(suite.path)) {
+        suite.args.insert(suite.args.begin(), std::exchange(suite.path, "/bin/sh"));
     }
     if (!test.value("TIMEOUT").empty()) {
-        const auto timeout = std::stod(test.value("TIMEOUT"));
+        const auto timeout = std::strtod(test.value("TIMEOUT").c_str(), nullptr);
         suite.timeout_s = timeout > 0 ? std::min(timeout, max_timeout_s) : max_timeout_s;
     }
-    suite.rules = {.inversion = test.is("WILL_FAIL") ? Rules::Inversion::exit_code : Rules::Inversion::none,
-                   .skip_code = parse_number<int>(test.value("SKIP_RETURN_CODE")),
-                   .exit_77_skips = false,
-                   .pass_patterns = patterns_of(test.list("PASS_REGULAR_EXPRESSION")),
-                   .fail_patterns = patterns_of(test.list("FAIL_REGULAR_EXPRESSION")),
-                   .skip_patterns = patterns_of(test.list("SKIP_REGULAR_EXPRESSION"))};
+    auto& rules = suite.rules;
+    rules = {.must_fail = test.is("WILL_FAIL"),
+             .skip_code = parse_number<int>(test.value("SKIP_RETURN_CODE")),
+             .exit_77_skips = false};
+    try {
+        rules.pass_patterns = patterns_of(test.list("PASS_REGULAR_EXPRESSION"));
+        rules.fail_patterns = patterns_of(test.list("FAIL_REGULAR_EXPRESSION"));
+        rules.skip_patterns = patterns_of(test.list("SKIP_REGULAR_EXPRESSION"));
+    } catch (const UsageError& error) {
+        suite.unrunnable = fmt::format("it has a {}", error.what());
+    }
     suite.needs.own_host = test.is("RUN_SERIAL");
     suite.needs.processors = std::max<std::size_t>(1, parse_number<std::size_t>(test.value("PROCESSORS")).value_or(1));
     suite.needs.locks = test.list("RESOURCE_LOCK");

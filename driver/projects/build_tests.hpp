@@ -25,6 +25,9 @@ struct BuildTest {
     [[nodiscard]] bool is(std::string_view property) const { return value(property) == "true"; }
 };
 
+/// Throws UsageError.
+std::vector<BuildTest> read_description(std::string_view out);
+
 /// Runs a command that prints the description. Throws UsageError, with `folder` in the message.
 std::vector<BuildTest> describe_tests(const Command& command, const std::string& folder);
 

@@ -39,24 +39,37 @@ private:
 };
 
 /// The one that configured the folder understands its files best.
-std::string ctest_program(const std::string& folder) {
-    const auto cache = read_file(folder + "/CMakeCache.txt");
+std::string ctest_program(const std::string& folder, std::string_view cache) {
     std::string recorded(trim(between(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=", "\n").value_or("")));
     if (access(recorded.c_str(), X_OK) == 0) return recorded;
     if (auto found = find_program("ctest", environment_variable("PATH"))) return std::move(*found);
     throw UsageError(fmt::format("{} is a CMake build folder, and there is no ctest on PATH to read it", folder));
 }
 
+/// CTest would leave out, with no word, the tests of a build that has several configurations and was told none of them.
+void check_configuration(const std::string& folder, std::string_view cache, const std::string& wanted) {
+    const auto generator = between(cache, "\nCMAKE_GENERATOR:INTERNAL=", "\n").value_or("");
+    const auto entry = between(cache, "\nCMAKE_CONFIGURATION_TYPES:", "\n").value_or("");
+    const auto known = trim(between(entry, "=", "\n").value_or(""));
+    if (!contains(generator, "Multi-Config") || contains(";" + lower_case(known) + ";", ";" + lower_case(wanted) + ";"))
+        return;
+    throw UsageError(fmt::format("{} has several configurations: give -C with one of {}", folder,
+                                 fmt::join(split(known, ';'), ", ")));
+}
+
 /// CTest selects, so that the options mean just what they do there, and bring their fixtures along.
 std::vector<BuildTest> ask_ctest(const std::string& folder, const RunRequest& request) {
+    const auto cache = read_file(folder + "/CMakeCache.txt");
+    check_configuration(folder, cache, request.entries.configuration);
     // Even to list, CTest overwrites the log of its last run in the folder where it starts.
     const TemporaryFolder start;
     std::ofstream(start.path() + "/" + test_file) << "subdirs([==[" << folder << "]==])\n";
     std::ofstream(start.path() + "/CTestCustom.cmake")
         << "include([==[" << folder << "/CTestCustom.cmake]==] OPTIONAL)\n";
 
-    Command command{
-        {ctest_program(folder), "--show-only=json-v1"}, inherited_environment(request.environment), start.path()};
+    Command command{{ctest_program(folder, cache), "--show-only=json-v1"},
+                    inherited_environment(request.environment),
+                    start.path()};
     const auto add = [&](const char* option, const std::string& value) {
         if (!value.empty()) command.argv.insert(command.argv.end(), {option, value});
     };
@@ -75,12 +88,20 @@ std::vector<Resource> resources_of(const std::string& folder) {
     return fs::is_regular_file(path) ? read_resource_spec(path) : std::vector<Resource>{};
 }
 
-/// GPUs come from the scheduler. Of any other type a test gets the first that fit, and a lock on the type.
-void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, Suite& suite) {
+/// The project's limit for a test that has none.
+std::optional<double> usual_timeout(const std::string& folder) {
+    const auto settings = read_file(folder + "/DartConfiguration.tcl");
+    const auto seconds = std::strtod(std::string(between(settings, "\nTimeOut:", "\n").value_or("")).c_str(), nullptr);
+    return seconds > 0 ? std::optional(std::min(seconds, max_timeout_s)) : std::nullopt;
+}
+
+/// GPUs come from the scheduler. Of any other type a test gets the smallest that fit, and a lock on the type.
+void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, bool is_generated, Suite& suite) {
     constexpr int percent = 100;
     const auto is_gpu = [](const Resource& resource) { return resource.type == "gpus" || resource.type == "gpu"; };
     const auto listed_gpu = std::ranges::find_if(spec, is_gpu);
     const double capacity = listed_gpu != spec.end() ? std::max(1, listed_gpu->slots) : percent;
+    std::ranges::stable_sort(spec, {}, &Resource::slots);
     const bool tells = !test.is("CHOOSES_CARD");
 
     auto& needs = suite.needs;
@@ -105,6 +126,8 @@ void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, Sui
                 given = fmt::format("{}id:{},slots:{}", given ? *given + ";" : "", fit->id, wanted.slots);
             } else {
                 if (!spec.empty()) suite.unrunnable = "the resource specification has too few " + wanted.type;
+                if (is_generated)
+                    suite.unrunnable = "a generated resource specification is not read, and it needs " + wanted.type;
                 continue;
             }
             if (std::ranges::count(types, wanted.type) == 0) types.push_back(wanted.type);
@@ -154,6 +177,14 @@ std::optional<std::string> take_case(BuildTest& test, std::string_view framework
     return name;
 }
 
+/// A test that only has a program list its cases, or print its help.
+bool asks_for_no_cases(const BuildTest& test) {
+    return std::ranges::any_of(test.command, [](std::string_view word) {
+        return word == "--help" || word.starts_with("--list-") || word.starts_with("--gtest_list_tests") ||
+               word.starts_with("--benchmark_list_tests");
+    });
+}
+
 /// Equal for the entries that can share a child.
 std::string batch_key(BuildTest test) {
     for (const auto* own : {"DISABLED", "LABELS", "COST", "DEF_SOURCE_LINE", "MEASUREMENT"}) test.properties.erase(own);
@@ -162,32 +193,41 @@ std::string batch_key(BuildTest test) {
 
 class SuiteMaker {
 public:
-    SuiteMaker(const std::string& folder, const RunRequest& request)
-        : folder_(folder), request_(&request), spec_(resources_of(folder)) {}
+    SuiteMaker(const std::string& folder, const RunRequest& request, bool generates_spec)
+        : folder_(folder), request_(&request), spec_(resources_of(folder)), generates_spec_(generates_spec),
+          timeout_s_(request.timeout_s ? request.timeout_s : usual_timeout(folder)) {}
 
     void add(BuildTest test) {
         const bool was_wrapped = unwrap(test, *request_);
         const auto name = test.name;
         const bool disabled = test.is("DISABLED");
         const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
-        const bool stays_whole = has_role || test.is("WILL_FAIL") || !test.list("PASS_REGULAR_EXPRESSION").empty();
+        const bool stays_whole = has_role || asks_for_no_cases(test) || test.is("WILL_FAIL") ||
+                                 !test.list("PASS_REGULAR_EXPRESSION").empty();
         const bool may_be_case =
             test.is_discovered && !stays_whole && request_->framework != "plain" && test.command.size() > 1;
         const auto case_name = may_be_case ? take_case(test, framework_of(test.command.front())) : std::nullopt;
 
         auto index = suites_.size();
         if (case_name) {
-            index = batches_.try_emplace(batch_key(test), index).first->second;
+            // A binary can be discovered twice, and a child runs each case once.
+            const auto key = batch_key(test);
+            index =
+                batches_.try_emplace(fmt::format("{} {}", key, discoveries_[{key, *case_name}]++), index).first->second;
             test.name = fs::path(test.command.front()).filename();
             test.properties.erase("DISABLED");
         }
         if (index == suites_.size()) {
             auto& suite = suites_.emplace_back(suite_of(test, folder_, *request_));
-            read_resource_groups(test, spec_, suite);
+            read_resource_groups(test, spec_, generates_spec_, suite);
+            if (!suite.timeout_s) suite.timeout_s = timeout_s_;
+            suite.environment.emplace("CTEST_INTERACTIVE_DEBUG_MODE", "1");
+            if (const auto& chosen = request_->entries.configuration; !chosen.empty())
+                suite.environment.emplace("CMAKE_CONFIG_TYPE", chosen);
             suite.may_run_whole = !case_name;
             suite.framework = stays_whole ? "plain" : request_->framework;
             // To CTest, a wrapper exits with an error whatever its binary died of.
-            if (was_wrapped && test.is("WILL_FAIL")) suite.rules.inversion = Rules::Inversion::exit_code_or_signal;
+            suite.rules.signal_is_failure = was_wrapped && suite.rules.judge_whole();
             if (!has_role) suite.args.insert(suite.args.end(), request_->args.begin(), request_->args.end());
         }
         if (case_name) suites_[index].entries.push_back({name, *case_name, disabled});
@@ -217,7 +257,10 @@ private:
     std::string folder_;
     const RunRequest* request_;
     std::vector<Resource> spec_;
+    bool generates_spec_;
+    std::optional<double> timeout_s_;
     std::vector<Suite> suites_;
+    std::map<std::pair<std::string, std::string>, std::size_t> discoveries_; ///< How often each case of a batch came.
     std::map<std::string, std::size_t> batches_;
     std::unordered_map<std::string, std::size_t> suite_of_test_;
     std::unordered_map<std::string, std::string_view> frameworks_;
@@ -228,8 +271,11 @@ private:
 bool is_ctest_folder(const std::string& folder) { return fs::exists(fs::path(folder) / test_file); }
 
 std::vector<Suite> read_ctest_folder(const std::string& folder, const RunRequest& request) {
-    SuiteMaker maker(folder, request);
-    for (auto& test : ask_ctest(folder, request)) maker.add(std::move(test));
+    auto tests = ask_ctest(folder, request);
+    SuiteMaker maker(folder, request, std::ranges::any_of(tests, [](const BuildTest& test) {
+                         return !test.list("GENERATED_RESOURCE_SPEC_FILE").empty();
+                     }));
+    for (auto& test : tests) maker.add(std::move(test));
     return std::move(maker).finish();
 }
 

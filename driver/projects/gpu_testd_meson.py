@@ -21,6 +21,12 @@ PROTOCOLS = ["exitcode", "tap", "gtest", "rust"]
 # Meson fills fresh memory with a random byte, to show reads of it. A rerun must meet the same one.
 MALLOC_PERTURB = "165"
 
+HALT = "halt_on_error=1:abort_on_error=1:print_summary=1"
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": HALT,
+    **dict.fromkeys(["UBSAN_OPTIONS", "MSAN_OPTIONS"], f"{HALT}:print_stacktrace=1"),
+}
+
 
 class StandIn:
     def __init__(self, *arguments: Any) -> None:
@@ -42,8 +48,8 @@ def environment_of(test: Any, kind: str) -> list[str]:
         before = changed.get(name, os.environ.get(name))
         kept = [] if before is None or method == "_set" else [before]
         changed[name] = separator.join([*values, *kept] if method == "_prepend" else [*kept, *values])
-    if kind == "test" and not changed.get("MALLOC_PERTURB_", os.environ.get("MALLOC_PERTURB_")):
-        changed["MALLOC_PERTURB_"] = MALLOC_PERTURB
+    defaults = {**SANITIZER_OPTIONS, "MALLOC_PERTURB_": MALLOC_PERTURB} if kind == "test" else SANITIZER_OPTIONS
+    changed.update({name: value for name, value in defaults.items() if not changed.get(name, os.environ.get(name))})
     return [*(f"{name}={value}" for name, value in changed.items()), *getattr(test.env, "unset_vars", ())]
 
 
@@ -66,6 +72,7 @@ def describe(test: Any, name: str, kind: str) -> dict[str, Any]:
         # "project:suite", and the suite alone as `meson test --suite` takes it.
         "LABELS": [*test.suite, *(suite.partition(":")[2] for suite in test.suite if ":" in suite)],
         "PASS_RETURN_CODE": getattr(test, "expected_exitcode", None) or 0,
+        "PRIORITY": test.priority,
         "PROTOCOL": protocol_of(test),
         "RUN_SERIAL": not test.is_parallel,
         "TIMEOUT": test.timeout or 0,

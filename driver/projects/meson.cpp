@@ -28,17 +28,19 @@ std::vector<Suite> read_meson_folder(const std::string& folder, const RunRequest
         auto& suite = suites.emplace_back(suite_of(test, folder, request));
         suite.args.insert(suite.args.end(), request.args.begin(), request.args.end());
         // Every test of Meson's has a timeout, so the caller's would otherwise never count.
-        if (request.timeout_s != RunRequest{}.timeout_s) suite.timeout_s.reset();
+        if (request.timeout_s) suite.timeout_s.reset();
+        suite.priority = parse_number<int>(test.value("PRIORITY")).value_or(0);
 
         auto& rules = suite.rules;
-        if (test.is("WILL_FAIL")) rules.inversion = Rules::Inversion::exit_code_or_signal;
         rules.pass_code = parse_number<int>(test.value("PASS_RETURN_CODE")).value_or(0);
         rules.error_code = error_code;
         suite.framework = test.value("PROTOCOL") == "gtest" ? "gtest" : request.framework;
         if (rules.judge_whole()) suite.framework = "plain";
         if (test.value("PROTOCOL") == "tap") {
             suite.framework = "tap";
+            rules.any_code_is_error = true;
         } else {
+            rules.signal_is_failure = rules.must_fail;
             rules.skip_code = skip_code;
         }
     }

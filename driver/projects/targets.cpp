@@ -34,7 +34,7 @@ void check_request(const RunRequest& request) {
     constexpr std::size_t max_jobs = 1024;
     constexpr std::size_t max_repeat = 100'000;
     require(!request.targets.empty(), "no target was given");
-    require(request.timeout_s > 0 && request.timeout_s <= max_timeout_s,
+    require(!request.timeout_s || (*request.timeout_s > 0 && *request.timeout_s <= max_timeout_s),
             fmt::format("the timeout must be above 0 and at most {:.0f} seconds", max_timeout_s));
     require(request.min_effect > 0 && request.min_effect < 1,
             "the minimum effect is a share between 0 and 1, such as 0.02");
@@ -160,7 +160,7 @@ std::vector<Suite> suites_of(const Target& target, const RunRequest& request) {
 
 void apply_settings(const Suite& settings, const RunRequest& request, Suite& suite) {
     for (const auto& [name, value] : settings.environment) suite.environment[name] = value;
-    if (settings.timeout_s && request.timeout_s == RunRequest{}.timeout_s) suite.timeout_s = settings.timeout_s;
+    if (settings.timeout_s && !request.timeout_s) suite.timeout_s = settings.timeout_s;
     suite.isolated = settings.isolated;
     suite.expectations = settings.expectations;
     suite.needs.gpus = std::max(suite.needs.gpus, settings.needs.gpus);

@@ -5,32 +5,19 @@
 #include <fmt/compile.h>
 
 namespace testd {
-namespace {
-
-void append_string(std::string& json, std::string_view text) {
-    const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
-    if (std::ranges::all_of(text, is_plain)) {
-        json.append(1, '"').append(text).append(1, '"');
-    } else {
-        json += encode(std::string(text));
-    }
-}
-
-} // namespace
-
 void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view name, Status status,
                     Duration duration) {
     auto found = suite_numbers_.find(suite);
     if (found == suite_numbers_.end()) {
         found = suite_numbers_.emplace(suite, suite_numbers_.size()).first;
         if (!suites_.empty()) suites_ += ',';
-        append_string(suites_, suite);
+        append_json_string(suites_, suite);
     }
     // Formatting straight into a string grows it once for each field.
     fmt::memory_buffer part;
     fmt::format_to(fmt::appender(part), FMT_COMPILE("{}[{},{},"), items_.empty() ? "" : ",", index, found->second);
     items_.append(part.data(), part.size());
-    append_string(items_, name);
+    append_json_string(items_, name);
     part.clear();
     fmt::format_to(fmt::appender(part), FMT_COMPILE(",\"{}\",{}]"), name_of(status), to_seconds(duration));
     items_.append(part.data(), part.size());

@@ -16,28 +16,9 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_json(std::string_view bytes) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    const auto text = trim(bytes.substr(bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+    if (is_utf16(bytes)) return !contains(bytes.substr(0, 16), "<");
+    const auto text = trim(without_byte_order_mark(bytes));
     return text.starts_with('{') || text.starts_with('[');
-}
-
-RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
-    auto file = read_benchmark_file(text);
-    const auto suite = file.program.empty() ? file_stem : fs::path(file.program).filename().string();
-    RunReport report;
-    for (auto& [name, state] : file.states) {
-        Attempt attempt{
-            .status = state.status, .message = state.message, .measurements = std::move(state.measurements)};
-        if (!file.gpus.empty())
-            attempt.device = parse_number<std::size_t>(between(name, " Device=", " ").value_or("")).value_or(0);
-        report.cases.push_back({.suite = suite,
-                                .name = name,
-                                .status = state.status,
-                                .message = state.message,
-                                .attempts = {std::move(attempt)}});
-    }
-    report.run.provenance.gpus = std::move(file.gpus);
-    return report;
 }
 
 /// The files of other tools, as one run in which each suite follows the one before.
@@ -114,6 +95,25 @@ void file_as(const RunRequest& filing, Run& run) {
 }
 
 } // namespace
+
+RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
+    auto file = read_benchmark_file(text);
+    const auto suite = file.program.empty() ? file_stem : fs::path(file.program).filename().string();
+    RunReport report;
+    for (auto& [name, state] : file.states) {
+        Attempt attempt{
+            .status = state.status, .message = state.message, .measurements = std::move(state.measurements)};
+        if (!file.gpus.empty())
+            attempt.device = parse_number<std::size_t>(between(name, " Device=", " ").value_or("")).value_or(0);
+        report.cases.push_back({.suite = suite,
+                                .name = name,
+                                .status = state.status,
+                                .message = state.message,
+                                .attempts = {std::move(attempt)}});
+    }
+    report.run.provenance.gpus = std::move(file.gpus);
+    return report;
+}
 
 std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing,
                                     const Provenance& defaults) {

@@ -47,7 +47,8 @@ std::string pytest_name(std::string_view group, std::string_view name) {
 std::string case_name(Node node, Dialect dialect) {
     const auto name = attribute(node, "name");
     const auto group = attribute(node, "classname");
-    if (dialect == Dialect::pytest) return pytest_name(group, name);
+    // Our own reports have the node id already.
+    if (dialect == Dialect::pytest && group != "pytest") return pytest_name(group, name);
     const bool says_nothing = group.empty() || group == name || group == attribute(node.parent(), "name");
     const bool alone = dialect == Dialect::catch2 || (dialect != Dialect::gtest && says_nothing);
     return alone ? std::string(name) : fmt::format("{}.{}", group, name);
@@ -236,6 +237,12 @@ RunReport read_junit(std::string_view bytes, const std::string& file_stem) {
     if (!parsed) {
         const auto line = 1 + std::ranges::count(bytes.substr(0, static_cast<std::size_t>(parsed.offset)), '\n');
         throw UsageError(fmt::format("its XML is malformed or cut short at line {}: {}", line, parsed.description()));
+    }
+    const auto encoding = lower_case(
+        between(between(bytes.substr(0, 200), "<?xml", "?>").value_or(""), "encoding=", " ").value_or("utf-8"));
+    const bool is_ascii = std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
+    if (parsed.encoding == pugi::encoding_utf8 && !is_ascii && !contains(encoding, "utf")) {
+        throw UsageError(fmt::format("its encoding is {}: save it as UTF-8", encoding));
     }
     if (const auto root = document.document_element(); !is_named(root, "testsuites") && !is_named(root, "testsuite")) {
         throw UsageError(

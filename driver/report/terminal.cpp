@@ -76,7 +76,8 @@ void Terminal::summarise(const Run& run) {
     for (const auto& [index, text] : failures_) print(out_, "\n" + text);
     for (const auto& problem : run.problems) {
         // The run's own message tells of this one.
-        if (problem.kind != ProblemKind::load) print(out_, "\n" + render_problem(problem, colour_));
+        if (problem.kind != ProblemKind::load || run.message.empty())
+            print(out_, "\n" + render_problem(problem, colour_));
     }
     if (!notes_.empty()) print(out_, "\n");
     for (const auto& [note, noted] : notes_) {

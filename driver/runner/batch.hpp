@@ -16,8 +16,9 @@ struct SuitePlan {
     std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
     std::size_t first_index = 0;                    ///< The `CaseResult::index` of the first selected case.
     bool uses_gpu = false;
-    bool exclusive = false; ///< It is timed: its children run on the first card, with no other beside them.
-    bool diagnoses = false; ///< Its faults are rerun under compute-sanitizer.
+    bool exclusive = false;         ///< It is timed: its children run on the first card, with no other beside them.
+    bool diagnoses = false;         ///< Its faults are rerun under compute-sanitizer.
+    bool has_late_teardown = false; ///< A child that hands cases over misses it, so its own must run again.
     std::vector<std::string> pinning_args;
 };
 
@@ -30,6 +31,9 @@ struct Batch {
     Purpose purpose = Purpose::first;
     Duration first_took{}; ///< For a rerun: the duration of the attempt that it checks.
     BatchId replays = 0;   ///< The batch that a replay repeats.
+
+    /// A replay of cases that have their verdicts, only to see how their process ends.
+    [[nodiscard]] bool checks_end() const { return purpose == Purpose::replay && replays == 0; }
 };
 
 struct CaseBegan {
@@ -66,10 +70,13 @@ struct CasesReturned {
 /// The child will start no more cases. Those that it has not begun can go elsewhere.
 struct BatchYielded {};
 
+/// The way that the child ended could hide a problem: it was stopped, or its failures account for its exit code.
+struct EndInDoubt {};
+
 /// The child and all of its descendants are gone.
 struct BatchEnded {};
 
-using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, Problem, BatchYielded, BatchEnded>;
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, Problem, BatchYielded, EndInDoubt, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {

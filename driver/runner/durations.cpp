@@ -112,6 +112,7 @@ Durations read_durations(const RunRequest& request) {
         if (!file) throw UsageError(std::strerror(errno));
         // A pipe would be empty when it is read again.
         if (!std::filesystem::is_regular_file(path)) throw UsageError("it is not a regular file");
+        if (file.peek() >= 0xfe) throw UsageError("it is in UTF-16: save it as UTF-8");
         do {
             ReportReader reader(durations);
             nlohmann::json::sax_parse(file, &reader, nlohmann::json::input_format_t::json, false);

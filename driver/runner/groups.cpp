@@ -32,6 +32,7 @@ std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& su
     Holders names;
     Holders fixtures;
     Holders locks;
+    Holders serial;
     for (std::size_t index = 0; index < suites.size(); ++index) names.emplace(suites[index].name, index);
     for (std::size_t index = 0; index < suites.size(); ++index) {
         const auto& ties = suites[index].ties;
@@ -46,6 +47,7 @@ std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& su
         };
         for (const auto* used : {&ties.sets_up, &ties.fixtures, &ties.cleans_up}) share(fixtures, *used);
         share(locks, suites[index].needs.locks);
+        if (suites[index].needs.own_host) tie(serial.emplace("", index).first->second, index);
     }
     for (std::size_t index = 0; index < suites.size(); ++index) {
         if (groups[index]) groups[index] = sets.find_set(index);

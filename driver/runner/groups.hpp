@@ -8,7 +8,7 @@ namespace testd {
 /// What the parts of a run have in common.
 enum class Parts : bool {
     share_nothing, ///< Each sets up its own fixtures, so only a declared order ties suites.
-    share_files,   ///< Fixtures and locks tie them too, since one part could disturb another.
+    share_files,   ///< Fixtures, locks and being serial tie them too, since one part could disturb another.
 };
 
 /// For each suite that is tied to another, a number below `suites.size()` that its whole group has.

@@ -32,6 +32,47 @@ Verdict check_message(const Evidence& evidence, Verdict verdict) {
             fmt::format("it ended as declared, but nothing that it printed matches \"{}\"", message->source())};
 }
 
+/// As CTest shows output to patterns: every line ends with one line feed.
+std::string as_lines(std::string_view log) {
+    std::string text;
+    for (const auto line : split(log, '\n'))
+        text.append(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0))) += '\n';
+    return text;
+}
+
+/// A failure that was parsed outranks a skip pattern. A bare exit code does not.
+Verdict apply_rules(const Evidence& evidence, Verdict verdict, bool is_parsed) {
+    const auto& rules = rules_of(evidence);
+    if (verdict.status != Status::passed && verdict.status != Status::failed) return verdict;
+    const auto log = rules.has_patterns() ? as_lines(evidence.log) : "";
+    if (const auto* pattern = first_found(rules.skip_patterns, log)) {
+        if (verdict.status == Status::passed || !is_parsed) {
+            const auto lines = split(log, '\n');
+            const auto line =
+                std::ranges::find_if(lines, [&](std::string_view each) { return pattern->found_in(each); });
+            return {Status::skipped,
+                    line != lines.end() ? std::string(trim(*line).substr(0, Failures::max_text)) : pattern->source()};
+        }
+    }
+    if (!rules.pass_patterns.empty()) {
+        verdict = {Status::passed, ""};
+        if (first_found(rules.pass_patterns, log) == nullptr) {
+            verdict = {Status::failed,
+                       fmt::format("nothing that it printed matches \"{}\"", rules.pass_patterns.front().source())};
+        }
+    }
+    if (verdict.status == Status::passed) {
+        if (const auto* pattern = first_found(rules.fail_patterns, log)) {
+            verdict = {Status::failed, fmt::format("what it printed matches \"{}\"", pattern->source())};
+        }
+    }
+    const bool is_error = evidence.exit && (rules.error_code == evidence.exit->code ||
+                                            (rules.any_code_is_error && evidence.exit->code != 0));
+    if (!rules.must_fail || is_error) return verdict;
+    return verdict.status == Status::failed ? Verdict{Status::passed, ""}
+                                            : Verdict{Status::failed, "it was expected to fail, and passed"};
+}
+
 /// For a case whose process ended in it, or a program with no framework that did not exit with 0.
 std::optional<Verdict> declared_death(const Evidence& evidence) {
     const auto exit = evidence.exit.value_or(Exit{});
@@ -43,43 +84,12 @@ std::optional<Verdict> declared_death(const Evidence& evidence) {
         return Verdict{Status::crashed,
                        fmt::format("the process {}, which is not the declared death", exit.describe())};
     }
-    if (exit.signal != 0 && rules.inversion == Rules::Inversion::exit_code_or_signal)
-        return Verdict{Status::passed, ""};
+    if (exit.signal != 0 && rules.signal_is_failure)
+        return apply_rules(evidence, {Status::failed, exit.describe()}, false);
     if (exit.signal == 0 && rules.skip_code == exit.code && evidence.report.failures.kept.empty()) {
         return Verdict{Status::skipped, evidence.log.empty() ? exit.describe() : last_line_of(evidence)};
     }
     return std::nullopt;
-}
-
-/// A failure that was parsed outranks a skip pattern. A bare exit code does not.
-Verdict apply_rules(const Evidence& evidence, Verdict verdict, bool is_parsed) {
-    const auto& rules = rules_of(evidence);
-    if (verdict.status != Status::passed && verdict.status != Status::failed) return verdict;
-    if (const auto* pattern = first_found(rules.skip_patterns, evidence.log)) {
-        if (verdict.status == Status::passed || !is_parsed) {
-            const auto lines = split(evidence.log, '\n');
-            const auto line =
-                std::ranges::find_if(lines, [&](std::string_view each) { return pattern->found_in(each); });
-            return {Status::skipped,
-                    line != lines.end() ? std::string(trim(*line).substr(0, Failures::max_text)) : pattern->source()};
-        }
-    }
-    if (!rules.pass_patterns.empty()) {
-        verdict = {Status::passed, ""};
-        if (first_found(rules.pass_patterns, evidence.log) == nullptr) {
-            verdict = {Status::failed,
-                       fmt::format("nothing that it printed matches \"{}\"", rules.pass_patterns.front().source())};
-        }
-    }
-    if (verdict.status == Status::passed) {
-        if (const auto* pattern = first_found(rules.fail_patterns, evidence.log)) {
-            verdict = {Status::failed, fmt::format("what it printed matches \"{}\"", pattern->source())};
-        }
-    }
-    const bool is_error = evidence.exit && rules.error_code == evidence.exit->code;
-    if (rules.inversion == Rules::Inversion::none || is_error) return verdict;
-    return verdict.status == Status::failed ? Verdict{Status::passed, ""}
-                                            : Verdict{Status::failed, "it was expected to fail, and passed"};
 }
 
 /// What the framework's own account comes to.

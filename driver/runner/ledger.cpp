@@ -85,6 +85,7 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
     const auto index = finished.case_index;
     const auto purpose = batch.purpose;
     // A replay runs the earlier cases only for what they leave behind.
+    if (batch.checks_end()) return;
     if (purpose == Purpose::replay && origins_.at(batch.replays).to_replay.erase(index) == 0) return;
 
     auto& trial = trials_[index];
@@ -150,6 +151,7 @@ void Ledger::after_first(BatchId id, std::size_t case_index, Trial& trial) {
     const auto latest = trial.result.attempts.size() - 1;
     const auto& attempt = trial.result.attempts.back();
     if (!is_failure(attempt.status)) {
+        if (attempt.status != Status::not_run) origins_[id].sound.push_back(case_index);
         // Work that others held up may yet end in a fault, and a case that skipped on a full card may run.
         if (trial.contention == Contention::likely) {
             batches_({.suite = suite_, .cases = {case_index}, .purpose = Purpose::exclusive});
@@ -193,6 +195,7 @@ void Ledger::confirm(std::size_t case_index, Trial& trial) {
 void Ledger::uphold(std::size_t case_index, Trial& trial, const std::string& note) {
     const auto id = trial.origin;
     --origins_.at(id).confirming;
+    origins_.at(id).has_failure = true;
     conclude(case_index, trial.result.attempts[trial.suspect_attempt].status, trial.suspect_attempt, note);
     replay_when_ready(id);
 }
@@ -215,20 +218,23 @@ void Ledger::forgo_diagnosis(std::size_t case_index) {
 }
 
 void Ledger::after_alone(std::size_t case_index, Trial& trial) {
+    auto& attempts = trial.result.attempts;
+    const auto status = attempts.back().status;
+    if (status == Status::not_run || (status == Status::skipped && !trial.maybe_skipped)) {
+        uphold(case_index, trial, status == Status::skipped ? "alone it skips" : "it could not be run again alone");
+        return;
+    }
     const auto id = trial.origin;
     auto& origin = origins_.at(id);
     --origin.confirming;
-    auto& attempts = trial.result.attempts;
     auto& suspect = attempts[trial.suspect_attempt];
-    const auto status = attempts.back().status;
     // Not all that is left of a card can be allocated.
     const bool lacked_room =
         trial.contention == Contention::suspected && attempts.back().gpu_memory > trial.room - (trial.room / 10);
     if (is_failure(status)) {
+        origin.has_failure = true;
         conclude(case_index, status, attempts.size() - 1);
-    } else if (status == Status::not_run) {
-        conclude(case_index, suspect.status, trial.suspect_attempt, "it could not be run again alone");
-    } else if (status == Status::skipped && trial.maybe_skipped) {
+    } else if (status == Status::skipped) {
         suspect.status = Status::skipped;
         suspect.message = attempts.back().message;
         suspect.failures = {};
@@ -249,7 +255,7 @@ void Ledger::replay_when_ready(BatchId id) {
     if (found == origins_.end() || !found->second.ended || found->second.confirming > 0) return;
     auto& origin = found->second;
     if (origin.to_replay.empty()) {
-        origins_.erase(found);
+        check_end(std::move(origins_.extract(found).mapped()));
         return;
     }
     while (!origin.to_replay.contains(origin.order.back())) origin.order.pop_back();
@@ -282,11 +288,22 @@ void Ledger::batch_ended(BatchId id, const Batch& batch) {
     if (batch.purpose == Purpose::first) {
         origins_[id].ended = true;
         replay_when_ready(id);
+    } else if (batch.checks_end()) {
+        --end_checks_;
     } else if (batch.purpose == Purpose::replay) {
         // The child died before it reached these, so their failures did not come again.
-        const auto origin = origins_.extract(batch.replays);
+        auto origin = origins_.extract(batch.replays);
         for (const auto index : origin.mapped().to_replay) conclude_flaky(index, trials_.at(index));
+        check_end(std::move(origin.mapped()));
     }
+}
+
+/// A run that no case fails must not pass for want of a teardown or an exit code.
+void Ledger::check_end(Origin origin) {
+    if (!origin.end_in_doubt || origin.has_failure || origin.sound.empty()) return;
+    ++end_checks_;
+    std::ranges::sort(origin.sound);
+    batches_({.suite = suite_, .cases = std::move(origin.sound), .purpose = Purpose::replay});
 }
 
 void Ledger::conclude_flaky(std::size_t case_index, Trial& trial) {

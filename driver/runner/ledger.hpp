@@ -25,6 +25,7 @@ public:
     void returned(const Batch& batch, const CasesReturned& returned);
     void forgo_diagnosis(std::size_t case_index);
     void problem(Problem problem);
+    void doubt_end(BatchId id) { origins_[id].end_in_doubt = true; }
     void batch_ended(BatchId id, const Batch& batch);
 
     /// Gives a verdict to every case that has none, since nothing more will run.
@@ -33,8 +34,8 @@ public:
     /// Whether a failure is waiting for its rerun.
     [[nodiscard]] bool has_suspects() const { return suspects_ > 0; }
 
-    /// Every selected case has its verdict.
-    [[nodiscard]] bool done() const { return published_count_ == plan_->selected.size(); }
+    /// Every selected case has its verdict, and no child's end is still to be checked.
+    [[nodiscard]] bool done() const { return published_count_ == plan_->selected.size() && end_checks_ == 0; }
 
     /// Every case so far has passed or skipped, and the suite has no problem.
     [[nodiscard]] bool all_well() const { return all_well_; }
@@ -67,7 +68,10 @@ private:
         std::vector<std::size_t> order;
         std::size_t confirming = 0;
         std::set<std::size_t> to_replay;
+        std::vector<std::size_t> sound; ///< Its cases that did not go wrong.
         bool ended = false;
+        bool end_in_doubt = false;
+        bool has_failure = false; ///< One that was confirmed.
     };
 
     void start_round(const std::vector<std::size_t>& cases);
@@ -79,6 +83,7 @@ private:
     void after_alone(std::size_t case_index, Trial& trial);
     void after_replay(std::size_t case_index, Trial& trial);
     void replay_when_ready(BatchId id);
+    void check_end(Origin origin);
     void conclude_flaky(std::size_t case_index, Trial& trial);
     void conclude(std::size_t case_index, Status status, std::size_t attempt, const std::string& note = "");
     void publish(std::size_t case_index);
@@ -97,6 +102,7 @@ private:
     std::size_t published_count_ = 0;
     bool all_well_ = true;
     std::size_t suspects_ = 0;
+    std::size_t end_checks_ = 0;
     std::size_t open_in_round_ = 0;
     std::vector<std::size_t> next_round_;
     std::set<std::pair<ProblemKind, std::string>> problems_;

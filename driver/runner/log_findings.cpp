@@ -27,6 +27,17 @@ constexpr std::string_view check_ending = ") failed";
 
 bool is_check(std::string_view line) { return line.ends_with(check_ending) && contains(line, "("); }
 
+/// Interpreters and compilers under test word their own errors as UBSan does.
+bool is_compiled_source(std::string_view file) {
+    const auto name = file.substr(file.rfind('/') + 1);
+    const auto extension = contains(name, ".") ? lower_case(name.substr(name.rfind('.'))) : "";
+    return extension.empty()
+               ? contains(file, "include/")
+               : contains(
+                     " .c .cc .cpp .cxx .c++ .cppm .ixx .cu .cuh .h .hh .hpp .hxx .h++ .inl .inc .ipp .tcc .tpp .def ",
+                     " " + extension + " ");
+}
+
 } // namespace
 
 std::optional<Dim3> parse_dim3(std::string_view text, std::string_view label, std::string_view close) {
@@ -101,7 +112,7 @@ std::optional<Failure> find_sanitizer_report(std::string_view log) {
     // file:line:column: runtime error: signed integer overflow
     for (auto rest = log; const auto line = line_with(rest, ": runtime error: ");) {
         auto failure = failure_at(*line);
-        if (failure.line > 0 && parse_number<int>(split(*line, ':')[2])) {
+        if (failure.line > 0 && is_compiled_source(failure.file) && parse_number<int>(split(*line, ':')[2])) {
             failure.message = line->substr(line->find("runtime error: "));
             return failure;
         }

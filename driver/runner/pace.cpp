@@ -60,7 +60,7 @@ std::size_t Pace::lanes_worth(Duration work, std::size_t ceiling) const {
 }
 
 std::vector<std::size_t> Pace::shares(std::span<const std::size_t> waiting, const std::optional<InFlight>& in_flight,
-                                      std::size_t lanes) const {
+                                      std::size_t lanes, Duration lost) const {
     Duration elapsed = in_flight ? in_flight->elapsed : Duration{};
     if (uses_gpu_ && in_flight && in_flight->may_be_starting_cuda) {
         elapsed = std::max(Duration{}, elapsed - cuda_start_allowance);
@@ -75,7 +75,7 @@ std::vector<std::size_t> Pace::shares(std::span<const std::size_t> waiting, cons
 
     Duration waiting_work{};
     for (const auto index : waiting) waiting_work += expected(index);
-    if (waiting_work <= start_cost()) return {waiting.size()};
+    if (waiting_work <= start_cost() + lost) return {waiting.size()};
     const auto ahead = in_flight ? std::max(expected(in_flight->case_index) - elapsed, elapsed) : Duration{};
 
     if (uses_gpu_) {

@@ -41,9 +41,10 @@ public:
     [[nodiscard]] Duration known_work(std::span<const std::size_t> cases) const;
 
     /// Divides `waiting`, in order, among at most `lanes` children, and returns how many cases each gets. The first
-    /// is the child that has them now, and may get none if it is in a case.
+    /// is the child that has them now, and may get none if it is in a case. `lost` is work that dividing would cost.
     [[nodiscard]] std::vector<std::size_t> shares(std::span<const std::size_t> waiting,
-                                                  const std::optional<InFlight>& in_flight, std::size_t lanes) const;
+                                                  const std::optional<InFlight>& in_flight, std::size_t lanes,
+                                                  Duration lost = {}) const;
 
 private:
     [[nodiscard]] Duration start_cost() const;

@@ -26,7 +26,7 @@ std::string reproducing_command(const SuitePlan& plan, const RunRequest& request
     };
     if (matches_any(request.expected_faults, name)) add("--expect-fault", glob_for(name));
     add("--framework", request.framework);
-    if (request.timeout_s != RunRequest{}.timeout_s) add("--timeout", fmt::to_string(request.timeout_s));
+    if (request.timeout_s) add("--timeout", fmt::to_string(*request.timeout_s));
     if (request.sanitizer) add("--sanitize", name_of(*request.sanitizer));
     add("--suppressions", request.suppressions);
 

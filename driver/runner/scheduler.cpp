@@ -18,8 +18,15 @@ Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& requ
     // With several lanes the longest suites go first, so that none is left running by itself at the end.
     std::vector<std::size_t> order(plans.size());
     std::iota(order.begin(), order.end(), 0);
-    if (request.jobs != 1)
-        std::ranges::stable_sort(order, std::greater{}, [&](std::size_t suite) { return work[suite]; });
+    // A serial suite and a change of priority are a project's way to say what comes before what.
+    std::vector<std::pair<std::size_t, Duration>> ranks;
+    for (std::size_t suite = 0, stretch = 0; suite < plans.size(); ++suite) {
+        const auto& own = plans[suite].suite;
+        const auto& before = plans[suite - std::min<std::size_t>(suite, 1)].suite;
+        if (own.needs.own_host || before.needs.own_host || own.priority != before.priority) ++stretch;
+        ranks.emplace_back(stretch, -work[suite]);
+    }
+    if (request.jobs != 1) std::ranges::stable_sort(order, {}, [&](std::size_t suite) { return ranks[suite]; });
     std::erase_if(order, [&](std::size_t suite) { return !precedence_.is_free(suite); });
     for (const auto suite : order) open(suite);
     for (const auto suite : order) settle_when_over(suite);
@@ -101,7 +108,8 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     const auto on_problem = [&](Problem& problem) {
         // The child that is being replayed has reported its problems, and a diagnosis only ever explains.
         const auto purpose = running.batch.purpose;
-        if (purpose != Purpose::replay && purpose != Purpose::diagnosis) ledger.problem(std::move(problem));
+        if (running.batch.checks_end() || (purpose != Purpose::replay && purpose != Purpose::diagnosis))
+            ledger.problem(std::move(problem));
     };
     const auto on_ended = [&](BatchEnded) {
         yield(id, running);
@@ -113,9 +121,11 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
         next_split_ = {};
         if (halted_ && running_.empty()) close();
     };
-    std::visit(
-        Overloaded{on_began, on_finished, on_returned, on_problem, [&](BatchYielded) { yield(id, running); }, on_ended},
-        event);
+    const auto on_yielded = [&](BatchYielded) { yield(id, running); };
+    const auto on_doubt = [&](EndInDoubt) {
+        if (running.batch.purpose == Purpose::first) ledger.doubt_end(id);
+    };
+    std::visit(Overloaded{on_began, on_finished, on_returned, on_problem, on_yielded, on_doubt, on_ended}, event);
     if (failed_ && request_->fail_fast) halt("the run stopped at its first failure");
 }
 
@@ -233,7 +243,8 @@ void Scheduler::start(Batch batch, Clock::time_point now) {
         batch.cases.resize(counts.front());
     }
     workers_->start(++last_id_, batch);
-    running_[last_id_] = {.batch = batch, .waiting = {batch.cases.begin(), batch.cases.end()}, .since = now};
+    running_[last_id_] = {
+        .batch = batch, .waiting = {batch.cases.begin(), batch.cases.end()}, .started = now, .since = now};
 }
 
 bool Scheduler::may_split() const {
@@ -268,7 +279,9 @@ bool Scheduler::split(BatchId id, Running& running, Clock::time_point now) {
     const bool any_lane =
         !pace.uses_gpu() || pace.may_share_card(in_flight, [&] { return workers_->card_is_busy(id); });
     const auto more_lanes = any_lane ? idle_lanes() : std::min(idle_lanes(), workers_->idle_cards());
-    const auto counts = pace.shares(waiting, in_flight, 1 + more_lanes);
+    // What the child has done would be done again, so it is best stopped at once or not at all.
+    const bool is_repeated = (*plans_)[running.batch.suite].has_late_teardown;
+    auto counts = pace.shares(waiting, in_flight, 1 + more_lanes, is_repeated ? now - running.started : Duration{});
     // What looks like a slow first case is usually CUDA starting.
     if (counts.size() > 1 && !pace.uses_gpu() && workers_->uses_gpu(id)) {
         gather(running.batch.suite);
@@ -276,6 +289,7 @@ bool Scheduler::split(BatchId id, Running& running, Clock::time_point now) {
     }
     if (counts.size() == 1) return false;
 
+    if (is_repeated) counts.push_back(std::exchange(counts.front(), 0));
     const auto taken = take_back(id, running, waiting.size() - counts.front());
     enqueue_parts(running.batch.suite, taken, std::span(counts).subspan(1));
     return !taken.empty();

@@ -41,6 +41,7 @@ private:
         Batch batch;
         std::set<std::size_t> waiting;
         std::optional<std::size_t> in_flight;
+        Clock::time_point started;
         Clock::time_point since; ///< When the case in flight began, or before any, the child.
         bool began_any = false;
         bool shrank = false; ///< Another child for the waiting cases would have less to do than this one had.

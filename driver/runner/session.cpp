@@ -17,6 +17,9 @@ using Progress = CaseReport::Progress;
 /// How long a case's work on the device may go on after it. A trap alone can take a second to surface.
 Duration drain_limit(Duration timeout) { return std::clamp<Duration>(timeout, 2s, 5s); }
 
+/// Exit handlers can wait for ever for what the teardown would have done.
+constexpr Duration handover_limit = 2s;
+
 void add_measurement(std::string_view payload, std::vector<Measurement>& measurements) {
     constexpr std::size_t max_measurements = 1000;
     Measurement measurement;
@@ -32,7 +35,7 @@ void add_measurement(std::string_view payload, std::vector<Measurement>& measure
 } // namespace
 
 Duration case_limit(const Suite& suite, const RunRequest& request) {
-    return from_seconds(suite.timeout_s.value_or(request.timeout_s));
+    return from_seconds(suite.timeout_s.value_or(request.timeout_s.value_or(default_timeout_s)));
 }
 
 Duration start_limit(const Suite& suite, const RunRequest& request) {
@@ -41,7 +44,7 @@ Duration start_limit(const Suite& suite, const RunRequest& request) {
 
 Session::Session(const Batch& batch, BatchLaunch launch, Context context, std::unique_ptr<ProbedChild> waiting)
     : context_(context), timeout_(context.case_limit), decoder_(std::move(launch.decoder)),
-      rules_(&context.plan->suite.rules), announces_cases_(launch.announces_cases),
+      rules_(&context.plan->suite.rules), announces_cases_(launch.announces_cases), winds_down_(launch.winds_down),
       stops_at_failure_(context.request->fail_fast && batch.purpose == Purpose::first),
       is_sanitized_(launch.launch.is_sanitized), child_(std::move(waiting)),
       waiting_(batch.cases.begin(), batch.cases.end()) {
@@ -117,7 +120,7 @@ void Session::on_case_start(const Frame& frame) {
     if (outside_error_ != 0) return;
     const auto index = decoder_->begin_case();
     const bool owned = index && waiting_.contains(*index);
-    if ((stops_at_failure_ && any_failed_) || (!owned && index && waiting_.empty())) {
+    if ((stops_at_failure_ && any_failed_) || (!owned && index && waiting_.empty() && !is_taken(index))) {
         end_early();
         child_->kill();
     } else {
@@ -152,13 +155,25 @@ void Session::on_case_end(Frame& frame) {
 
 void Session::answer() {
     if (!std::exchange(asking_, false)) return;
-    // A case that was taken back is running elsewhere.
-    const bool taken = current_ && !current_->owned && current_->index && !context_.plan->cases[*current_->index].alone;
+    const bool taken = current_ && !current_->owned && is_taken(current_->index);
+    if (taken) current_.reset();
+    if (taken && winds_down_) {
+        waiting_.clear();
+        events_.emplace_back(BatchYielded{});
+        child_->order(probe::Order::wind_down);
+        return;
+    }
     if (taken) {
-        current_.reset();
+        handed_over_ = true;
         end_early();
+        child_->set_limit(Clock::now() + handover_limit);
     }
     child_->order(ended_early_ ? probe::Order::stop : probe::Order::go);
+}
+
+/// For a case that the batch does not own: whether it was taken back, and so runs elsewhere.
+bool Session::is_taken(std::optional<std::size_t> index) const {
+    return asks_first_ && index && !context_.plan->cases[*index].alone;
 }
 
 std::vector<std::size_t> Session::take_back(std::size_t count) {
@@ -289,6 +304,9 @@ void Session::conclude() {
         if (!stopped_) publish(index, std::move(held.evidence), std::move(held.attempt), true);
     }
     if (!ended_early_) conclude_outside(exit, log);
+    const bool missed_something = !exit.clean() || context_.plan->has_late_teardown || find_sanitizer_report(log);
+    if (handed_over_ ? missed_something : !ended_early_ && any_failed_ && exit.code != 0)
+        events_.emplace_back(EndInDoubt{});
 
     if (child_->unkillable()) {
         report_problem(ProblemKind::leftover, "a process is stuck in the kernel, and cannot be killed", "");

@@ -78,6 +78,7 @@ private:
     void collect_findings();
     void keep_outside_log(std::string log);
     void end_early();
+    [[nodiscard]] bool is_taken(std::optional<std::size_t> index) const;
     void conclude();
     void conclude_current(const Exit& exit, std::string& log);
     void conclude_outside(const Exit& exit, const std::string& log);
@@ -91,6 +92,7 @@ private:
     std::unique_ptr<Decoder> decoder_;
     const Rules* rules_;
     bool announces_cases_;
+    bool winds_down_;
     bool stops_at_failure_;
     bool is_sanitized_;
     std::unique_ptr<ProbedChild> child_;
@@ -111,6 +113,7 @@ private:
     bool asking_ = false;
     bool any_failed_ = false;
     bool ended_early_ = false; ///< By the driver's or the probe's own choice, so its end is no problem.
+    bool handed_over_ = false; ///< It was told to exit, since its next case runs elsewhere.
     bool stopped_ = false;
     bool concluded_ = false;
 };

@@ -41,11 +41,20 @@ Sharding::Sharding(const std::vector<Suite>& suites, const RunRequest& request)
     std::map<std::string, std::optional<std::size_t>> by_name;
     for (std::size_t index = 0; index < suites.size(); ++index) by_name[suites[index].name] = groups[index];
 
+    std::set<std::string_view> used;
+    for (const auto& suite : suites) used.insert(suite.ties.fixtures.begin(), suite.ties.fixtures.end());
+    const auto is_used = [&](const std::string& fixture) { return used.contains(fixture); };
+    for (const auto& suite : suites) {
+        if (std::ranges::any_of(suite.ties.sets_up, is_used) || std::ranges::any_of(suite.ties.cleans_up, is_used))
+            servants_.insert(suite.name);
+    }
+
     std::vector<Timed> timed;
     std::map<std::size_t, Places*> leaders;
     std::map<Places*, std::size_t> timed_groups;
     std::size_t turn = 0;
     for (const auto& [name, group] : by_name) {
+        if (servants_.contains(name)) continue;
         auto& places = suites_[name];
         auto* leader = group ? leaders.emplace(*group, &places).first->second : nullptr;
         places.leader = leader;
@@ -72,6 +81,7 @@ Sharding::Sharding(const std::vector<Suite>& suites, const RunRequest& request)
 std::vector<std::size_t> Sharding::share(const Suite& suite, const std::vector<Case>& cases,
                                          std::vector<std::size_t> matched) const {
     if (count_ == 1) return matched;
+    if (servants_.contains(suite.name)) return {};
     const auto& places = suites_.at(suite.name);
     if (places.leader != nullptr) return places.leader->first_turn == own_ ? matched : std::vector<std::size_t>{};
     std::ranges::stable_sort(matched, {}, [&](std::size_t index) -> const std::string& { return cases[index].name; });

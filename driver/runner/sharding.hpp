@@ -5,6 +5,8 @@
 #include "model/request.hpp"
 #include "model/suite.hpp"
 
+#include <set>
+
 namespace testd {
 
 class Sharding {
@@ -31,6 +33,7 @@ private:
     std::size_t own_; ///< From 0.
     std::size_t count_;
     std::unordered_map<std::string, Places> suites_;
+    std::set<std::string> servants_; ///< Set-ups and clean-ups, which go wherever their users do.
 };
 
 } // namespace testd

@@ -21,11 +21,15 @@ namespace fs = std::filesystem;
 std::string token_path() { return state_folder() + "/token"; }
 
 /// Editors add line ends, and sometimes a byte-order mark.
-std::string clean_token(std::string_view text) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-    return std::string(trim(text));
+std::string clean_token(std::string_view text, std::string_view source) {
+    const auto token = trim(without_byte_order_mark(text));
+    if (std::ranges::any_of(token, [](char letter) { return letter < ' ' || letter > '~' || letter == '%'; })) {
+        throw UsageError(fmt::format("the token in {} must be one line of ASCII, with no %", source));
+    }
+    return std::string(token);
 }
+
+std::string token_in_environment() { return clean_token(environment_variable("GPU_TESTD_TOKEN"), "GPU_TESTD_TOKEN"); }
 
 void make_token_file(const std::string& path) {
     std::error_code ignored;
@@ -90,22 +94,22 @@ std::string state_folder() {
 }
 
 std::string daemon_token() {
-    if (auto token = clean_token(environment_variable("GPU_TESTD_TOKEN")); !token.empty()) return token;
+    if (auto token = token_in_environment(); !token.empty()) return token;
     const auto path = token_path();
     if (!fs::exists(path)) make_token_file(path);
     if ((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none) {
         throw std::runtime_error(
             fmt::format("other users have access to the token file {}: delete it, to get a new one", path));
     }
-    auto token = clean_token(read_file(path));
+    auto token = clean_token(read_file(path), path);
     if (token.empty())
         throw std::runtime_error(fmt::format("the token file {} is empty: delete it, to get a new one", path));
     return token;
 }
 
 std::string client_token(const Address& server) {
-    const auto token = clean_token(environment_variable("GPU_TESTD_TOKEN"));
-    return token.empty() && server.is_loopback() ? clean_token(read_file(token_path())) : token;
+    const auto token = token_in_environment();
+    return token.empty() && server.is_loopback() ? clean_token(read_file(token_path()), token_path()) : token;
 }
 
 } // namespace testd

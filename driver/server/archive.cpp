@@ -158,13 +158,15 @@ bool lists_tests(const fs::path& path, archive_entry* entry) {
     return path.extension() == ".cmake" && archive_entry_size(entry) <= most_bytes;
 }
 
-/// "/a/build-2" does not lie in "/a/build".
+/// "/a/build-2" does not lie in "/a/build", nor does "/src/a/build".
 std::string relocated(std::string_view text, std::string_view origin, std::string_view folder) {
     std::string result;
     for (std::size_t found = 0; (found = text.find(origin)) != std::string_view::npos;) {
         const auto rest = text.substr(found + origin.size());
-        const bool whole = rest.empty() || contains("/\"' \r\n);:]", rest.substr(0, 1));
-        result.append(text.substr(0, found)).append(whole ? folder : origin);
+        result.append(text.substr(0, found));
+        const bool whole = (result.empty() || contains("/\"' \t\n(;:=[,", {&result.back(), 1})) &&
+                           (rest.empty() || contains("/\"' \r\n);:]", rest.substr(0, 1)));
+        result.append(whole ? folder : origin);
         text = rest;
     }
     return result.append(text);

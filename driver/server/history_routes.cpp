@@ -28,8 +28,10 @@ HttpResponse get_history(const Call& call) {
 template <auto rank>
 HttpResponse list_ranked(const Call& call) {
     const HealthQuery query{.scope = scope_of(call),
-                            .runs = std::min(max_ranked, call.number("runs").value_or(HealthQuery{}.runs)),
+                            .runs = call.number("runs").value_or(HealthQuery{}.runs),
                             .limit = call.limit(HealthQuery{}.limit, max_ranked)};
+    if (query.runs > max_ranked)
+        throw HttpError(400, "a daemon looks at no more runs than " + std::to_string(max_ranked));
     return json_response(rank(*call.daemon->readers.lease(), query));
 }
 

@@ -57,10 +57,14 @@ public:
     }
 
     void respond(const HttpHandler& handler, httplib::Response& out) {
-        auto response = unread_ ? handler(request())
-                                : problem_response(411, "send the body with one Content-Length, not in chunks");
+        auto response = answer(handler);
         may_go_on_ = unread_ == 0U && response.status < 400;
         if (!response.allows_ranges) head_->ranges.clear();
+        // The library refuses a tail that is longer than the body, which then means all of it.
+        const auto is_all = [&](const httplib::Range& range) {
+            return range.first < 0 && std::cmp_greater_equal(range.second, response.body.size());
+        };
+        if (std::ranges::any_of(head_->ranges, is_all)) head_->ranges.clear();
         out.status = head_->ranges.empty() ? response.status : httplib::StatusCode::PartialContent_206;
         for (const auto& [name, value] : response.headers) {
             out.headers.erase(name);
@@ -79,6 +83,13 @@ public:
     [[nodiscard]] bool may_go_on() const { return may_go_on_; }
 
 private:
+    HttpResponse answer(const HttpHandler& handler) {
+        if (!unread_) return problem_response(411, "send the body with one Content-Length, not in chunks");
+        const auto& given = head_->params;
+        const auto twice = std::ranges::adjacent_find(given, {}, &httplib::Params::value_type::first);
+        return twice == given.end() ? handler(request()) : problem_response(400, twice->first + " is given twice");
+    }
+
     HttpRequest request() {
         return {.method = head_->method,
                 .path = head_->path,

@@ -128,6 +128,7 @@ bool Queue::cancel(Store& store, RunId id) {
     }
     depot_->release(id, belongings_of(store, id));
     news_->announce(id);
+    on_end_(store.find_run(id).value());
     return true;
 }
 

@@ -53,12 +53,16 @@ Run Call::run(Store& store, std::string_view name) const {
     return std::move(*found);
 }
 
-std::string Call::body() const {
+void Call::read_body(const ByteSink& sink) const {
     if (request->header("Content-Type").starts_with("multipart/")) {
         throw UsageError("send the body as it is, not as a form: with curl, use --data-binary");
     }
+    request->read_body(sink);
+}
+
+std::string Call::body() const {
     std::string bytes;
-    request->read_body([&](std::string_view part) { bytes += part; });
+    read_body([&](std::string_view part) { bytes += part; });
     return bytes;
 }
 

@@ -41,6 +41,7 @@ struct Call {
     /// The run that the parameter names, or a 404.
     [[nodiscard]] Run run(Store& store, std::string_view name = "id") const;
 
+    void read_body(const ByteSink& sink) const;
     [[nodiscard]] std::string body() const;
 };
 

@@ -48,21 +48,25 @@ std::string path_of(const std::string& route, const Parameters& parameters = {})
     throw Unreachable(fmt::format("lost the daemon at {} ({})", url, cause), error != SSLConnection);
 }
 
+/// Empty for an answer that is not the daemon's own, such as a proxy's.
+std::string detail_in(std::string_view body) try { return decode<ApiError>(body).detail; } catch (const UsageError&) {
+    return "";
+}
+
 [[noreturn]] void throw_refusal(const std::string& url, int status, std::string_view body) {
     if (status == StatusCode::Unauthorized_401) {
         throw std::runtime_error(
             fmt::format("the daemon at {} refused our token: set GPU_TESTD_TOKEN to one of its tokens", url));
     }
-    if (status == StatusCode::RequestTimeout_408 ||
+    const auto detail = detail_in(body);
+    if (status == StatusCode::RequestTimeout_408 || status == StatusCode::TooManyRequests_429 ||
         (status >= StatusCode::BadGateway_502 && status <= StatusCode::GatewayTimeout_504)) {
-        throw Unreachable(fmt::format("the daemon at {} is not available (HTTP {})", url, status), true);
+        throw Unreachable(fmt::format("the daemon at {} is not available (HTTP {}){}{}", url, status,
+                                      detail.empty() ? "" : ": ", detail),
+                          true);
     }
-    std::string detail;
-    try {
-        detail = decode<ApiError>(body).detail;
-    } catch (const UsageError&) {
+    if (detail.empty())
         throw std::runtime_error(fmt::format("the answer of {} (HTTP {}) is not gpu-testd's", url, status));
-    }
     if (status < StatusCode::InternalServerError_500 && status != StatusCode::Forbidden_403) throw UsageError(detail);
     throw std::runtime_error(fmt::format("the daemon at {} says: {}", url, detail));
 }
@@ -95,7 +99,8 @@ std::string Transport::get(const std::string& route, const Parameters& parameter
 std::string Transport::post(const std::string& route, const Parameters& parameters, const std::string& body,
                             const std::string& idempotency_key) {
     httplib::Headers headers;
-    if (!idempotency_key.empty()) headers.emplace("Idempotency-Key", idempotency_key);
+    // The library decodes the value of every header that it receives.
+    if (!idempotency_key.empty()) headers.emplace("Idempotency-Key", httplib::encode_uri_component(idempotency_key));
     return body_of(url(), http_->Post(path_of(route, parameters), headers, body, json_type));
 }
 

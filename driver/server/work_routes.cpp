@@ -60,7 +60,12 @@ Submission second_try(const Call& call) {
 
     std::set<std::string> filters;
     each_case(*store, run.id, 0, run.total + 1, [&](const CaseRow& row) {
-        if (row.status != Status::passed && row.status != Status::skipped) filters.insert(glob_for(row.name));
+        if (row.status == Status::passed || row.status == Status::skipped) return;
+        auto glob = glob_for(row.name);
+        // A request is stored as JSON, which cannot hold every byte.
+        if (printable(glob) != glob)
+            std::ranges::replace_if(glob, [](unsigned char byte) { return byte >= 0x80; }, '?');
+        filters.insert(std::move(glob));
     });
     refuse_if(filters.empty() && run.status == RunStatus::passed, "nothing went wrong in it");
     auto& request = run.request;
@@ -93,7 +98,7 @@ HttpResponse put_upload(const Call& call) {
 /// A large body waits on the disk for its turn, so that many at once take no more memory than two.
 HttpResponse store_report(const Call& call, Origin origin, const std::function<RunReport(std::string)>& read) {
     const auto file = call.daemon->depot.scratch_file();
-    call.request->read_body([&](std::string_view part) { write_all(file, part, "keep the body"); });
+    call.read_body([&](std::string_view part) { write_all(file, part, "keep the body"); });
     const auto store = call.daemon->bulk.lease();
     const auto stored = store->add_report(read(read_all(file)), origin);
     malloc_trim(0);

@@ -62,6 +62,7 @@ Pruning choose_runs(Database& database, const PruneRules& rules) {
     Pruning pruning{.dry_run = rules.dry_run, .bytes_before = file_bytes(database)};
     auto runs = weigh_runs(database, rules.project);
     std::erase_if(runs, [](const Weighed& run) { return !run.may_go; });
+    const auto last_stored = runs.empty() ? 0 : runs.back().id;
     std::ranges::stable_sort(runs, {}, &Weighed::finished_at);
     // Pages that a deleted run shared with another stay, so the aim is a little lower.
     const double aim = 0.98 * static_cast<double>(rules.max_bytes.value_or(0));
@@ -70,6 +71,7 @@ Pruning choose_runs(Database& database, const PruneRules& rules) {
     for (const auto& run : runs) {
         const bool too_old = rules.finished_before && run.finished_at < *rules.finished_before;
         if (!too_old && (!too_large || left <= aim || &run == &runs.back())) break;
+        if (!too_old && run.id == last_stored) continue;
         pruning.runs.push_back(run.id);
         pruning.results += run.results;
         left -= run.bytes;
@@ -110,13 +112,18 @@ void delete_runs(Database& database, const std::vector<RunId>& runs) {
 
 /// A run in progress has the ids of its cases before it has their results.
 void delete_unused_names(Database& database) {
+    // The long search holds no lock. Under the lock, only the runs that can have changed since are searched.
+    database.run_script(R"sql(
+        CREATE TEMP TABLE open_from AS
+            SELECT coalesce((SELECT min(id) FROM runs WHERE finished_at IS NULL), (SELECT max(id) FROM runs), 0);
+        CREATE TEMP TABLE unused AS SELECT id FROM cases WHERE id NOT IN (SELECT case_id FROM results))sql");
     Transaction transaction(database, Transaction::Mode::write);
     database.run_script(R"sql(
         DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM points WHERE series_id = series.id);
-        DELETE FROM cases WHERE suite_id NOT IN (SELECT suite_id FROM plans) AND NOT EXISTS (
-            SELECT 1 FROM suites CROSS JOIN runs USING (project)
-            CROSS JOIN results INDEXED BY results_by_case ON run_id = runs.id AND case_id = cases.id
-            WHERE suites.id = suite_id AND runs.id BETWEEN first_run AND latest_run);
+        DELETE FROM cases WHERE id IN unused AND suite_id NOT IN (SELECT suite_id FROM plans)
+            AND id NOT IN (SELECT case_id FROM results WHERE run_id >= (SELECT * FROM open_from));
+        DROP TABLE unused;
+        DROP TABLE open_from;
         DELETE FROM suites WHERE id NOT IN (SELECT suite_id FROM plans) AND latest_run NOT IN (SELECT id FROM runs)
             AND NOT EXISTS (SELECT 1 FROM cases WHERE suite_id = suites.id))sql");
     transaction.commit();

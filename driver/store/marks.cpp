@@ -104,8 +104,12 @@ void mark_failures(Database& database, RunId run) {
     }
     if (unmarked.empty()) return;
     const auto runs = lineage(database, run);
+    // Many cases can share one name, and then each look at its past goes through them all.
+    std::map<std::pair<std::int64_t, Status>, MarkedFailure> judged;
     for (const auto& [sequence, case_id, status] : unmarked) {
-        const auto marked = judge(database, runs, case_id, status);
+        const auto [entry, is_new] = judged.try_emplace({case_id, status});
+        if (is_new) entry->second = judge(database, runs, case_id, status);
+        const auto& marked = entry->second;
         const auto& good = marked.last_good;
         database.run("UPDATE failures SET mark = ?, first_bad_run = ?, first_bad_commit = ?, last_good_run = ?, "
                      "last_good_commit = ? WHERE run_id = ? AND sequence = ?",

@@ -11,22 +11,6 @@
 namespace testd {
 namespace {
 
-void check(const RunReport& report) {
-    const auto& run = report.run;
-    if (!is_over(run.status))
-        throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
-    const auto& shard = run.request.shard;
-    if (shard.index < 1 || shard.index > shard.count)
-        throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
-    const auto sound = [](Duration time) { return time >= Duration{} && time < std::chrono::years(10); };
-    for (const auto& result : report.cases) {
-        for (const auto& attempt : result.attempts) {
-            if (!sound(attempt.duration) || !sound(attempt.started))
-                throw UsageError(fmt::format("the case {} has an impossible time", result.name));
-        }
-    }
-}
-
 /// Its cases follow those that the run has.
 void append(Store& store, RunId id, RunReport& report) {
     Plan plan;
@@ -105,6 +89,8 @@ Stored add_shard(Store& store, RunReport& report) {
     const auto& run = report.run;
     const auto& shard = run.request.shard;
     if (const auto known = database.integer("SELECT run_id FROM shards WHERE uid = ?", run.uid)) return {known, false};
+    const auto own = database.integer("SELECT id FROM runs WHERE uid = ?", run.uid);
+    if (own != 0 && run.origin == Origin::imported) return {own, false};
 
     // A shard that comes a second time belongs to a second run.
     auto id = database.integer(
@@ -129,6 +115,7 @@ Stored add_shard(Store& store, RunReport& report) {
     database.run("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run.uid, id, shard.key, shard.index,
                  shard.count, column_of(timestamp_now()), column_of(run.finished_at.value_or(run.created_at)), children,
                  only_skips, name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message);
+    for (const auto& tag : run.request.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
     append(store, id, report);
 
     const auto missing =
@@ -152,8 +139,24 @@ Stored add_whole(Store& store, RunReport& report) {
 
 } // namespace
 
+void check_storable(const RunReport& report) {
+    const auto& run = report.run;
+    if (!is_over(run.status))
+        throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
+    const auto& shard = run.request.shard;
+    if (shard.index < 1 || shard.index > shard.count)
+        throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
+    const auto sound = [](Duration time) { return time >= Duration{} && time < std::chrono::years(10); };
+    for (const auto& result : report.cases) {
+        for (const auto& attempt : result.attempts) {
+            if (!sound(attempt.duration) || !sound(attempt.started))
+                throw UsageError(fmt::format("the case {} has an impossible time", result.name));
+        }
+    }
+}
+
 Stored Store::add_report(RunReport report, Origin origin) {
-    check(report);
+    check_storable(report);
     auto& run = report.run;
     run.origin = origin;
     if (run.uid.empty()) run.uid = random_hex();
@@ -174,6 +177,12 @@ void Store::mark_unsent(RunId id, const std::string& url) {
 
 void Store::mark_sent(RunId id, const std::string& url) {
     database_.run("DELETE FROM unsent WHERE run_id = ? AND url = ?", id, url);
+}
+
+std::vector<std::string> Store::awaited_daemons() {
+    std::vector<std::string> urls;
+    for (auto rows = database_.query("SELECT DISTINCT url FROM unsent"); rows.next();) urls.push_back(rows.bytes());
+    return urls;
 }
 
 std::vector<RunId> Store::unsent_runs(const std::string& url) {

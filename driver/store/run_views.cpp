@@ -133,9 +133,13 @@ RunChanges run_changes(Store& store, const ChangesQuery& query) {
     RunChanges changes{.base = query.base, .run = query.run};
     if (changes.base == 0) {
         const auto runs = lineage(database, query.run);
-        if (runs.size() < 2)
+        const auto base = std::ranges::find_if(runs, [&](const PastOutcome& each) {
+            return each.run != query.run &&
+                   database.integer("SELECT finished_at IS NOT NULL FROM runs WHERE id = ?", each.run) != 0;
+        });
+        if (base == runs.end())
             throw UsageError(fmt::format("no earlier run is like run {}: name one to compare it with", query.run));
-        changes.base = runs[1].run;
+        changes.base = base->run;
     }
     if (const auto other = project_of_run(database, changes.base); other != project) {
         throw UsageError(fmt::format("runs {} and {} are of different projects: {} and {}", changes.base, query.run,

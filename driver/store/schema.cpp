@@ -81,7 +81,7 @@ Database open_database(const std::string& path, Migrations steps) {
         // This lets `prune` give space back without a second copy of the store. It must precede the first table.
         database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
     }
-    choose_journal(database, absolute);
+    if (access(absolute.c_str(), W_OK) == 0) choose_journal(database, absolute);
     for (auto format = found; format < steps.size(); ++format) {
         Transaction transaction(database, Transaction::Mode::write);
         // Another process may have come first.

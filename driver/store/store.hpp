@@ -44,6 +44,9 @@ struct Stored {
     bool is_new = true; ///< False if the store had it already.
 };
 
+/// Throws UsageError if `Store::add_report` would refuse it.
+void check_storable(const RunReport& report);
+
 class Store {
 public:
     /// Makes the file if there is none.
@@ -71,6 +74,7 @@ public:
     void mark_unsent(RunId id, const std::string& url);
     void mark_sent(RunId id, const std::string& url);
     [[nodiscard]] std::vector<RunId> unsent_runs(const std::string& url);
+    [[nodiscard]] std::vector<std::string> awaited_daemons();
 
     [[nodiscard]] std::optional<Run> find_run(RunId id);
 

@@ -46,9 +46,9 @@ World make_world(const Scenario& scenario, std::mt19937_64& random) {
             std::min(std::uniform_int_distribution<std::size_t>(10, 5000)(random), case_count - world.seconds.size());
         for (std::size_t made = 0; made < size; ++made) {
             const auto& name = planned.cases.emplace_back(std::to_string(world.seconds.size()));
-            const auto before = std::min(usual * factor(1), RunRequest{}.timeout_s);
+            const auto before = std::min(usual * factor(1), default_timeout_s);
             if (scenario.has_history) history.cases[name].duration = from_seconds(before);
-            world.seconds.push_back(std::min(before * change * factor(0.2), RunRequest{}.timeout_s));
+            world.seconds.push_back(std::min(before * change * factor(0.2), default_timeout_s));
         }
     }
     return world;

@@ -94,6 +94,12 @@ TEST(Pattern, FollowsTheDialectOfCMake) {
     EXPECT_TRUE(Pattern("one.*two").found_in("one\ntwo"));
     EXPECT_TRUE(Pattern("after").found_in(std::string_view("\0after", 6)));
     EXPECT_FALSE(Pattern("^two").found_in("one\ntwo"));
+    EXPECT_FALSE(Pattern("one$").found_in("one\ntwo"));
+    EXPECT_TRUE(Pattern("none|^one").found_in("one\ntwo"));
+    // In quadratic time this would outlast the test's limit.
+    std::string lines;
+    while (lines.size() < 8'000'000) lines += "Test 12 passed\n";
+    EXPECT_FALSE(Pattern("Test.*FAILED").found_in(lines));
     EXPECT_THROW(Pattern("[a"), UsageError);
 }
 

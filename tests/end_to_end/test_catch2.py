@@ -97,3 +97,8 @@ def test_a_large_suite_resumes_after_crashes_and_runs_each_case_once(lab):
     run = lab.run(lab.suite(cases, "catch2"), jobs=2)
     assert run.statuses == ["crashed" if number in crashes else "passed" for number in range(4000)]
     assert (run.problems, sum(len(case["attempts"]) for case in run.report["cases"])) == ([], 4002)
+
+
+def test_a_case_is_not_taken_for_a_namesake_that_was_left_out(lab):
+    run = lab.run("--filter", "namesake", fixture("catch2_features"), "--", "[device]~[slow]")
+    assert (run.verdicts, run.problems) == ({"namesake": "failed"}, [])

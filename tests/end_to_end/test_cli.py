@@ -230,3 +230,21 @@ def test_it_works_from_a_folder_whose_name_has_a_space(lab):
     command = [home / "bin/gpu-testd", "run", "--json", "-", lab.suite({"A.a": "gpu late"})]
     report = json.loads(subprocess.run(command, env=lab.env, capture_output=True).stdout)
     assert report["cases"][0]["status"] == "faulted"
+
+
+@pytest.mark.parametrize("name", ["test_a.py", "gpu-testd.toml"])
+def test_a_report_whose_file_was_left_out_destroys_no_test(lab, name):
+    (lab.folder / name).write_text("precious")
+    assert lab.call("run", "--junit", name, lab.suite({"A.a": "pass"})).code == 2
+    assert (lab.folder / name).read_text() == "precious"
+
+
+def test_output_that_is_lost_is_an_error(lab):
+    lab.run(lab.suite({"A.a": "pass"}))
+    with open("/dev/full", "w") as full:
+        assert lab.start("runs", stdout=full).wait(30) == 3
+
+
+def test_of_namesakes_the_log_of_the_failure_is_shown(lab):
+    lab.run(lab.suite({"A.a": "print good"}, name="one"), lab.suite({"A.a": "stderr bad;abort"}, name="other"))
+    assert lab.call("show", "--log", "A.a").out == "bad"

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from served import Daemon
 
 SUFFIX = "/iterations:1/manual_time"
 
@@ -151,3 +152,11 @@ def test_a_baseline_is_the_history_at_the_merge_base_on_the_same_model(lab):
     assert [run(time, "--baseline", "main").code for time in (100, 50)] == [0, 0]
     lab.fake_gpus(1)
     assert "nothing was compared" in run(110, "--baseline", "main").err
+
+
+def test_run_numbers_are_those_of_the_daemon_that_is_named(lab):
+    daemon = Daemon(lab, "--db", lab.folder / "central.db")
+    for time in (1, 9):
+        lab.run(program(lab, "bench", "copy=1"))
+        daemon.end(daemon.post_run(program(lab, "bench", f"copy={time}")))
+    assert [lab.call("compare", *options, 1, 2).code for options in ([], ["--db", lab.store])] == [1, 0]

@@ -18,7 +18,7 @@ CCCL_SCRIPT = "execute_process(COMMAND ${TEST} ${ARGS} COMMAND_ERROR_IS_FATAL AN
 def configure(lab, text, build="build"):
     header = "cmake_minimum_required(VERSION 3.22)\nproject(lab NONE)\nenable_testing()\n"
     (lab.folder / "CMakeLists.txt").write_text(header + text)
-    subprocess.run(["cmake", "-S", lab.folder, "-B", lab.folder / build], check=True, capture_output=True)
+    subprocess.run(["cmake", "-S", lab.folder, "-B", lab.folder / build], env=lab.env, check=True, capture_output=True)
     return build
 
 
@@ -69,6 +69,7 @@ def coarse(run):
 
 def test_verdicts_equal_those_of_ctest(lab):
     (lab.folder / "elsewhere").mkdir()
+    lab.program("elsewhere/true", "#!/bin/sh\nexit 1\n")
     lab.env.update(KEPT="old", GONE="here", LIST="b")
     modifications = (
         "LIST=path_list_prepend:a;LIST=string_append:c;GONE=unset:;KEPT=set:new;KEPT=reset:;SET=cmake_list_append:x"
@@ -96,6 +97,13 @@ def test_verdicts_equal_those_of_ctest(lab):
             'test "$LIST ${GONE-unset} $KEPT $SET" = "a:bc unset old x"',
             f'ENVIRONMENT_MODIFICATION "{modifications}"',
         ),
+        shell("relative_directory", 'test "${PWD##*/}" = elsewhere', "WORKING_DIRECTORY ../elsewhere"),
+        shell("no_line_end", "printf ERROR", 'FAIL_REGULAR_EXPRESSION "ERROR[^S]"'),
+        shell("other_line_ends", r"printf 'ok\r\n'", r'PASS_REGULAR_EXPRESSION "ok\n"'),
+        binary("bare_script", lab.program("bare", "true\n")),
+        binary("wrapped_abort", "cmake", "PASS_REGULAR_EXPRESSION boom", '-E env sh -c "echo boom && kill -ABRT $$"'),
+        binary("own_path", "cmake", arguments=f"-E env PATH={lab.folder}/elsewhere true"),
+        binary("only_lists", lab.suite({"A.a": "fail no"}), arguments="--gtest_list_tests"),
         shell("needs_file", "true", "REQUIRED_FILES missing.txt"),
         binary("not_built", lab.folder / "missing"),
     ]
@@ -275,3 +283,40 @@ def test_wrong_calls_name_their_cause(lab):
     ]:
         run = lab.run(*arguments)
         assert (run.code, cause in run.err) == (2, True), run.err
+
+
+def test_several_configurations_need_one_to_be_named(lab):
+    lab.env["CMAKE_GENERATOR"] = "Ninja Multi-Config"
+    configure(lab, shell("a", 'test "$CMAKE_CONFIG_TYPE" = Debug'))
+    for options in ([], ["-C", "Typo"]):
+        refused = lab.run(*options, "build")
+        assert (refused.code, "one of Debug, Release" in refused.err) == (2, True)
+    assert lab.run("-C", "Debug", "build").verdicts == {"a": "passed"}
+
+
+def test_a_binary_that_is_discovered_twice_runs_twice(lab):
+    found = discover(lab, "gtest", lab.suite({"A.a": "pass", "A.b": "fail no"}), "TEST_PREFIX all.")
+    again = "gtest_discover_tests(suite DISCOVERY_MODE PRE_TEST TEST_PREFIX smoke. TEST_FILTER A.a)"
+    run = lab.run(configure(lab, found + again))
+    assert (run.verdicts, run.problems) == ({"all.A.a": "passed", "all.A.b": "failed", "smoke.A.a": "passed"}, [])
+
+
+def test_the_project_s_usual_timeout_holds_unless_one_is_given(lab):
+    build = configure(lab, "set(DART_TESTING_TIMEOUT 1)\ninclude(CTest)\n" + shell("slow", "sleep 1.5"))
+    assert [lab.run(*options, build).statuses for options in ([], ["--timeout", 300])] == [["timed_out"], ["passed"]]
+
+
+def test_a_malformed_pattern_costs_only_its_test(lab):
+    run = lab.run(configure(lab, shell("odd", "true", 'FAIL_REGULAR_EXPRESSION "(a"') + shell("good", "true")))
+    assert (run.verdicts, "malformed" in run["odd"]["message"]) == ({"odd": "not_run", "good": "passed"}, True)
+
+
+def test_a_fixture_runs_only_in_the_shards_that_use_it(lab):
+    tests = [
+        shell("make", "mkdir made", "FIXTURES_SETUP folder"),
+        shell("use", "test -d made", "FIXTURES_REQUIRED folder"),
+        shell("remove", "rmdir made", "FIXTURES_CLEANUP folder"),
+    ]
+    build = configure(lab, "".join(tests))
+    runs = [lab.run("--shard", f"{index}/3", build) for index in (1, 2, 3)]
+    assert sorted((run.code, len(run.statuses)) for run in runs) == [(0, 0), (0, 0), (0, 3)]

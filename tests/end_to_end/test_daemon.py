@@ -223,3 +223,26 @@ def test_devices_and_metrics_tell_of_each_card(lab):
     assert [(each["index"], each["utilization"], each["processes"]) for each in devices] == [(0, 0.5, 3), (1, 0.5, 3)]
     labels = f'{{uuid="{devices[1]["uuid"]}",name="{devices[1]["name"]}"}}'
     assert daemon.metric(f"gpu_testd_gpu_memory_bytes{labels}") == devices[1]["memory_bytes"] > 0
+
+
+def test_a_tail_longer_than_the_log_is_all_of_it(lab, daemon):
+    daemon.end(daemon.post_run(lab.program("talk", "#!/bin/sh\nprintf short\n")))
+    assert daemon.request("GET", "runs/1/cases/0/log", Range="bytes=-4096").body == b"short"
+
+
+def test_nothing_in_a_request_is_dropped_in_silence(lab, daemon):
+    assert daemon.refusal("GET", "runs?status=passed&status=failed") == (400, "status is given twice")
+    lab.suite({"A.a": "pass"})
+    assert [lab.report("submit", "--idempotency-key", key, "suite").report["id"] for key in ("k%41", "kA", "k\r")] == [
+        1,
+        2,
+        3,
+    ]
+    assert daemon.refusal("GET", "flakiest?runs=101")[0] == 400
+    lab.env["GPU_TESTD_TOKEN"] = "two\nlines"
+    assert "GPU_TESTD_TOKEN must be one line" in lab.call("runs").err
+
+
+def test_a_case_whose_name_is_not_text_can_be_run_again(lab, daemon):
+    daemon.end(daemon.post_run(lab.suite({b"A.\xff": "fail no", "A.b": "pass"}, "doctest")))
+    assert daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])["total"] == 1

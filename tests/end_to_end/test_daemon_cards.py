@@ -30,7 +30,7 @@ def test_a_killed_daemon_leaves_no_kernel_on_the_card(lab):
     daemon.post_run(lab.suite({"A.a": "gpu hold 80;gpu spin;record pids;hang"}, "gtest_gpu"))
     wait_until(lab.pids)
     wait_until(lambda: daemon.get("devices")["items"][0]["utilization"] > 0.9)
-    assert memory_share(daemon) > 0.8
+    assert (memory_share(daemon) > 0.8, daemon.get("devices")["items"][0]["processes"]) == (True, 1)
     daemon.process.kill()
     wait_until(lambda: not any(map(is_alive, lab.pids())))
 

@@ -170,3 +170,8 @@ def test_the_card_and_its_driver_are_recorded(lab):
     assert report["gpus"][0]["name"].startswith("NVIDIA")
     assert report["driver"]
     assert report["cases"][0]["attempts"][0]["device"] == 0
+
+
+def test_a_program_is_followed_through_exec(lab, device):
+    program = lab.suite({"main": "gpu late"}, "plain" + device)
+    assert lab.run("/usr/bin/env", "--", program).statuses == ["faulted"]

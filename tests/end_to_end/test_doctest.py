@@ -47,3 +47,10 @@ def test_discovered_entries_share_a_child(lab):
     )
     run = lab.run(".")
     assert (run.verdicts, len(run.children)) == ({"one, two": "passed", "three": "passed"}, 1)
+
+
+def test_the_user_s_own_options_keep_their_meaning(lab):
+    suite = lab.suite({"features": ""}, "doctest")
+    assert lab.run(suite, "--", "-q", "--no-skip=false").verdicts["skipped"] == "skipped"
+    run = lab.run("--filter", "compares", "--filter", "only warns", suite, "--", "-sc=OUTER")
+    assert run.verdicts == {"compares": "failed", "only warns": "passed"}

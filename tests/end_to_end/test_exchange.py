@@ -258,3 +258,34 @@ def test_under_github_actions_failures_become_annotations_and_a_summary(lab):
     assert crash.startswith("::error title=A.c crashed (new)::")
     assert (result.code, summary.read_text().startswith("earlier\n## Run 1 failed")) == (1, True)
     assert "::error" not in lab.call("show").out
+
+
+def test_a_run_of_a_newer_release_imports_with_its_times(lab):
+    report = lab.run(lab.suite({"A.a": "pass"})).report
+    report["request"]["newer"] = report["request"]["shard"]["newer"] = 1
+    report.update(uid="other", created_at="2030-01-31T12:00:00.5Z", finished_at="2030-01-31T12:00:01Z")
+    (lab.folder / "run.json").write_text(json.dumps(report))
+    run = imported(lab, "run.json").report
+    assert (run["created_at"], run["finished_at"]) == ("2030-01-31T12:00:00.500Z", "2030-01-31T12:00:01.000Z")
+
+
+def test_our_own_junit_of_pytest_keeps_its_names(lab):
+    case = '<testcase classname="pytest" name="tests/test_a.py::test_b"/>'
+    (lab.folder / "own.xml").write_text(f'<testsuites><testsuite name="pytest">{case}</testsuite></testsuites>')
+    assert imported(lab, "own.xml").verdicts == {"tests/test_a.py::test_b": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        (
+            "windows-1252",
+            '<?xml version="1.0" encoding="windows-1252"?><testsuite><testcase name="größe"/></testsuite>',
+        ),
+        ("utf-16", '{"benchmarks": []}'),
+    ],
+)
+def test_an_encoding_that_is_not_read_is_named(lab, encoding, text):
+    (lab.folder / "results").write_text(text, encoding=encoding)
+    refused = lab.call("import", "results")
+    assert (refused.code, encoding in refused.err.lower(), "save it as UTF-8" in refused.err) == (2, True, True)

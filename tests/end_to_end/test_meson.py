@@ -82,3 +82,21 @@ def test_the_project_runs_its_own_tests(lab):
     run = lab.run(BUILD, "--filter", "Judge.*")
     assert (run.code, len(run.children)) == (0, 1)
     assert len(run.statuses) > 3
+
+
+def test_priority_outranks_the_durations_of_earlier_runs(lab):
+    build = configure(
+        lab,
+        shell("use", "rm made && sleep 0.2"),
+        shell("prepare", "touch made", "priority: 10, is_parallel: false"),
+    )
+    assert [lab.run(build, jobs=2).code for _ in range(2)] == [0, 0]
+
+
+def test_sanitizers_halt_and_a_tap_program_s_exit_code_is_an_error(lab):
+    build = configure(
+        lab,
+        shell("halts", 'echo "$UBSAN_OPTIONS" | grep halt_on_error=1'),
+        shell("exits", "echo 1..1; echo ok 1; exit 1", "protocol: 'tap', should_fail: true"),
+    )
+    assert lab.run(build).verdicts == {"halts": "passed", "exits": "failed"}

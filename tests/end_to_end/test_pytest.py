@@ -169,3 +169,53 @@ def test_a_missing_pytest_is_a_wrong_call(lab, write):
     lab.env["PATH"] = str(lab.folder)
     run = lab.run(module)
     assert (run.code, "there is none on PATH" in run.err) == (2, True)
+
+
+def test_a_child_that_hands_cases_over_still_tears_its_session_down(lab, write):
+    module = write("""
+        @pytest.fixture(scope="session")
+        def held():
+            items = []
+            yield items
+            assert items == []
+
+        @pytest.mark.parametrize("number", range(12))
+        def test_slow(held, number):
+            held += [number] if number == 0 else []
+            time.sleep(0.3)
+    """)
+    run = lab.run(module, jobs=2)
+    assert (set(run.statuses), run.problems, len(run.children)) == ({"passed"}, ["teardown"], 2)
+
+
+def test_every_child_finds_the_cases_that_were_listed(lab, write):
+    write("pytest.prepared = True\ndef test_first(): pass")
+    write(
+        """
+        assert pytest.prepared
+
+        @pytest.mark.parametrize("number", range(3), ids=lambda number: f"{os.getpid()}-{number}")
+        def test_unsteady(number):
+            assert number != 1
+
+        @pytest.mark.parametrize("word", [[word] for word in {"a", "b", "c", "d", "e", "f"}])
+        def test_set(word):
+            assert word != ["c"]
+        """,
+        "test_b.py",
+    )
+    shared, apart = lab.run("."), lab.run("--isolate", "case", ".", jobs=2)
+    assert (shared.statuses, shared.problems, apart.problems) == (apart.statuses, [], [])
+    assert (apart.statuses[:4], apart.statuses[4:].count("failed")) == (["passed", "passed", "failed", "passed"], 1)
+
+
+def test_a_plugin_that_fails_the_session_fails_the_run(lab, write):
+    hook = """
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtestloop(session):
+            yield
+            session.testsfailed += 1
+    """
+    write(hook, "conftest.py")
+    run = lab.run(write("def test_a(): pass"))
+    assert (run.statuses, run.problems, run.code) == (["passed"], ["teardown"], 1)

@@ -1,12 +1,14 @@
 """Building in one place and running in another, and reporting runs to a central daemon."""
 
 import hashlib
+import http.server
 import io
 import json
 import os
 import shutil
 import subprocess
 import tarfile
+import threading
 
 import pytest
 from harness import wait_until
@@ -174,3 +176,37 @@ def test_shards_form_one_run_that_passes_only_when_all_have_come(lab, daemon):
     assert json.load(waiting.getresponse())["status"] == "passed"
     assert daemon.verdicts(1) == dict.fromkeys(cases, "passed")
     assert daemon.request("POST", "runs/2/cancel").json["status"] == "cancelled"
+
+
+def test_a_build_that_was_reached_through_a_link_is_moved_too(lab, daemon):
+    real = lab.folder / "real"
+    real.mkdir()
+    (lab.folder / "link").symlink_to(real)
+    script = "add_test(NAME where COMMAND echo ${CMAKE_BINARY_DIR}/file /src${CMAKE_BINARY_DIR}/file)"
+    (real / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\nenable_testing()\n{script}"
+    )
+    subprocess.run(
+        ["cmake", "-S", lab.folder / "link", "-B", lab.folder / "link/build"], check=True, capture_output=True
+    )
+    words = lab.report("submit", "--upload", "real/build").log("where").split()
+    assert words == [f"{daemon.depot}/runs/1/file", f"/src{lab.folder}/link/build/file"]
+
+
+@pytest.mark.parametrize(("status", "body"), [(429, b'{"message": "slow down"}'), (413, b'{"detail": "too large"}')])
+def test_a_run_that_is_refused_waits_until_it_is_given_up(lab, status, body):
+    class Refuser(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refuser) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        assert lab.run("--report-to", url, lab.suite({"A.a": "pass"})).code == 0
+        assert lab.call("resend", url).code == 3
+        assert url in lab.call("resend", f"http://localhost:{server.server_port}").err
+        assert [lab.call("resend", *options, url).code for options in (["--give-up"], [])] == [0, 0]
+        server.shutdown()

@@ -154,3 +154,16 @@ def test_a_host_sanitizers_report_fails_its_case(lab, build, action, words):
     run = lab.run(suite)
     assert (run.statuses, run.problems) == (["passed", "failed", "faulted", "passed"], [])
     assert words in run["A.b"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("sum.cu:7:12: runtime error: signed integer overflow", "failed"),
+        ("SUMMARY: ThreadSanitizer: data race sum.cu:7 in sum", "failed"),
+        ("sum.lua:7:12: runtime error: division by zero", "passed"),
+    ],
+)
+def test_a_report_counts_in_the_middle_of_a_long_log_and_a_likeness_does_not(lab, line, status):
+    run = lab.run(lab.program("noisy", f"#!/bin/sh\nseq 100000; echo '{line}'; seq 100000\n"))
+    assert (run.statuses, len(run.log("noisy")) < 140_000) == ([status], True)

@@ -1,13 +1,15 @@
 """The store as a file: who can read it, who can share it, and what happens when it cannot be used."""
 
 import contextlib
+import os
 import resource
+import shutil
 import socket
 import sqlite3
 import subprocess
 
 import pytest
-from harness import wait_until
+from harness import BINARY, wait_until
 
 
 def query(path, sql):
@@ -173,3 +175,12 @@ def test_an_import_or_a_backup_that_fills_the_disk_leaves_nothing_half_done(lab)
         assert (result.code, "cannot use the store" in result.err) == (3, True)
     assert (stored_runs(lab), list(lab.folder.glob("copy*"))) == ([6, 5, 4, 3, 2, 1], [])
     assert query(lab.store, "PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="only root can give up its rights")
+def test_a_backup_that_cannot_be_written_can_be_read(lab):
+    lab.run(lab.suite({"A.a": "pass"}))
+    lab.call("backup", "copy.db")
+    (lab.folder / "copy.db").chmod(0o400)
+    command = ["setpriv", "--bounding-set=-dac_override", BINARY, "show", "--db", lab.folder / "copy.db"]
+    assert b"1 passed" in subprocess.run(command, capture_output=True, check=True).stdout

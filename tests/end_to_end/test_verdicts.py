@@ -210,3 +210,13 @@ def test_a_listing_that_hangs_is_a_problem(lab):
     run = lab.run("--timeout", 1, lab.suite({"@start": "hang"}))
     assert (run.problems, run.code) == (["listing"], 1)
     assert "timed out" in run.report["problems"][0]["message"]
+
+
+@pytest.mark.parametrize("kind", ["gtest", "catch2"])
+def test_a_failure_stands_if_the_case_only_skips_alone(lab, kind):
+    run = lab.run(lab.suite({"A.a": "set ready", "A.d": "needs ready;fail no"}, kind))
+    assert (run.statuses, run["A.d"]["notes"][0], run["A.d"]["runs_alone"]) == (
+        ["passed", "failed"],
+        "alone it skips",
+        False,
+    )

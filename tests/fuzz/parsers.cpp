@@ -1,0 +1,163 @@
+// Gives any bytes to one of the parsers. It must answer or refuse them, and never crash or throw anything else.
+//
+// FUZZ_PARSER names the parser, as does each folder in inputs/. Without libFuzzer, parsers_test.cpp calls this.
+
+#include "parsers.hpp"
+
+#include "cluster/messages.hpp"
+#include "frameworks/adapter.hpp"
+#include "model/error.hpp"
+#include "model/json.hpp"
+#include "model/text.hpp"
+#include "process/fd.hpp"
+#include "projects/cmake_wrappers.hpp"
+#include "projects/manifest.hpp"
+#include "report/export.hpp"
+#include "report/import.hpp"
+#include "runner/durations.hpp"
+#include "runner/judge.hpp"
+#include "runner/sanitizer_report.hpp"
+
+#include <sstream>
+
+namespace testd::fuzz {
+namespace {
+
+using Bytes = std::string_view;
+
+struct File {
+    explicit File(Bytes bytes) : descriptor(make_memory_file(bytes)) {}
+    Fd descriptor;
+    std::string path = "/proc/self/fd/" + std::to_string(descriptor.get());
+};
+
+/// The input is a listing, "#run", and a report in which "#start" and "#end" stand for the probe's marks.
+void framework(const char* name, Bytes bytes) {
+    const auto listing = bytes.substr(0, bytes.find("#run\n"));
+    auto report = bytes.substr(std::min(bytes.size(), listing.size() + 5));
+    const Suite suite{.name = "suite", .path = "suite", .framework = name};
+    const auto adapter = make_adapter(suite, Executable(""), {});
+    const auto cases = adapter->read_listing(
+        {.report = std::string(listing), .log = std::string(listing), .probed = bytes.size() % 4 != 0});
+    if (!cases || cases->empty()) return;
+
+    std::vector<std::size_t> chosen;
+    for (std::size_t index = 0; index < cases->size(); ++index) {
+        if (!(*cases)[index].alone) chosen.push_back(index);
+    }
+    if (chosen.empty()) chosen = {0};
+    const auto batch = adapter->batch(adapter->quick_part(chosen));
+    while (batch.announces_cases && !report.empty()) {
+        const auto mark = std::min(report.find("#start\n"), report.find("#end\n"));
+        const auto piece = report.substr(0, std::min(mark, first_line(report).size() + 1));
+        batch.decoder->feed(piece, static_cast<probe::Skipping>(piece.size() % 3));
+        report.remove_prefix(piece.size());
+        if (report.starts_with("#start\n")) batch.decoder->begin_case();
+        if (report.starts_with("#end\n")) batch.decoder->end_case();
+        if (piece.size() == mark) report.remove_prefix(report.find('\n') + 1);
+    }
+    batch.decoder->finish({}, report);
+    Attempt attempt;
+    judge({.report = batch.decoder->end_case()}, attempt);
+}
+
+void case_log(Bytes bytes) {
+    for (const int cuda_error : {0, 710, 719}) {
+        Evidence evidence{.log = std::string(bytes), .exit = Exit{.code = 1}, .cuda_error = cuda_error};
+        evidence.report = {.progress = CaseReport::Progress::decided, .log_gives_reason = true};
+        evidence.report.failures.add({.message = std::string(bytes)});
+        Attempt attempt;
+        judge(std::move(evidence), attempt);
+    }
+}
+
+void import_file(Bytes bytes) {
+    for (const auto& report : read_imports(std::array{ImportFile{"results", std::string(bytes)}}, {})) {
+        std::ostringstream exported;
+        for (const auto format : {ExportFormat::junit, ExportFormat::csv, ExportFormat::markdown})
+            write_export(exported, report, format);
+        exported.str("");
+        write_json(exported, report);
+        try {
+            if (read_json(exported.str()).value_or(RunReport{}).cases.size() != report.cases.size()) std::abort();
+        } catch (const UsageError& error) {
+            throw std::logic_error(std::string("what was exported cannot be imported: ") + error.what());
+        }
+    }
+}
+
+void ctest_description(Bytes bytes) {
+    for (auto& test : read_description(bytes)) {
+        unwrap(test, {});
+        suite_of(test, "/", {});
+    }
+}
+
+void executable(Bytes bytes) {
+    const Executable read(File(bytes).path);
+    recognise(read);
+    std::ignore = read.function_address("main");
+}
+
+void untrusted_text(Bytes bytes) {
+    const auto shown = printable(bytes);
+    if (printable(shown) != shown || contains(printable_line(bytes) + shell_quote(bytes), "\n")) std::abort();
+    const std::string name(bytes.substr(0, bytes.find('\0')));
+    if (!matches_any({glob_for(name)}, name)) std::abort();
+    decode_hex_escapes(bytes, "%");
+}
+
+void pattern(Bytes bytes) { std::ignore = Pattern(std::string(first_line(bytes))).found_in(bytes); }
+
+/// The spool is the run's own, so a damaged message may end the run with any error.
+void slurm_report(Bytes bytes) {
+    try {
+        pack(unpack<Report>(bytes));
+    } catch (const std::exception& error) {
+        throw UsageError(error.what());
+    }
+}
+
+} // namespace
+
+const Parsers& parsers() {
+    static const auto all = [] {
+        Parsers made{
+            {"ctest", ctest_description},
+            {"durations", [](Bytes bytes) { read_durations({.shard = {.durations = File(bytes).path}}); }},
+            {"executable", executable},
+            {"import", import_file},
+            {"log", case_log},
+            {"manifest", [](Bytes bytes) { read_manifest(File(bytes).path); }},
+            {"pattern", pattern},
+            {"request", [](Bytes bytes) { encode(decode<RunRequest>(bytes)); }},
+            {"resources", [](Bytes bytes) { read_resource_spec(File(bytes).path); }},
+            {"sanitizer", [](Bytes bytes) { read_sanitizer_report(bytes); }},
+            {"slurm", slurm_report},
+            {"text", untrusted_text},
+        };
+        for (const auto& name : framework_names()) {
+            if (name != "plain") made[name] = [name](Bytes bytes) { framework(name.c_str(), bytes); };
+        }
+        return made;
+    }();
+    return all;
+}
+
+bool accepts(const std::string& parser, std::string_view bytes) {
+    try {
+        parsers().at(parser)(bytes);
+        return true;
+    } catch (const UsageError&) {
+        return false;
+    }
+}
+
+} // namespace testd::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
+    static const auto parser = testd::environment_variable("FUZZ_PARSER");
+    testd::fuzz::accepts(parser, {bytes, size});
+    return 0;
+}
