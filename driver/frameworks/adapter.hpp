@@ -90,6 +90,9 @@ public:
         return cases;
     }
 
+    /// About what it takes a child to select half of the cases, where that is long.
+    [[nodiscard]] virtual Duration selection_time() const { return {}; }
+
     /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
 

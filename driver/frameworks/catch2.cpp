@@ -162,6 +162,11 @@ public:
                 probing_ == Probing::on};
     }
 
+    [[nodiscard]] Duration selection_time() const override {
+        const auto pairs = version_ == Version::v2 ? std::ssize(names_) * std::ssize(names_) / 2 : 0;
+        return pairs * std::chrono::nanoseconds(100);
+    }
+
     [[nodiscard]] std::string entry_key(std::string_view name) const override { return catch2_key(name); }
 
     [[nodiscard]] std::vector<std::string> pinning_args() const override { return seed_; }

@@ -56,7 +56,7 @@ Executable::Executable(const std::string& path) {
 bool Executable::mentions(std::initializer_list<std::string_view> words) const {
     return std::ranges::any_of(texts_, [&](std::string_view text) {
         return std::ranges::any_of(words, [&](std::string_view word) {
-            return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
+            return !text.empty() && memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
         });
     });
 }

@@ -147,7 +147,8 @@ private:
         const auto teardown = std::exchange(parts_, {});
         if (!passed) report_problem(ProblemKind::teardown, teardown);
         for (const auto index : std::exchange(undecided_in_group_, {})) {
-            if (passed) findings.rulings.push_back({index, Status::skipped, undecided_.extract(index).mapped()});
+            if (passed && undecided_.contains(index))
+                findings.rulings.push_back({index, Status::skipped, undecided_.extract(index).mapped()});
         }
         group_prefix_.clear();
     }

@@ -22,8 +22,12 @@ std::string text(const Json& object, const char* key) {
 /// The end of a process can cut a line short. Such a line is passed over.
 void for_each_event(std::string_view lines, const auto& handle) {
     for (const auto line : split(lines, '\n')) {
-        const auto event = Json::parse(line, nullptr, false);
-        if (event.is_object()) handle(text(event, "event"), event);
+        try {
+            const auto event = Json::parse(line);
+            handle(text(event, "event"), event);
+        } catch (const Json::exception&) {
+            continue;
+        }
     }
 }
 

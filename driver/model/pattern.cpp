@@ -6,14 +6,28 @@
 #include <fmt/format.h>
 #include <regex.h>
 
+#include <utility>
+
 namespace testd {
 namespace {
 
+[[noreturn]] void refuse_pattern(std::string_view source, std::string_view cause) {
+    throw UsageError(fmt::format("malformed regular expression \"{}\": {}", source, cause));
+}
+
 /// In CMake's dialect a backslash only ever quotes the next letter, and braces are ordinary.
 std::string to_posix(std::string_view source) {
+    // Each repetition of a repetition doubles what the library compiles. CMake refuses these too.
+    constexpr int deepest = 10;
+    int depth = 0;
+    bool after_repeat = false;
     std::string posix;
     for (std::size_t index = 0; index < source.size(); ++index) {
         const char letter = source[index];
+        const bool repeats = letter == '*' || letter == '+' || letter == '?';
+        depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
+        if (depth < 0 || depth > deepest || (std::exchange(after_repeat, repeats) && repeats))
+            refuse_pattern(source, depth < 0 ? "unmatched )" : "nested too deeply");
         if (letter == '[') {
             const auto first = index + (source.substr(index).starts_with("[^") ? 2 : 1);
             const auto close = std::min(source.find(']', first + 1), source.size());
@@ -44,7 +58,7 @@ Pattern::Pattern(std::string source) : source_(std::move(source)) {
     if (const int error = regcomp(compiled.get(), whole.c_str(), REG_EXTENDED | REG_NOSUB)) {
         std::array<char, 128> cause{};
         regerror(error, compiled.get(), cause.data(), cause.size());
-        throw UsageError(fmt::format("malformed regular expression \"{}\": {}", source_, cause.data()));
+        refuse_pattern(source_, cause.data());
     }
     compiled_ = {compiled.release(), [](Compiled* done) { regfree(std::unique_ptr<Compiled>(done).get()); }};
 }

@@ -88,6 +88,12 @@ Words inside(BuildTest& test, const RunRequest& request) {
         add_list(variables["command_args"], inner);
         // That script's one job is to choose the card.
         test.properties["CHOOSES_CARD"] = {"true"};
+    } else if (script.name == "LaunchTest.cmake" && variables.contains("TEST_FILTER")) {
+        // gtest_discover_tests has this one in CMake 4.4.0 to 4.4.3.
+        add_list(variables["TEST_EXECUTOR"], inner);
+        inner.insert(inner.end(), {variables["TEST_EXECUTABLE"], "--gtest_filter=" + variables["TEST_FILTER"],
+                                   "--gtest_also_run_disabled_tests"});
+        add_list(variables["TEST_EXTRA_ARGS"], inner);
     } else if (script.name == "run_test.cmake" && variables.contains("TEST") && variables.contains("CCCL_SOURCE_DIR") &&
                !asks_for_sanitizer(script, test, request)) {
         add_list(variables["TEST"], inner);

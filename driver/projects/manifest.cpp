@@ -8,6 +8,8 @@
 #include <fmt/ranges.h>
 
 #define TOML_ENABLE_FORMATTERS 0
+// The library asserts on a header such as "[=", and without that goes on to a proper error.
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 #include <csignal>
@@ -205,7 +207,7 @@ std::vector<ManifestSuite> read_manifest(const std::string& path) {
     if (access(path.c_str(), R_OK) != 0) throw UsageError(fmt::format("cannot read {}", path));
     if (fs::file_size(path) > max_size) throw UsageError(fmt::format("{} is past the limit of 16 MiB", path));
     const auto contents = read_file(path);
-    if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff")) {
+    if (is_utf16(contents)) {
         throw UsageError(fmt::format("{} is in UTF-16, and TOML is UTF-8: save it as that", path));
     }
     std::vector<ManifestSuite> suites;

@@ -15,6 +15,7 @@ struct SuitePlan {
     std::vector<std::size_t> selected;              ///< Ascending.
     std::vector<std::optional<Duration>> durations; ///< From earlier runs, for each of `cases`.
     std::size_t first_index = 0;                    ///< The `CaseResult::index` of the first selected case.
+    Duration selection_time{};                      ///< What a child with only some of the cases adds to its start.
     bool uses_gpu = false;
     bool exclusive = false;         ///< It is timed: its children run on the first card, with no other beside them.
     bool diagnoses = false;         ///< Its faults are rerun under compute-sanitizer.

@@ -52,6 +52,7 @@ void skip_for_lack_of_gpus(SuitePlan& plan, const std::shared_future<Inventory>&
 void prepare(SuitePlan& plan, const Adapter& adapter, const RunRequest& request, const RunPlan& run) {
     plan.exclusive = adapter.is_benchmark();
     plan.has_late_teardown = adapter.has_late_teardown();
+    plan.selection_time = adapter.selection_time();
     plan.pinning_args = adapter.pinning_args();
     // The sanitizer makes launches wait, which a benchmark's gate does not survive.
     plan.diagnoses = !run.sanitizer.empty() && !request.sanitizer && !plan.exclusive;

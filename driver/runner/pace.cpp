@@ -47,7 +47,8 @@ Duration Pace::known_work(std::span<const std::size_t> cases) const {
 }
 
 Duration Pace::start_cost() const {
-    return std::max(start_.value_or(Duration{}), uses_gpu_ ? cuda_start_cost : least_start_cost);
+    return std::max(start_.value_or(Duration{}),
+                    (uses_gpu_ ? cuda_start_cost : least_start_cost) + plan_->selection_time);
 }
 
 std::size_t Pace::lanes_worth(Duration work, std::size_t ceiling) const {

@@ -61,8 +61,10 @@ void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp fi
     database.run("DELETE FROM plans WHERE run_id = ?", run.id);
     if (!run.request.sanitizer) {
         database.run("INSERT OR IGNORE INTO slow_results SELECT run_id, case_id, duration FROM results "
-                     "WHERE run_id = ? AND status NOT IN (?, ?) ORDER BY duration DESC LIMIT ?",
-                     run.id, column_of(Status::skipped), column_of(Status::not_run), slow_results_kept);
+                     "WHERE run_id = ? AND status NOT IN (?, ?) AND NOT (started_cuda AND duration < ?) "
+                     "ORDER BY duration DESC LIMIT ?",
+                     run.id, column_of(Status::skipped), column_of(Status::not_run), cuda_start_allowance.count(),
+                     slow_results_kept);
         add_points(store, run);
     }
     database.run("UPDATE runs SET status = ?, exit_status = ?, message = ?, counts = ?, finished_at = ? WHERE id = ?",

@@ -56,6 +56,7 @@ def pytest_module(folder: Path, size: int) -> Path:
 WORK: dict[str, tuple[str, int, Maker]] = {
     "gtest": ("GoogleTest cases in one binary", 100_000, one_binary("gtest")),
     "catch2": ("Catch2 cases in one binary", 100_000, one_binary("catch2")),
+    "catch2-v2": ("Catch2 v2 cases in one binary", 100_000, one_binary("catch2_v2")),
     "doctest": ("doctest cases in one binary", 100_000, one_binary("doctest")),
     "pytest": ("pytest cases", 10_000, pytest_module),
     "binaries": ("binaries in a CTest folder", 2_000, binaries),

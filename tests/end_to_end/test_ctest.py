@@ -252,6 +252,20 @@ def test_the_wrappers_of_rapids_and_cccl_are_seen_through(lab):
     assert list(lab.run(build).verdicts) == ["wrapped"]
 
 
+def test_the_launcher_that_some_versions_of_cmake_discover_with_is_seen_through(lab):
+    suite = lab.suite({"A.a": "pass", "A.b": "pass", "A.late": "gpu late"})
+    launcher = f"cmake -D TEST_EXECUTABLE={suite} -D TEST_EXECUTOR= -D TEST_XML_OUTPUT= -D TEST_EXTRA_ARGS="
+    tests = [
+        f"add_test(A.{name} {launcher} -D TEST_FILTER=A.{name} -P LaunchTest.cmake)\n" for name in ("a", "b", "late")
+    ]
+    (lab.folder / "CTestTestfile.cmake").write_text("".join(tests))
+    run = lab.run(".")
+    assert (run.statuses, {run[name]["attempts"][0]["child"] for name in run.verdicts}) == (
+        ["passed", "passed", "faulted"],
+        {1},
+    )
+
+
 def test_two_build_folders_keep_their_tests_and_fixtures_apart(lab):
     for build, command in (("good", "true"), ("bad build", "false")):
         text = shell("start", command, "FIXTURES_SETUP f") + shell("user", "true", "FIXTURES_REQUIRED f")

@@ -100,6 +100,11 @@ def test_flakiness_is_told_from_breakage(lab):
     assert lab.report("health", "--runs", 2).report["flakiest"] == []
 
 
+def test_a_case_is_not_slow_for_starting_cuda(lab):
+    lab.run(lab.suite({"A.first": "gpu use;sleep 200", "A.second": "gpu use;sleep 50"}))
+    assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.second"]
+
+
 def test_the_slowest_go_by_their_median_and_skips_by_their_reason(lab):
     skips = {"x": "skipped two cards", "y": "skipped no driver", "z": "skipped two cards"}
     for spike in (0.1, 90, 0.1):

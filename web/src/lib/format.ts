@@ -7,7 +7,7 @@ export const plural = (number: number, noun: string) => `${count(number)} ${noun
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** "timed_out" is "timed out". */
-export const words = (name: string) => name.replaceAll("_", " ");
+export const words = (name: string) => name.replace(/^sm_/, "SM_").replaceAll("_", " ");
 
 export const shortCommit = (commit: string) => (/^[0-9a-f]{8,}$/.test(commit) ? commit.slice(0, 7) : commit);
 

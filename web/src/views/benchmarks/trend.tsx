@@ -58,7 +58,7 @@ function TrendChart({ trend: { points, steps, series } }: { trend: Trend }) {
 }
 
 function Steps({ trend: { points, steps, series } }: { trend: Trend }) {
-  if (steps.length === 0) return <Empty icon="same" title="No lasting change was found" />;
+  if (steps.length === 0) return <Empty icon="same" title="No lasting change of 2% or more was found" />;
   const between = (step: Step) => {
     const before = points[step.point - 1];
     return (

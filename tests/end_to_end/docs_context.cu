@@ -1,0 +1,29 @@
+// What the manual's C++ examples take for granted. test_docs.py puts each in place of the line that names it.
+
+#include <cub/device/device_reduce.cuh>
+#include <gputest/death.hpp>
+#include <gputest/launch.cuh>
+#include <gputest/timer.hpp>
+
+// gputest-checks.md 1
+
+int* input = nullptr;
+int* output = nullptr;
+const int size = 1;
+const int grid = 1;
+const int block = 1;
+
+void resize(int) {}
+__global__ void read_at(const int*, int) {}
+__global__ void copy_kernel(const int*, int*, long long) {}
+
+// gputest-launch.md 1
+
+void in_a_case(gputest::stream_timer& timer, int device, std::uint64_t id, cudaStream_t stream) {
+    // gputest-checks.md 2
+    // gputest-deaths.md 1
+    // gputest-timers.md 1
+    // gputest-timers.md 2
+}
+
+// benchmarks.md 1
