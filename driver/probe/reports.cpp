@@ -81,7 +81,7 @@ void on_google_benchmark_bytes(std::string_view report) {
     static std::array<char, google_benchmark_report_start.size()> latest{};
     if (report.empty()) return;
     for (const char letter : report) {
-        std::shift_left(latest.begin(), latest.end(), 1);
+        std::ranges::rotate(latest, latest.begin() + 1);
         latest.back() = letter;
     }
     const std::string_view tail(latest.data(), latest.size());

@@ -96,7 +96,8 @@ std::optional<double> usual_timeout(const std::string& folder) {
 }
 
 /// GPUs come from the scheduler. Of any other type a test gets the smallest that fit, and a lock on the type.
-void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, bool is_generated, Suite& suite) {
+/// `lack` starts the reason of a test that finds none. If it is empty, such a test runs without.
+void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, const std::string& lack, Suite& suite) {
     constexpr int percent = 100;
     const auto is_gpu = [](const Resource& resource) { return resource.type == "gpus" || resource.type == "gpu"; };
     const auto listed_gpu = std::ranges::find_if(spec, is_gpu);
@@ -125,9 +126,7 @@ void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, boo
                 auto& given = suite.environment[variable];
                 given = fmt::format("{}id:{},slots:{}", given ? *given + ";" : "", fit->id, wanted.slots);
             } else {
-                if (!spec.empty()) suite.unrunnable = "the resource specification has too few " + wanted.type;
-                if (is_generated)
-                    suite.unrunnable = "a generated resource specification is not read, and it needs " + wanted.type;
+                if (!lack.empty()) suite.unrunnable = lack + wanted.type;
                 continue;
             }
             if (std::ranges::count(types, wanted.type) == 0) types.push_back(wanted.type);
@@ -194,8 +193,11 @@ std::string batch_key(BuildTest test) {
 class SuiteMaker {
 public:
     SuiteMaker(const std::string& folder, const RunRequest& request, bool generates_spec)
-        : folder_(folder), request_(&request), spec_(resources_of(folder)), generates_spec_(generates_spec),
-          timeout_s_(request.timeout_s ? request.timeout_s : usual_timeout(folder)) {}
+        : folder_(folder), request_(&request), spec_(resources_of(folder)),
+          timeout_s_(request.timeout_s ? request.timeout_s : usual_timeout(folder)) {
+        if (!spec_.empty()) lack_ = "the resource specification has too few ";
+        if (generates_spec) lack_ = "a generated resource specification is not read, and it needs ";
+    }
 
     void add(BuildTest test) {
         const bool was_wrapped = unwrap(test, *request_);
@@ -219,7 +221,7 @@ public:
         }
         if (index == suites_.size()) {
             auto& suite = suites_.emplace_back(suite_of(test, folder_, *request_));
-            read_resource_groups(test, spec_, generates_spec_, suite);
+            read_resource_groups(test, spec_, lack_, suite);
             if (!suite.timeout_s) suite.timeout_s = timeout_s_;
             suite.environment.emplace("CTEST_INTERACTIVE_DEBUG_MODE", "1");
             if (const auto& chosen = request_->entries.configuration; !chosen.empty())
@@ -257,7 +259,7 @@ private:
     std::string folder_;
     const RunRequest* request_;
     std::vector<Resource> spec_;
-    bool generates_spec_;
+    std::string lack_;
     std::optional<double> timeout_s_;
     std::vector<Suite> suites_;
     std::map<std::pair<std::string, std::string>, std::size_t> discoveries_; ///< How often each case of a batch came.

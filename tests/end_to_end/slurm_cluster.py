@@ -39,6 +39,7 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SchedulerParameters={scheduling}
+MaxArraySize=8
 KillWait=2
 GresTypes=gpu
 NodeName=n1 NodeHostname={host} NodeAddr={address} Port={ports[1]} CPUs=1 Gres=gpu:2

@@ -137,3 +137,10 @@ def test_the_example_in_the_manual_is_well_formed(lab):
     for path in re.findall(r'^path = "(.*)"', text, re.MULTILINE):
         lab.suite({"A.a": "pass"}, name=path)
     assert lab.call("list", manifest(lab, text)).code == 0
+
+
+@pytest.mark.parametrize("line", ["größe = 1", "[[$uite]]", "[="])
+def test_a_line_that_is_no_toml_is_named(lab, line):
+    (lab.folder / "gpu-testd.toml").write_text(f'[[suite]]\npath = "suite"\n{line}\n')
+    refused = lab.call("list", "gpu-testd.toml")
+    assert (refused.code, "gpu-testd.toml:3: " in refused.err) == (2, True)

@@ -201,3 +201,14 @@ def test_a_host_without_slurm_is_told_so(lab):
     outcome = lab.call("run", "--slurm", lab.suite({"A.a": "pass"}))
     assert outcome.code == 3
     assert "Slurm's sbatch could not be started" in outcome.err
+
+
+def test_an_array_that_is_too_long_for_the_cluster_is_shortened(lab, cluster):
+    assert lab.run("--slurm", "--slurm-tasks", 12, lab.suite({"A.a": "pass"})).statuses == ["passed"]
+
+
+def test_serial_tests_take_turns_across_nodes(lab, cluster):
+    lab.program("alone", "#!/bin/sh\nmkdir busy && sleep 1 && rmdir busy\n")
+    tests = [f"add_test(t{n} ./alone)\nset_tests_properties(t{n} PROPERTIES RUN_SERIAL ON)\n" for n in range(3)]
+    (lab.folder / "CTestTestfile.cmake").write_text("".join(tests))
+    assert lab.run("--slurm", "--slurm-tasks", 2, ".").statuses == ["passed"] * 3

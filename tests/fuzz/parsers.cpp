@@ -93,6 +93,13 @@ void ctest_description(Bytes bytes) {
     }
 }
 
+/// toml++ marks as unreachable a branch that some letters beyond ASCII reach, harmlessly. UBSan would stop at each.
+void manifest(Bytes bytes) {
+    std::string ascii(bytes);
+    for (auto& byte : ascii) byte &= 0x7f;
+    read_manifest(File(ascii).path);
+}
+
 void executable(Bytes bytes) {
     const Executable read(File(bytes).path);
     recognise(read);
@@ -128,7 +135,7 @@ const Parsers& parsers() {
             {"executable", executable},
             {"import", import_file},
             {"log", case_log},
-            {"manifest", [](Bytes bytes) { read_manifest(File(bytes).path); }},
+            {"manifest", manifest},
             {"pattern", pattern},
             {"request", [](Bytes bytes) { encode(decode<RunRequest>(bytes)); }},
             {"resources", [](Bytes bytes) { read_resource_spec(File(bytes).path); }},
