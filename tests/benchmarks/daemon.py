@@ -170,6 +170,9 @@ def soak(daemon: Daemon, children: int) -> None:
     ends = ["pass"] * 12 + ["segv", "abort", "exit 1", "fail no"]
     suites = [[f"record {starts};{chance.choice(ends)}" for _ in range(25)] for _ in range(8)]
 
+    for at, actions in enumerate(suites):
+        daemon.suite(f"soak{at}", actions)
+
     def one_run(suite: int, cancel_after: float | None) -> None:
         run = daemon.submit(f"soak{suite}", suites[suite], isolate="case")
         if cancel_after is not None:
