@@ -100,6 +100,7 @@ class Lab:
         self.env["GPU_TESTD_SANITIZER"] = ""
         self.env.update(XDG_STATE_HOME=str(folder / "state"), FAKE_CUDA=str(FIXTURES / "libcuda.so.1"))
         self.env["GPU_TESTD_LOCKS"] = str(folder)
+        self.env["CMAKE_GENERATOR"] = "Ninja"  # The set-up installs no make.
         self.started = []
 
     def suite(self, cases, kind="gtest", name="suite"):

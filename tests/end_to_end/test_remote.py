@@ -187,7 +187,10 @@ def test_a_build_that_was_reached_through_a_link_is_moved_too(lab, daemon):
         f"cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\nenable_testing()\n{script}"
     )
     subprocess.run(
-        ["cmake", "-S", lab.folder / "link", "-B", lab.folder / "link/build"], check=True, capture_output=True
+        ["cmake", "-S", lab.folder / "link", "-B", lab.folder / "link/build"],
+        env=lab.env,
+        check=True,
+        capture_output=True,
     )
     words = lab.report("submit", "--upload", "real/build").log("where").split()
     assert words == [f"{daemon.depot}/runs/1/file", f"/src{lab.folder}/link/build/file"]
