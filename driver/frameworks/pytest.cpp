@@ -106,9 +106,9 @@ public:
         std::vector<Case> cases;
         for_each_event(output.report, [&](const std::string& kind, const Json& event) {
             if (kind == "case") {
+                listed_.push_back({text(event, "name"), text(event, "file"), event.value("position", std::size_t{0})});
                 cases.push_back(
-                    {.name = text(event, "name"), .disabled = text(event, "skip"), .alone = !output.probed});
-                listed_.push_back({cases.back().name, text(event, "file"), event.value("position", std::size_t{0})});
+                    {.name = listed_.back().name, .disabled = text(event, "skip"), .alone = !output.probed});
             } else if (kind == "problem") {
                 problem_ = {.kind = ProblemKind::listing,
                             .message = text(event, "message"),
