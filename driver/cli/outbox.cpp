@@ -25,8 +25,9 @@ struct ResendOptions {
 int resend(const Options& options, const ResendOptions& own) {
     auto store = open_for_reading(options);
     if (!store) return exit_status::passed;
-    for (const auto id : own.gives_up ? store->unsent_runs(own.url) : std::vector<RunId>{})
-        store->mark_sent(id, own.url);
+    if (own.gives_up) {
+        for (const auto id : store->unsent_runs(own.url)) store->mark_sent(id, own.url);
+    }
     const bool all_sent = send_unsent_runs(*store, own.url);
     for (const auto& url : store->awaited_daemons()) {
         if (url != own.url) print_error("other runs wait for " + url);

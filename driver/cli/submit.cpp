@@ -6,6 +6,7 @@
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "process/control.hpp"
+#include "projects/ctest.hpp"
 #include "projects/git.hpp"
 #include "report/terminal.hpp"
 #include "server/client.hpp"
@@ -81,7 +82,8 @@ fs::path move_into_upload(RunRequest& request, const std::string& upload) {
     }
     // CMake's lists of tests spell the folder as it was reached then, which may have been through a link.
     const auto cache = read_file(folder / "CMakeCache.txt");
-    request.directory = trim(between(cache, "\nCMAKE_CACHEFILE_DIR:INTERNAL=", "\n").value_or(folder.native()));
+    const auto origin = cmake_setting(cache, "CMAKE_CACHEFILE_DIR");
+    request.directory = origin.empty() ? folder.native() : origin;
     return folder;
 }
 

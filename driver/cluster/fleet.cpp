@@ -52,14 +52,14 @@ void Fleet::keep(std::size_t wanted) {
         if (last_loss_was_wrong_call_) throw UsageError(message);
         throw std::runtime_error(message);
     }
+    const auto length = std::min(wanted - alive(), longest_array_);
     try {
-        submit(std::min(wanted - alive(), longest_array_));
+        submit(length);
         next_submission_ = Clock::now() + 1s;
     } catch (const std::exception& error) {
         // The cluster's limit on an array, or on queued jobs, may let fewer in.
-        const auto refused = std::min(wanted - alive(), longest_array_);
-        if (refused > 1 && (contains(error.what(), "job array") || contains(error.what(), "MaxSubmit"))) {
-            longest_array_ = refused / 2;
+        if (length > 1 && (contains(error.what(), "job array") || contains(error.what(), "MaxSubmit"))) {
+            longest_array_ = length / 2;
             return;
         }
         if (alive() == 0) throw;

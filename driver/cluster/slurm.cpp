@@ -48,13 +48,6 @@ std::string own_program() {
     return path.substr(0, path.rfind(" (deleted)"));
 }
 
-/// In the name of an output file, a percent sign starts a field.
-std::string as_pattern(std::string_view path) {
-    std::string pattern;
-    for (const char letter : path) pattern.append(letter == '%' ? 2 : 1, letter);
-    return pattern;
-}
-
 } // namespace
 
 void check_slurm(const RunRequest& request) {
@@ -110,7 +103,8 @@ void Slurm::submit(std::size_t count) {
     if (!wanted.account.empty()) command.push_back("--account=" + wanted.account);
     if (!wanted.time_limit.empty()) command.push_back("--time=" + wanted.time_limit);
     command.insert(command.end(), wanted.options.begin(), wanted.options.end());
-    const auto log = fmt::format("{}/{}-%a.log", as_pattern(folder.string()), submitted_);
+    // In the name of an output file, a percent sign starts a field.
+    const auto log = fmt::format("{}/{}-%a.log", prefix_each(folder.string(), "%", "%"), submitted_);
     // Slurm would start a requeued task from the beginning. Only its unfinished cases are to run again.
     command.insert(command.end(), {"--parsable", "--no-requeue", "--job-name=" + name_,
                                    fmt::format("--array=0-{}", count - 1), "--chdir=" + request_->directory,

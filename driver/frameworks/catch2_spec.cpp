@@ -68,11 +68,7 @@ std::vector<std::string> filter_arguments(const std::vector<std::string>& argv, 
 
 std::string catch2_spec(std::string_view name) {
     const auto pattern = pattern_for(name);
-    std::string spec = pattern.open_start ? "\"*" : "\"";
-    for (const char letter : pattern.text) {
-        if (contains("\\\",[]", {&letter, 1})) spec += '\\';
-        spec += letter;
-    }
+    const auto spec = (pattern.open_start ? "\"*" : "\"") + prefix_each(pattern.text, "\\\",[]", "\\");
     // The space is trimmed later. Without it, a blank name would give no pattern at all.
     return spec + (pattern.open_end ? "*\"" : " \"");
 }

@@ -124,13 +124,7 @@ public:
 private:
     [[nodiscard]] std::string filter_for(std::span<const std::size_t> cases) const {
         std::string filter = "--benchmark_filter=^(";
-        for (const auto index : cases) {
-            for (const char letter : names_[index]) {
-                if (contains("\\^$.|?*+()[{", {&letter, 1})) filter += '\\';
-                filter += letter;
-            }
-            filter += '|';
-        }
+        for (const auto index : cases) filter += prefix_each(names_[index], "\\^$.|?*+()[{", "\\") + '|';
         filter.back() = ')';
         return filter + '$';
     }

@@ -44,6 +44,8 @@ std::string escape_unprintable(std::string_view bytes, std::string_view allowed_
     return text;
 }
 
+} // namespace
+
 std::string prefix_each(std::string_view text, std::string_view special, std::string_view prefix) {
     std::string escaped;
     for (const char letter : text) {
@@ -52,8 +54,6 @@ std::string prefix_each(std::string_view text, std::string_view special, std::st
     }
     return escaped;
 }
-
-} // namespace
 
 std::string_view trim(std::string_view text) {
     constexpr std::string_view space = " \t\r\n";

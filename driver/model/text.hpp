@@ -40,6 +40,9 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
     return value;
 }
 
+/// Puts `prefix` before each letter that is one of `special`.
+std::string prefix_each(std::string_view text, std::string_view special, std::string_view prefix);
+
 /// Replaces each `prefix` that two hexadecimal digits follow with that byte.
 std::string decode_hex_escapes(std::string_view text, std::string_view prefix);
 

@@ -40,7 +40,7 @@ private:
 
 /// The one that configured the folder understands its files best.
 std::string ctest_program(const std::string& folder, std::string_view cache) {
-    std::string recorded(trim(between(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=", "\n").value_or("")));
+    std::string recorded(cmake_setting(cache, "CMAKE_CTEST_COMMAND"));
     if (access(recorded.c_str(), X_OK) == 0) return recorded;
     if (auto found = find_program("ctest", environment_variable("PATH"))) return std::move(*found);
     throw UsageError(fmt::format("{} is a CMake build folder, and there is no ctest on PATH to read it", folder));
@@ -48,9 +48,8 @@ std::string ctest_program(const std::string& folder, std::string_view cache) {
 
 /// CTest would leave out, with no word, the tests of a build that has several configurations and was told none of them.
 void check_configuration(const std::string& folder, std::string_view cache, const std::string& wanted) {
-    const auto generator = between(cache, "\nCMAKE_GENERATOR:INTERNAL=", "\n").value_or("");
-    const auto entry = between(cache, "\nCMAKE_CONFIGURATION_TYPES:", "\n").value_or("");
-    const auto known = trim(between(entry, "=", "\n").value_or(""));
+    const auto generator = cmake_setting(cache, "CMAKE_GENERATOR");
+    const auto known = cmake_setting(cache, "CMAKE_CONFIGURATION_TYPES");
     if (!contains(generator, "Multi-Config") || contains(";" + lower_case(known) + ";", ";" + lower_case(wanted) + ";"))
         return;
     throw UsageError(fmt::format("{} has several configurations: give -C with one of {}", folder,
@@ -269,6 +268,11 @@ private:
 };
 
 } // namespace
+
+std::string_view cmake_setting(std::string_view cache, std::string_view name) {
+    const auto type_and_value = between(cache, fmt::format("\n{}:", name), "\n").value_or("");
+    return trim(between(type_and_value, "=", "\n").value_or(""));
+}
 
 bool is_ctest_folder(const std::string& folder) { return fs::exists(fs::path(folder) / test_file); }
 

@@ -6,6 +6,9 @@
 
 namespace testd {
 
+/// A value in the text of a CMakeCache.txt. Empty if it has none.
+std::string_view cmake_setting(std::string_view cache, std::string_view name);
+
 bool is_ctest_folder(const std::string& folder);
 
 /// Throws UsageError.

@@ -240,8 +240,8 @@ RunReport read_junit(std::string_view bytes, const std::string& file_stem) {
     }
     const auto encoding = lower_case(
         between(between(bytes.substr(0, 200), "<?xml", "?>").value_or(""), "encoding=", " ").value_or("utf-8"));
-    const bool is_ascii = std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
-    if (parsed.encoding == pugi::encoding_utf8 && !is_ascii && !contains(encoding, "utf")) {
+    if (parsed.encoding == pugi::encoding_utf8 && !contains(encoding, "utf") &&
+        std::ranges::any_of(bytes, [](unsigned char byte) { return byte >= 0x80; })) {
         throw UsageError(fmt::format("its encoding is {}: save it as UTF-8", encoding));
     }
     if (const auto root = document.document_element(); !is_named(root, "testsuites") && !is_named(root, "testsuite")) {
