@@ -1,6 +1,6 @@
 driver_include = include_directories('.')
 
-# The probe and the keeper run in or beside every child, so they link libc alone.
+# These run in or beside the children, so they link libc alone.
 bare_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS']
 bare_options = ['b_sanitize=none', 'optimization=2']
 
@@ -17,26 +17,19 @@ probe = shared_module(
   install_dir: 'lib/gpu-testd',
 )
 
-keeper = executable(
-  'gpu-testd-keeper',
-  'process/keeper.cpp',
-  cpp_args: bare_args,
-  link_language: 'c',
-  override_options: bare_options,
-  install: true,
-  install_dir: 'lib/gpu-testd',
-)
-
-self_check = executable(
-  'gpu-testd-self-check',
-  '../kernels/self_check.cpp',
-  cpp_args: bare_args,
-  dependencies: dl,
-  link_language: 'c',
-  override_options: bare_options,
-  install: true,
-  install_dir: 'lib/gpu-testd',
-)
+helpers = [probe]
+foreach name, source : {'anchor': 'gpu/anchor.cpp', 'keeper': 'process/keeper.cpp', 'self-check': '../kernels/self_check.cpp'}
+  helpers += executable(
+    'gpu-testd-' + name,
+    source,
+    cpp_args: bare_args,
+    dependencies: dl,
+    link_language: 'c',
+    override_options: bare_options,
+    install: true,
+    install_dir: 'lib/gpu-testd',
+  )
+endforeach
 
 # The driver finds these beside itself in a build folder, and beside the probe once installed.
 foreach script : ['frameworks/gpu_testd_pytest.py', 'projects/gpu_testd_meson.py']
@@ -96,5 +89,5 @@ gpu_testd = executable(
   install: true,
 )
 
-product = [gpu_testd, keeper, probe, self_check]
+product = [gpu_testd] + helpers
 alias_target('product', product)

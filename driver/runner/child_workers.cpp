@@ -40,6 +40,8 @@ bool ChildWorkers::reserve(const Batch& batch) {
 }
 
 void ChildWorkers::start(BatchId id, const Batch& batch) {
+    // A run of one child would only lose by it.
+    if (has_seen_context_ && !anchor_) start_anchor();
     const auto& plan = plan_->suites[batch.suite];
     Worker worker{.suite = batch.suite, .purpose = batch.purpose, .start = Clock::now(), .grant = std::move(next_)};
     const auto card = worker.grant->cards().front();
@@ -65,6 +67,13 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
     const Session::Context context{&plan, request_, start_, card, limit_for(batch, plan.suite, *request_)};
     worker.session = std::make_unique<Session>(batch, std::move(launch), context, std::move(waiting));
     workers_.emplace(id, std::move(worker));
+}
+
+void ChildWorkers::start_anchor() {
+    const auto output = make_memory_file("");
+    anchor_.emplace(
+        Command{.argv = {helper_path("gpu-testd-anchor")}, .environment = inherited_environment(request_->environment)},
+        std::vector<Inherited>{{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}});
 }
 
 bool ChildWorkers::card_is_busy(BatchId id) {
@@ -146,6 +155,7 @@ std::vector<BatchEvent> ChildWorkers::take_events(Worker& worker) {
 
 void ChildWorkers::add_usage(Worker& worker, CaseFinished& finished) {
     auto& attempt = finished.attempt;
+    has_seen_context_ = has_seen_context_ || attempt.device;
     const bool touched_card = attempt.device || finished.lacked_context;
     if (is_failure(attempt.status) && touched_card) {
         for (const auto card : worker.grant->cards()) tenant_.observe(card);

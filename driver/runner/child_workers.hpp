@@ -51,6 +51,7 @@ private:
     };
 
     Session& session(BatchId id) { return *workers_.at(id).session; }
+    void start_anchor();
     std::vector<BatchEvent> take_events(Worker& worker);
     void add_usage(Worker& worker, CaseFinished& finished);
     bool blames_card(Worker& worker, CaseFinished& finished);
@@ -59,6 +60,8 @@ private:
     const RunRequest* request_;
     Tenant tenant_;
     Clock::time_point start_ = Clock::now();
+    bool has_seen_context_ = false;
+    std::optional<Child> anchor_; ///< Keeps the cards ready between children.
     std::unique_ptr<Grant> next_;
     std::map<BatchId, Worker> workers_;
     std::multimap<std::size_t, std::unique_ptr<Session>> kept_; ///< By suite: set-ups whose descendants live on.

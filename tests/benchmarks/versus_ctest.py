@@ -37,6 +37,7 @@ def workloads(third_party: Sequence[Path]) -> dict[str, list[Workload]]:
         "trivial": [Workload("2,000 trivial cases", host, ["pass"] * 2000)],
         "sleeping": [Workload("48 cases of 250 ms, -j 8", host, ["sleep 250"] * 48, jobs=8, runs=3, bare=False)],
         "failing": [Workload("500 cases that fail", host, ["fail no"] * 500, runs=3, bare=False)],
+        "gpu": [Workload("300 short GPU cases", device, ["gpu use"] * 300, ctest_runs=1)],
         "faults": [Workload("200 GPU cases, 5 faults", device, faulty, runs=20, ctest_runs=1, bare=False)],
         "third-party": [Workload(path.name, path.resolve(), ctest_runs=1) for path in third_party],
     }
