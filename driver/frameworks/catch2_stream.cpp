@@ -1,8 +1,8 @@
 #include "frameworks/catch2_stream.hpp"
 
+#include "frameworks/capped_log.hpp"
 #include "frameworks/catch2_spec.hpp"
 #include "frameworks/xml_fragment.hpp"
-#include "process/capped_log.hpp"
 
 #include <fmt/ranges.h>
 

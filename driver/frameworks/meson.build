@@ -11,6 +11,7 @@ sources += files(
   'gtest.cpp',
   'gtest_report.cpp',
   'gtest_stream.cpp',
+  'host_sanitizer.cpp',
   'lone_state.cpp',
   'nvbench.cpp',
   'plain.cpp',

@@ -1,7 +1,7 @@
 #include "frameworks/pytest.hpp"
 
+#include "frameworks/capped_log.hpp"
 #include "model/text.hpp"
-#include "process/capped_log.hpp"
 
 #include <nlohmann/json.hpp>
 

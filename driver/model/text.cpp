@@ -75,6 +75,13 @@ std::string lower_case(std::string_view text) {
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
+std::optional<std::string_view> line_with(std::string_view text, std::string_view part) {
+    const auto* found = text.empty() ? nullptr : memmem(text.data(), text.size(), part.data(), part.size());
+    if (found == nullptr) return std::nullopt;
+    const auto position = static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
+    return first_line(text.substr(text.rfind('\n', position) + 1));
+}
+
 std::string_view last_lines(std::string_view text, std::size_t count) {
     text = trim(text);
     auto start = text.size();

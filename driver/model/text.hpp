@@ -20,6 +20,9 @@ inline bool is_utf16(std::string_view start) { return start.starts_with("\xff\xf
 std::string lower_case(std::string_view text);
 std::string_view first_line(std::string_view text);
 
+/// The whole line in which `part` first stands.
+std::optional<std::string_view> line_with(std::string_view text, std::string_view part);
+
 /// The last `count` lines, without the white space around them.
 std::string_view last_lines(std::string_view text, std::size_t count);
 

@@ -1,7 +1,7 @@
 #include "runner/device_sanitizer.hpp"
 
+#include "frameworks/capped_log.hpp"
 #include "model/text.hpp"
-#include "process/capped_log.hpp"
 #include "runner/judge.hpp"
 
 #include <fmt/ranges.h>

@@ -1,8 +1,9 @@
 #include "runner/judge.hpp"
 
+#include "frameworks/capped_log.hpp"
+#include "frameworks/host_sanitizer.hpp"
 #include "gputest/fault.hpp"
 #include "model/text.hpp"
-#include "process/capped_log.hpp"
 #include "runner/log_findings.hpp"
 
 #include <fmt/format.h>

@@ -1,5 +1,6 @@
 #include "runner/log_findings.hpp"
 
+#include "frameworks/host_sanitizer.hpp"
 #include "model/text.hpp"
 
 #include <fmt/format.h>
@@ -9,34 +10,9 @@
 namespace testd {
 namespace {
 
-/// The whole line in which `part` first stands.
-std::optional<std::string_view> line_with(std::string_view log, std::string_view part) {
-    const auto found = log.find(part);
-    if (found == std::string_view::npos) return std::nullopt;
-    return first_line(log.substr(log.rfind('\n', found) + 1));
-}
-
-/// A failure at the "file:line:" that `text` starts with.
-Failure failure_at(std::string_view text) {
-    const auto parts = split(text, ':');
-    const auto line = parts.size() > 1 ? parse_number<int>(parts[1]) : std::nullopt;
-    return line ? Failure{.file = std::string(parts[0]), .line = *line} : Failure{};
-}
-
 constexpr std::string_view check_ending = ") failed";
 
 bool is_check(std::string_view line) { return line.ends_with(check_ending) && contains(line, "("); }
-
-/// Interpreters and compilers under test word their own errors as UBSan does.
-bool is_compiled_source(std::string_view file) {
-    const auto name = file.substr(file.rfind('/') + 1);
-    const auto extension = contains(name, ".") ? lower_case(name.substr(name.rfind('.'))) : "";
-    return extension.empty()
-               ? contains(file, "include/")
-               : contains(
-                     " .c .cc .cpp .cxx .c++ .cppm .ixx .cu .cuh .h .hh .hpp .hxx .h++ .inl .inc .ipp .tcc .tpp .def ",
-                     " " + extension + " ");
-}
 
 } // namespace
 
@@ -106,25 +82,6 @@ bool find_printed_checks(std::string_view log, Side side, Failures& failures) {
         found = true;
     }
     return found;
-}
-
-std::optional<Failure> find_sanitizer_report(std::string_view log) {
-    // file:line:column: runtime error: signed integer overflow
-    for (auto rest = log; const auto line = line_with(rest, ": runtime error: ");) {
-        auto failure = failure_at(*line);
-        if (failure.line > 0 && is_compiled_source(failure.file) && parse_number<int>(split(*line, ':')[2])) {
-            failure.message = line->substr(line->find("runtime error: "));
-            return failure;
-        }
-        rest.remove_prefix(static_cast<std::size_t>(line->end() - rest.begin()));
-    }
-    // SUMMARY: AddressSanitizer: heap-use-after-free file:line in function
-    for (const std::string_view tool : {"Address", "Leak", "Memory", "Thread"}) {
-        if (!contains(log, "\nSUMMARY: ")) break;
-        const auto summary = between(log, fmt::format("\nSUMMARY: {}Sanitizer: ", tool), "\n");
-        if (summary) return Failure{.message = fmt::format("{}Sanitizer: {}", tool, *summary)};
-    }
-    return std::nullopt;
 }
 
 std::optional<std::string> find_load_failure(const Exit& exit, std::string_view log) {

@@ -22,9 +22,6 @@ enum class Side : bool { device, either };
 /// The failed checks that gputest or c2h printed. Returns whether there was one.
 bool find_printed_checks(std::string_view log, Side side, Failures& failures);
 
-/// The first report of ASan, LSan, MSan, TSan or UBSan.
-std::optional<Failure> find_sanitizer_report(std::string_view log);
-
 /// Why the program could not be loaded, if that is how it ended.
 std::optional<std::string> find_load_failure(const Exit& exit, std::string_view log);
 

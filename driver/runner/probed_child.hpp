@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frameworks/adapter.hpp"
-#include "process/capped_log.hpp"
+#include "frameworks/capped_log.hpp"
 
 #include <poll.h>
 

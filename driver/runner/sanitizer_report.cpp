@@ -1,8 +1,8 @@
 #include "runner/sanitizer_report.hpp"
 
+#include "frameworks/capped_log.hpp"
 #include "gputest/fault.hpp"
 #include "model/text.hpp"
-#include "process/capped_log.hpp"
 #include "runner/judge.hpp"
 #include "runner/log_findings.hpp"
 

@@ -1,5 +1,6 @@
 #include "runner/session.hpp"
 
+#include "frameworks/host_sanitizer.hpp"
 #include "model/text.hpp"
 #include "runner/log_findings.hpp"
 

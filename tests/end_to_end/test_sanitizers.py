@@ -162,6 +162,8 @@ def test_a_host_sanitizers_report_fails_its_case(lab, build, action, words):
         ("sum.cu:7:12: runtime error: signed integer overflow", "failed"),
         ("SUMMARY: ThreadSanitizer: data race sum.cu:7 in sum", "failed"),
         ("sum.lua:7:12: runtime error: division by zero", "passed"),
+        ("sum.lua:7:12: runtime error: division by zero\nsum.cu:7:12: runtime error: shift exponent 40", "failed"),
+        ("SUMMARY: 12 passed\nSUMMARY: MySanitizer: fine\nSUMMARY: LeakSanitizer: 4 byte(s) leaked", "failed"),
     ],
 )
 def test_a_report_counts_in_the_middle_of_a_long_log_and_a_likeness_does_not(lab, line, status):

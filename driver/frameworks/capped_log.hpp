@@ -1,10 +1,11 @@
 // Output of any length, of which the head and the tail are kept.
 #pragma once
 
+#include "frameworks/host_sanitizer.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,15 +48,7 @@ private:
         constexpr std::size_t longest_line = 1024;
         const auto margin = std::min(longest_line, half_);
         const auto around = std::string_view(bytes_).substr(half_ - margin, excess + (2 * margin));
-        for (const std::string_view sign : {": runtime error: ", "\nSUMMARY: "}) {
-            const auto* found =
-                rescued_.empty() ? memmem(around.data(), around.size(), sign.data(), sign.size()) : nullptr;
-            if (found == nullptr) continue;
-            const auto at = static_cast<std::size_t>(static_cast<const char*>(found) - around.data());
-            const auto start = std::max(around.rfind('\n', at) + 1, at - std::min(at, longest_line));
-            const auto line = around.substr(start, std::min(around.find('\n', at + 1) - start, 2 * longest_line));
-            if (sign.starts_with(':') || line.find("Sanitizer: ") != std::string_view::npos) rescued_ = line;
-        }
+        if (rescued_.empty()) rescued_ = find_sanitizer_line(around).value_or("").substr(0, 2 * longest_line);
     }
 
     std::size_t half_ = default_half;
