@@ -1,5 +1,7 @@
 #include "analysis/comparison.hpp"
 
+#include "model/error.hpp"
+
 #include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 
@@ -118,6 +120,11 @@ bool has_measurement(const Attempt& attempt, std::string_view name) {
 }
 
 } // namespace
+
+void check_min_effect(double min_effect) {
+    if (std::isnan(min_effect) || min_effect <= 0 || min_effect >= 1)
+        throw UsageError("the minimum effect is a share between 0 and 1, such as 0.02");
+}
 
 std::string compared_name(const std::string& case_name, const Measurement& measurement) {
     return measurement.name == "time" ? case_name : case_name + " / " + measurement.name;

@@ -15,6 +15,9 @@ struct GateRules {
         0.005; ///< The most chance that identical code is called slower anywhere in a whole comparison.
 };
 
+/// Throws unless it is a share between 0 and 1.
+void check_min_effect(double min_effect);
+
 /// The noise between launches where nothing says what it is.
 inline constexpr double assumed_noise = 0.05;
 

@@ -11,13 +11,17 @@
 namespace testd {
 namespace {
 
+/// The library takes a word in brackets for a list, and Catch2's names and tags often have brackets. So such a word
+/// gets an end that no argument can have.
+constexpr char guard = '\0';
+
 void add_option(CLI::App& app, const Option& option) {
     if (option.value.empty() && !option.is_positional()) {
         app.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
         return;
     }
     const auto take_all = [&option](const CLI::results_t& values) {
-        std::ranges::for_each(values, option.take);
+        for (const auto& value : values) option.take(value.substr(0, value.find(guard)));
         return true;
     };
     const bool repeated = option.times == Times::repeated;
@@ -25,7 +29,6 @@ void add_option(CLI::App& app, const Option& option) {
                                  option.help + (repeated && !option.is_positional() ? "; may be repeated" : ""));
     added->type_name(option.value)->required(option.times == Times::required);
     if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
-    // As a list, the library would take a value in brackets apart, and Catch2's names often have brackets.
     if (repeated) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (repeated && option.is_positional()) added->expected(1, -1)->allow_extra_args();
 }
@@ -50,6 +53,9 @@ int run_arguments(std::vector<std::string> arguments) {
     arguments.erase(separator, arguments.end());
     // CTest's spelling, which the library would read as -L E.
     std::ranges::replace(arguments, std::string("-LE"), std::string("--label-exclude"));
+    for (auto& argument : arguments) {
+        if (argument.ends_with(']')) argument += guard;
+    }
 
     CLI::App app("Runs GPU test suites: the verdicts of a process per case, at the speed of one process.", "gpu-testd");
     app.formatter(std::make_shared<HelpFormatter>());

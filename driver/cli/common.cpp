@@ -1,6 +1,7 @@
 #include "cli/common.hpp"
 
 #include "dashboard/report.hpp"
+#include "frameworks/executable.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -92,10 +93,7 @@ Store open_existing(const Options& options) {
 bool is_program(const std::string& path) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored) || access(path.c_str(), X_OK) != 0) return false;
-    std::array<char, 4> start{};
-    std::ifstream(path).read(start.data(), start.size());
-    const std::string_view magic(start.data(), start.size());
-    return magic.starts_with("#!") || magic == "\177ELF";
+    return Executable(path).is_program();
 }
 
 void check_reports(const Options& options, const std::vector<std::string>& inputs, const std::string& other_output) {

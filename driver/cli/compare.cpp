@@ -1,5 +1,6 @@
 // gpu-testd compare
 
+#include "analysis/comparison.hpp"
 #include "cli/archive.hpp"
 #include "cli/common.hpp"
 #include "execution/baseline.hpp"
@@ -73,10 +74,7 @@ Contestant contestant_of(Source source, const Options& options, bool with_suites
 
 int compare_sides(const Options& options, const Sides& own) {
     check_reports(options, {own.base, own.candidate});
-    const bool is_share = options.request.min_effect > 0 && options.request.min_effect < 1;
-    if (!is_share) {
-        throw UsageError("--min-effect takes a share between 0 and 1, such as 0.02");
-    }
+    check_min_effect(options.request.min_effect);
     auto& control = catch_signals(OnSuspend::tell_control);
     const auto inventory = find_gpus_soon();
     // History is a help here, and not a need.

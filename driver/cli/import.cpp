@@ -64,7 +64,10 @@ int import_files(const Options& options, const ImportOptions& own) {
     };
     if (reads_from_server(options)) {
         Client client(server_url(options));
-        for (const auto& report : reports) add(client.run(client.send_report(report)), true);
+        for (const auto& report : reports) {
+            const auto stored = client.send_report(report);
+            add(client.run(stored.id), stored.is_new);
+        }
     } else {
         Store store(store_path(options));
         Transaction all_or_none(store.database(), Transaction::Mode::durable);

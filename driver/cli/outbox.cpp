@@ -49,7 +49,7 @@ bool send_unsent_runs(Store& store, const std::string& url) {
         const auto report = store.report(id);
         if (!report || !is_over(report->run.status)) continue;
         try {
-            const auto there = client.send_report(*report);
+            const auto there = client.send_report(*report).id;
             store.mark_sent(id, url);
             print_error(fmt::format("run {} is reported: {}/runs/{}", id, url, there));
         } catch (const UsageError& error) {

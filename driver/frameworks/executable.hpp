@@ -21,6 +21,12 @@ public:
 
     [[nodiscard]] bool is_elf() const { return is_elf_; }
 
+    /// It is ELF, or names its interpreter.
+    [[nodiscard]] bool is_program() const { return is_elf_ || bytes_.starts_with("#!"); }
+
+    /// With no line that names its interpreter, a build system leaves it to the shell.
+    [[nodiscard]] bool is_bare_script() const { return !bytes_.empty() && bytes_.front() != '\0' && !is_program(); }
+
     /// False if it is static or changes its user, so that the loader would ignore LD_PRELOAD.
     [[nodiscard]] bool takes_preload() const { return takes_preload_; }
 

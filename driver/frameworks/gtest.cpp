@@ -180,6 +180,15 @@ bool is_gtest(const Executable& executable) {
                                 "libgtest_main", "libgmock_main"});
 }
 
+bool has_gtest_cases(const Executable& executable) {
+    // The types of their factories, or without run-time type information, their bodies.
+    return executable.mentions(
+               {"N7testing8internal15TestFactoryImplI", "N7testing8internal24ParameterizedTestFactoryI"}) ||
+           executable.find_function([](std::string_view name) {
+               return name.ends_with("8TestBodyEv") && !name.starts_with("_ZN7testing");
+           }) != 0;
+}
+
 std::unique_ptr<Adapter> make_gtest_adapter(AdapterInput input) {
     return std::make_unique<GtestAdapter>(std::move(input));
 }

@@ -6,6 +6,7 @@
 namespace testd {
 
 bool is_gtest(const Executable& executable);
+bool has_gtest_cases(const Executable& executable);
 std::unique_ptr<Adapter> make_gtest_adapter(AdapterInput input);
 
 } // namespace testd

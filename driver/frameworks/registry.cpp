@@ -17,12 +17,19 @@ namespace {
 
 bool only_by_name(const Executable& /*executable*/) { return false; }
 
+/// Benchmarks often share helpers with the tests, and so link GoogleTest.
+bool is_gtest_suite(const Executable& executable) {
+    return is_gtest(executable) &&
+           (has_gtest_cases(executable) ||
+            !(is_gputest_bench(executable) || is_nvbench(executable) || is_google_benchmark(executable)));
+}
+
 // The first that recognises a program gets it. Catch2 suites often link GoogleTest for its mocks.
 constexpr std::array frameworks{
     Framework{"catch2", is_catch2, make_catch2_adapter},
     Framework{"catch2-v2", is_catch2_v2, make_catch2_v2_adapter},
     Framework{"doctest", is_doctest, make_doctest_adapter},
-    Framework{"gtest", is_gtest, make_gtest_adapter},
+    Framework{"gtest", is_gtest_suite, make_gtest_adapter},
     Framework{"gputest-bench", is_gputest_bench, make_gputest_bench_adapter},
     Framework{"nvbench", is_nvbench, make_nvbench_adapter},
     Framework{"google-benchmark", is_google_benchmark, make_google_benchmark_adapter},

@@ -106,4 +106,9 @@ struct RunReport {
     std::vector<MarkedFailure> failures;
 };
 
+struct Stored {
+    RunId id = 0;
+    bool is_new = true; ///< False if the store had it already.
+};
+
 } // namespace testd

@@ -80,10 +80,8 @@ void pass_on_in_pieces(std::string_view report, bool starts_case, bool ends_case
 void on_google_benchmark_bytes(std::string_view report) {
     static std::array<char, google_benchmark_report_start.size()> latest{};
     if (report.empty()) return;
-    for (const char letter : report) {
-        std::ranges::rotate(latest, latest.begin() + 1);
-        latest.back() = letter;
-    }
+    const auto fresh = std::min(report.size(), latest.size());
+    std::copy(report.end() - fresh, report.end(), std::copy(latest.begin() + fresh, latest.end(), latest.begin()));
     const std::string_view tail(latest.data(), latest.size());
     const bool ends_state = tail.ends_with(google_benchmark_record_end);
     pass_on_in_pieces(report, false, ends_state || tail.ends_with(google_benchmark_report_end));

@@ -1,14 +1,13 @@
 #include "projects/build_tests.hpp"
 
+#include "frameworks/executable.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 
-#include <elf.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 namespace testd {
@@ -75,13 +74,6 @@ void read_environment(const BuildTest& test, const RunRequest& request, Suite& s
                                       ? value_in(assigned, name)
                                       : modified(value_in(suite.environment, name), operation, operand, test);
     }
-}
-
-/// With no line that names its interpreter, a build system leaves it to the shell.
-bool is_bare_script(const std::string& path) {
-    std::string start(4, '\0');
-    std::ifstream(path).read(start.data(), std::ssize(start));
-    return start.front() != '\0' && !start.starts_with("#!") && start != ELFMAG;
 }
 
 std::vector<Pattern> patterns_of(const std::vector<std::string>& sources) {
@@ -172,7 +164,7 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const RunReques
     }
     if (suite.disabled.empty() && (test.command.empty() || access(suite.path.c_str(), X_OK) != 0)) {
         suite.unrunnable = "its program was not found: build it first";
-    } else if (is_bare_script(suite.path)) {
+    } else if (Executable(suite.path).is_bare_script()) {
         suite.args.insert(suite.args.begin(), std::exchange(suite.path, "/bin/sh"));
     }
     if (!test.value("TIMEOUT").empty()) {

@@ -1,5 +1,6 @@
 #include "projects/targets.hpp"
 
+#include "analysis/comparison.hpp"
 #include "frameworks/adapter.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
@@ -36,8 +37,7 @@ void check_request(const RunRequest& request) {
     require(!request.targets.empty(), "no target was given");
     require(!request.timeout_s || (*request.timeout_s > 0 && *request.timeout_s <= max_timeout_s),
             fmt::format("the timeout must be above 0 and at most {:.0f} seconds", max_timeout_s));
-    require(request.min_effect > 0 && request.min_effect < 1,
-            "the minimum effect is a share between 0 and 1, such as 0.02");
+    check_min_effect(request.min_effect);
     require(request.jobs <= max_jobs, fmt::format("the number of jobs must be at most {}", max_jobs));
     require(request.repeat >= 1 && request.repeat <= max_repeat, fmt::format("repeat must be 1 to {}", max_repeat));
     require(request.shard.index >= 1 && request.shard.index <= request.shard.count,

@@ -44,6 +44,17 @@ void apply_entries(ListedSuite& listed) {
         each.name = entry->name;
         if (entry->disabled) each.disabled = "disabled";
     }
+    // The discovery scripts of doctest and Catch2 v2 make a test of each piece of a name with semicolons.
+    for (auto& each : listed.cases) {
+        if (!each.left_out || !contains(each.name, ";")) continue;
+        const auto pieces = split(each.name, ';');
+        const auto entry_of = [&](std::string_view piece) { return entries.find(listed.adapter->entry_key(piece)); };
+        each.left_out =
+            std::ranges::any_of(pieces, [&](auto piece) { return !piece.empty() && entry_of(piece) == entries.end(); });
+        for (const auto piece : pieces) {
+            if (const auto found = entry_of(piece); !each.left_out && found != entries.end()) entries.erase(found);
+        }
+    }
     if (entries.empty()) return;
     listed.problem = {.suite = listed.suite.name,
                       .kind = ProblemKind::selection,

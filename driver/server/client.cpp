@@ -97,7 +97,7 @@ void Client::persist(const std::function<void(bool&)>& attempt, const std::funct
 RunId Client::submit(const Submission& submission, const std::string& key) {
     const auto sure_key = key.empty() ? random_hex() : key;
     RunId id = 0;
-    persist([&](bool&) { id = answer<Created>(post("runs", {}, encode(submission), sure_key)).id; });
+    persist([&](bool&) { id = answer<Created>(post("runs", {}, encode(submission), sure_key).body).id; });
     return id;
 }
 
@@ -110,13 +110,15 @@ std::string Client::upload(const std::string& folder) {
     return packed.hash;
 }
 
-RunId Client::send_report(const RunReport& report) {
+Stored Client::send_report(const RunReport& report) {
     std::ostringstream body;
     write_json(body, report);
-    return answer<Created>(post("reports", {}, std::move(body).str())).id;
+    constexpr int created = 201;
+    const auto response = post("reports", {}, std::move(body).str());
+    return {answer<Created>(response.body).id, response.status == created};
 }
 
-Run Client::cancel(RunId id) { return answer<Run>(post(run_route(id, "/cancel"))); }
+Run Client::cancel(RunId id) { return answer<Run>(post(run_route(id, "/cancel")).body); }
 
 Run Client::run(RunId id) { return answer<Run>(get(run_route(id))); }
 

@@ -21,8 +21,7 @@ public:
     /// Sends the folder, unless the daemon has it already. Returns its hash.
     std::string upload(const std::string& folder);
 
-    /// Returns the run's number in the daemon's store.
-    RunId send_report(const RunReport& report);
+    Stored send_report(const RunReport& report);
 
     Run cancel(RunId id);
     Run run(RunId id);

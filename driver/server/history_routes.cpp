@@ -64,7 +64,7 @@ HttpResponse get_changes(const Call& call) {
 
 HttpResponse get_comparison(const Call& call) {
     const GateRules rules{.min_effect = call.real("min_effect").value_or(GateRules{}.min_effect)};
-    if (rules.min_effect <= 0 || rules.min_effect >= 1) throw UsageError("min_effect is a share between 0 and 1");
+    check_min_effect(rules.min_effect);
     const auto store = call.daemon->bulk.lease();
     return json_response(compare_runs(*store, call.run(*store, "base").id, call.run(*store, "candidate").id, rules));
 }

@@ -96,12 +96,14 @@ std::string Transport::get(const std::string& route, const Parameters& parameter
     return body_of(url(), http_->Get(path_of(route, parameters)));
 }
 
-std::string Transport::post(const std::string& route, const Parameters& parameters, const std::string& body,
-                            const std::string& idempotency_key) {
+HttpResponse Transport::post(const std::string& route, const Parameters& parameters, const std::string& body,
+                             const std::string& idempotency_key) {
     httplib::Headers headers;
     // The library decodes the value of every header that it receives.
     if (!idempotency_key.empty()) headers.emplace("Idempotency-Key", httplib::encode_uri_component(idempotency_key));
-    return body_of(url(), http_->Post(path_of(route, parameters), headers, body, json_type));
+    auto result = http_->Post(path_of(route, parameters), headers, body, json_type);
+    const int status = result ? result->status : 0;
+    return {.status = status, .body = body_of(url(), std::move(result))};
 }
 
 void Transport::put(const std::string& route, const Fd& file) {

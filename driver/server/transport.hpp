@@ -34,8 +34,8 @@ public:
 
     // A `route` is what follows /api/v1/. Parameters with empty values are left out.
     std::string get(const std::string& route, const Parameters& parameters = {});
-    std::string post(const std::string& route, const Parameters& parameters = {}, const std::string& body = "",
-                     const std::string& idempotency_key = "");
+    HttpResponse post(const std::string& route, const Parameters& parameters = {}, const std::string& body = "",
+                      const std::string& idempotency_key = "");
     void put(const std::string& route, const Fd& file);
     bool exists(const std::string& route);
     void stream(const std::string& route, const HeaderList& headers, const ByteSink& sink);

@@ -69,6 +69,15 @@ std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_chil
     return children;
 }
 
+void add_tags(Database& database, Run joined, const std::vector<std::string>& tags) {
+    for (const auto& tag : tags) {
+        if (std::ranges::count(joined.request.tags, tag) > 0) continue;
+        joined.request.tags.push_back(tag);
+        database.run("INSERT INTO tags VALUES (?, ?)", joined.id, tag);
+    }
+    database.run("UPDATE runs SET request = ? WHERE id = ?", encode(joined.request), joined.id);
+}
+
 /// The gravest shard decides. One in which every case skipped counts only if all are like it.
 void close_joined_run(Store& store, RunId id) {
     auto& database = store.database();
@@ -104,8 +113,9 @@ Stored add_shard(Store& store, RunReport& report) {
         whole.request.shard = {.key = shard.key};
         id = open_run(database, whole);
     }
+    auto joined = store.find_run(id).value();
     const auto children =
-        fit_in(report, store.find_run(id).value().provenance,
+        fit_in(report, joined.provenance,
                static_cast<std::size_t>(database.integer("SELECT max(children) FROM shards WHERE run_id = ?", id)));
     const bool only_skips =
         run.problems.empty() &&
@@ -115,7 +125,7 @@ Stored add_shard(Store& store, RunReport& report) {
     database.run("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run.uid, id, shard.key, shard.index,
                  shard.count, column_of(timestamp_now()), column_of(run.finished_at.value_or(run.created_at)), children,
                  only_skips, name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message);
-    for (const auto& tag : run.request.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
+    add_tags(database, std::move(joined), run.request.tags);
     append(store, id, report);
 
     const auto missing =

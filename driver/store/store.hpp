@@ -39,11 +39,6 @@ struct RunQuery {
     std::optional<Origin> origin;
 };
 
-struct Stored {
-    RunId id = 0;
-    bool is_new = true; ///< False if the store had it already.
-};
-
 /// Throws UsageError if `Store::add_report` would refuse it.
 void check_storable(const RunReport& report);
 

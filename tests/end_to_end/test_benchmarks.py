@@ -127,6 +127,12 @@ def test_each_google_benchmark_is_a_case_whose_trouble_is_its_own(lab, repetitio
     assert [case["message"][:14] for case in (quits, zero)] == ["no measurement"] * 2
 
 
+def test_a_program_that_links_googletest_and_a_benchmark_library_is_what_it_has_cases_of(lab):
+    benchmark = lab.suite({"a=1": "pass"}, "google_benchmarks_with_gtest", "benchmark")
+    tests = lab.suite({"A.a": "pass"}, "gtest_with_google_benchmarks", "tests")
+    assert lab.run(benchmark, tests).verdicts == {"a/iterations:1/manual_time": "passed", "A.a": "passed"}
+
+
 def test_google_benchmarks_share_a_process_and_keep_their_own_times_and_logs(lab):
     cases = {f"state{number}={number + 1}": f"print from {number}." for number in range(600)}
     chatter = {"@start": "print starting%0a", "@exit": "print ending%0a"}

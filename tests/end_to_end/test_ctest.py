@@ -147,6 +147,14 @@ def test_discovered_catch2_entries_share_a_child(lab):
     assert (len(run.verdicts), len(run.children)) == (4, 2)
 
 
+def test_a_case_that_discovery_cut_at_its_semicolons_runs_whole(lab):
+    suite = lab.suite({"first;second": "fail no", "first;left out": "fail no", "other": "pass"}, "doctest")
+    entries = [f"add_test({name} {suite} --test-case={name})\n" for name in ("first", "second", "other")]
+    (lab.folder / "CTestTestfile.cmake").write_text("".join(entries))
+    run = lab.run(".")
+    assert (run.verdicts, run.problems) == ({"first;second": "failed", "other": "passed"}, [])
+
+
 def test_entries_with_other_properties_do_not_share_a_child(lab):
     suite = lab.suite({"A.a": "getenv MODE", "A.b": "getenv MODE", "A.c": "getenv MODE", "A.other": "fail"})
     entries = [f"add_test(A.{name} {suite} --gtest_filter=A.{name})" for name in ("a", "b", "c", "removed")]

@@ -116,6 +116,13 @@ def test_google_benchmark_joins_the_series_of_its_program_and_files_form_one_run
     assert (series["suite"], series["recent"]) == ("bench", [pytest.approx(1e-4)] * 2)
 
 
+@pytest.mark.parametrize("name", ["[a]", "[a,b]", "[[aa]]"])
+def test_brackets_around_a_name_stay(lab, name):
+    (lab.folder / name).write_text('<testsuite><testcase name="one"/></testsuite>')
+    assert lab.call("import", f"--suite={name}", name).code == 0
+    assert [case["suite"] for case in lab.report("show").report["cases"]] == [name]
+
+
 def test_an_exported_run_imports_whole_and_once(lab):
     lab.fake_gpus(1)
     noisy = lab.program("noisy", "#!/bin/sh\nprintf '\\376'; sleep 60 &\n")
@@ -140,18 +147,8 @@ def shards(lab, *actions):
     """The reports of a sharded run, each from a store of its own."""
     for number, action in enumerate(actions, 1):
         suite = lab.suite({f"A.c{each}": action for each in range(2 * len(actions))})
-        lab.call(
-            "run",
-            suite,
-            "--db",
-            f"{number}.db",
-            "--json",
-            f"{number}.json",
-            "--shard-key",
-            "k",
-            "--shard",
-            f"{number}/{len(actions)}",
-        )
+        shard = ["--shard-key", "k", "--shard", f"{number}/{len(actions)}", "--tag", "all", "--tag", f"host{number}"]
+        lab.call("run", suite, "--db", f"{number}.db", "--json", f"{number}.json", *shard)
 
 
 @pytest.mark.parametrize(("second", "status"), [("pass", "passed"), ("skip no", "passed"), ("fail no", "failed")])
@@ -160,6 +157,7 @@ def test_shards_of_one_key_form_one_run(lab, second, status):
     waiting = imported(lab, "2.json", "2.json").report
     assert (waiting["status"], waiting["total"], waiting["message"]) == ("running", 2, "waiting for 1 more shard")
     run = imported(lab, "1.json", "2.json")
+    assert run.report["request"]["tags"] == ["all", "host2", "host1"]
     assert (run.report["id"], run.report["status"], run.report["message"]) == (1, status, "")
     assert (sorted(run.verdicts), [case["index"] for case in run.report["cases"]]) == (
         ["A.c0", "A.c1", "A.c2", "A.c3"],

@@ -156,6 +156,12 @@ def test_a_run_is_reported_once_and_kept_while_the_daemon_is_down(lab, daemon):
     )
 
 
+def test_an_import_says_when_the_daemon_has_the_run_already(lab, daemon):
+    lab.call("run", "--db", "local.db", "--json", "run.json", lab.suite({"A.a": "pass"}))
+    for expected in ("Run 1 passed", "Stored already. Run 1 passed"):
+        assert lab.call("import", "--server", daemon.url, "run.json").out.startswith(expected)
+
+
 def test_shards_form_one_run_that_passes_only_when_all_have_come(lab, daemon):
     cases = {f"A.c{number}": "pass" for number in range(7)}
     lab.suite(cases)
