@@ -13,13 +13,11 @@ namespace {
 
 enum class Version : bool { v2, v3 };
 
-/// What tells a case from an unlisted one of its name, which v3 allows.
-struct Marks {
-    std::string tags;
-    std::string line;
-};
+// These outrank v3's command line.
+constexpr const char* bazel_filter = "TESTBRIDGE_TEST_ONLY";
+constexpr const char* bazel_shards = "TEST_TOTAL_SHARDS";
 
-std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, std::vector<Marks>& marks) {
+std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, std::vector<Catch2Marks>& marks) {
     pugi::xml_document document;
     if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_escapes, pugi::encoding_utf8)) return std::nullopt;
     const auto root = document.child("MatchingTests");
@@ -33,7 +31,7 @@ std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, st
 }
 
 /// v2 lists only to stdout, as "NAME\t@FILE:LINE". Other output does not end its lines that way.
-std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& output) {
+std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& output, const Executable& executable) {
     std::vector<std::string> names;
     std::string name;
     for (const auto line : split(output.log, '\n')) {
@@ -44,6 +42,8 @@ std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& out
             continue;
         }
         name += line.substr(0, place);
+        // Before the first name, a `main` may still have printed.
+        if (names.empty() && !executable.mentions({name})) name = line.substr(0, place);
         if (name.starts_with("\"#") && name.ends_with('"')) name = name.substr(1, name.size() - 2);
         names.push_back(std::exchange(name, {}));
     }
@@ -86,15 +86,25 @@ std::span<const std::size_t> longest_run_of_neighbours(std::span<const std::size
 
 class Catch2Adapter final : public Adapter {
 public:
-    Catch2Adapter(Command command, Version version) : command_(std::move(command)), version_(version) {
+    Catch2Adapter(AdapterInput input, Version version)
+        : command_(std::move(input.command)), executable_(input.executable), version_(version) {
         auto& argv = command_.argv;
         if (version == Version::v2) argv = without_catch2_options(argv, {"-r", "--reporter", "-o", "--out"});
         // v3 shuffles by default, and seeds each process anew. A rerun has to meet the same order and the same data.
         if (!has_catch2_option(argv, "--order")) argv.insert(argv.end(), {"--order", "decl"});
-        if (version == Version::v3 && !has_catch2_option(argv, "--rng-seed")) {
+        if (!has_fixed_catch2_seed(argv) && (version == Version::v3 || has_catch2_option(argv, "--rng-seed"))) {
+            argv = without_catch2_options(argv, {"--rng-seed"});
             seed_ = {"--rng-seed", std::to_string(std::stoul(random_hex().substr(0, 7), nullptr, 16))};
             argv.insert(argv.end(), seed_.begin(), seed_.end());
         }
+        // Only with a spec does it leave out the cases that throw, so the listing needs one as the batches have.
+        if (!has_selection() && (has_catch2_option(argv, "-e") || has_catch2_option(argv, "--nothrow")))
+            argv.insert(argv.begin() + 1, "~[.]");
+        // Passing assertions would only crowd out the failures.
+        if (!has_catch2_option(argv, "-r") && !has_catch2_option(argv, "--reporter"))
+            argv = without_catch2_options(argv, {"-s", "--success"});
+        // Each child would write over Bazel's report.
+        command_.environment.erase("XML_OUTPUT_FILE");
         if (version == Version::v3) {
             argv.insert(argv.end(), {"--reporter", fmt::format("xml::out={}", probe::output_path)});
         } else {
@@ -115,7 +125,8 @@ public:
     }
 
     std::optional<std::vector<Case>> read_listing(const ListingOutput& output) override {
-        auto names = version_ == Version::v3 ? read_v3_listing(output.report, marks_) : read_v2_listing(output);
+        auto names =
+            version_ == Version::v3 ? read_v3_listing(output.report, marks_) : read_v2_listing(output, executable_);
         if (!names) return std::nullopt;
         probing_ = output.probed ? Probing::on : Probing::off;
         names_ = std::move(*names);
@@ -139,14 +150,15 @@ public:
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = reporting_launch(command_, probing_, probe::Dialect::xml);
-        if (const auto block = as_block(cases)) {
+        const auto block = as_block(cases);
+        if (block) {
             ask_for(*block, launch);
         } else if (cases.size() != names_.size()) {
             select(launch, cases);
         }
 
         auto running = cases;
-        if (const auto overlap = overlaps_.find(cases.front()); overlap != overlaps_.end()) {
+        if (const auto overlap = overlaps_.find(cases.front()); !block && overlap != overlaps_.end()) {
             const auto& all = overlap->second;
             if (version_ == Version::v2) {
                 running = all;
@@ -157,7 +169,7 @@ public:
             }
         }
         ExpectedCases expected;
-        for (const auto index : running) expected.add(catch2_key(names_[index]) + marks_[index].line, index);
+        for (const auto index : running) expected.add(catch2_key(names_[index], marks_[index]), index);
         return {std::move(launch), make_catch2_decoder(std::move(expected), cases.front(), version_ == Version::v3),
                 probing_ == Probing::on};
     }
@@ -176,12 +188,21 @@ private:
     [[nodiscard]] bool is_slow_to_name(std::size_t count) const {
         constexpr std::size_t most_pairs = 1'000'000;
         constexpr std::size_t least_block = 10;
-        return version_ == Version::v3 && count >= least_block && count * names_.size() > most_pairs &&
-               !has_catch2_option(command_.argv, "--shard-count");
+        return takes_blocks() && count >= least_block && count * names_.size() > most_pairs;
+    }
+
+    [[nodiscard]] bool takes_blocks() const {
+        return version_ == Version::v3 && !has_catch2_option(command_.argv, "--shard-count") &&
+               !command_.environment.contains(bazel_shards);
+    }
+
+    [[nodiscard]] bool has_selection() const {
+        return without_catch2_selection(command_.argv) != command_.argv || command_.environment.contains(bazel_filter);
     }
 
     [[nodiscard]] std::optional<Block> as_block(std::span<const std::size_t> cases) const {
         const auto total = names_.size();
+        if (takes_blocks() && overlaps_.contains(cases.front())) return Block{total, cases.front()};
         if (cases.size() == total || !is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size())
             return std::nullopt;
         const auto block = block_within(cases, total);
@@ -196,9 +217,8 @@ private:
 
     void select(Launch& launch, std::span<const std::size_t> cases) const {
         auto& argv = launch.command.argv;
-        const auto kept = without_catch2_selection(argv);
         // A name selects hidden cases too. They were not listed unless the user selected cases.
-        const bool is_whole = kept.size() == argv.size();
+        const bool is_whole = !has_selection();
         for (const auto index : cases) {
             // Tags leave out most namesakes that the user did. They would upset the count of those that are listed.
             const auto& tags = marks_[index].tags;
@@ -206,16 +226,19 @@ private:
             launch.input +=
                 catch2_spec(names_[index]) + (is_whole ? "~[.]" : "") + (!is_whole && can_narrow ? tags : "") + "\n";
         }
-        argv = kept;
+        argv = without_catch2_selection(argv);
+        for (const auto* name : {bazel_filter, bazel_shards, "TEST_SHARD_INDEX"})
+            launch.command.environment.erase(name);
         argv.insert(argv.end(), {"--input-file", probe::input_path});
     }
 
     Command command_;
+    Executable executable_;
     Version version_;
     Probing probing_ = Probing::off;
     std::vector<std::string> seed_;
     std::vector<std::string> names_;
-    std::vector<Marks> marks_;
+    std::vector<Catch2Marks> marks_;
     Catch2Overlaps overlaps_;
 };
 
@@ -235,11 +258,11 @@ bool is_catch2_v2(const Executable& executable) {
 
 std::unique_ptr<Adapter> make_catch2_adapter(AdapterInput input) {
     const bool is_v2 = !is_catch2(input.executable) && is_catch2_v2(input.executable);
-    return std::make_unique<Catch2Adapter>(std::move(input.command), is_v2 ? Version::v2 : Version::v3);
+    return std::make_unique<Catch2Adapter>(std::move(input), is_v2 ? Version::v2 : Version::v3);
 }
 
 std::unique_ptr<Adapter> make_catch2_v2_adapter(AdapterInput input) {
-    return std::make_unique<Catch2Adapter>(std::move(input.command), Version::v2);
+    return std::make_unique<Catch2Adapter>(std::move(input), Version::v2);
 }
 
 } // namespace testd

@@ -45,7 +45,9 @@ bool takes_value(std::string_view option) {
                                   "--allow-running-no-tests",
                                   "--skip-benchmarks",
                                   "--benchmark-no-analysis"};
-    return std::ranges::find(switches, option) == switches.end() && option.find_first_of("=: ") == std::string::npos;
+    // Of letters that share a dash, only the last can have one.
+    const auto last = option.starts_with("--") ? std::string(option) : std::string{'-', option.back()};
+    return std::ranges::find(switches, last) == switches.end() && option.find_first_of("=: ") == std::string::npos;
 }
 
 /// Keeps the arguments for which `keep(option)` holds, each with its value. A spec has an empty option.
@@ -96,7 +98,14 @@ Catch2Overlaps find_catch2_overlaps(const std::vector<std::string>& names) {
     return overlaps;
 }
 
-std::string catch2_key(std::string_view name) { return decode_hex_escapes(trim(name), "\\x"); }
+std::string catch2_key(std::string_view name, const Catch2Marks& marks) {
+    return decode_hex_escapes(std::string(trim(name)) + marks.tags + marks.line, "\\x");
+}
+
+bool has_fixed_catch2_seed(const std::vector<std::string>& argv) {
+    const auto words = filter_arguments(argv, [](std::string_view option) { return option == "--rng-seed"; });
+    return words.size() > 1 && !words.back().ends_with("time") && !words.back().ends_with("random-device");
+}
 
 bool has_catch2_option(const std::vector<std::string>& argv, std::string_view option) {
     return without_catch2_options(argv, {option}).size() != argv.size();

@@ -9,6 +9,25 @@
 namespace testd {
 namespace {
 
+/// A program's global locale may have grouped its digits.
+std::string line_of(const pugi::xml_node& node) {
+    std::string line = node.attribute("line").value();
+    std::erase_if(line, [](char letter) { return letter < '0' || letter > '9'; });
+    return line;
+}
+
+/// With no probe to keep it out, a forked copy that dies ends the report, and the suite then goes on with it.
+std::string without_dying_copies(std::string_view report) {
+    std::string kept;
+    while (true) {
+        const auto start = report.find("<FatalErrorCondition");
+        const auto rest = report.find('<', std::min(report.find("</Catch", start), report.size()) + 1);
+        if (rest == std::string_view::npos) return kept.append(report);
+        kept += report.substr(0, start);
+        report.remove_prefix(rest);
+    }
+}
+
 /// Gathers the failures and skips of one case, from all of its sections.
 class BodyReader final : public pugi::xml_tree_walker {
 public:
@@ -24,7 +43,10 @@ public:
         } else if (name == "Failure" || name == "Exception" || name == "FatalErrorCondition") {
             add(node, {.message = explanation(node)});
         } else if (name == "failed") {
+            has_failed_benchmark = true;
             add(node, {.message = fmt::format("a benchmark failed: {}", node.attribute("message").value())});
+        } else if (name == "mean" && contains(node.attribute("value").value(), ",")) {
+            report_.notes.emplace_back("a benchmark's time was dropped: the program's locale made it ambiguous");
         } else if (name == "mean") {
             const auto seconds = [&](const char* attribute) { return 1e-9 * node.attribute(attribute).as_double(); };
             report_.measurements.push_back({node.parent().attribute("name").value(), seconds("value"), "s",
@@ -34,6 +56,8 @@ public:
         }
         return true;
     }
+
+    bool has_failed_benchmark = false;
 
 private:
     static std::string explanation(const pugi::xml_node& node) {
@@ -63,7 +87,7 @@ private:
 
     void add(const pugi::xml_node& node, Failure failure) {
         failure.file = node.attribute("filename").value();
-        failure.line = node.attribute("line").as_int();
+        failure.line = parse_number<int>(line_of(node)).value_or(0);
         failure.message += std::exchange(context_, {});
         std::string sections;
         for (auto parent = node.parent(); std::string_view(parent.name()) == "Section"; parent = parent.parent()) {
@@ -79,8 +103,8 @@ private:
 
 class Catch2Decoder final : public Decoder {
 public:
-    Catch2Decoder(ExpectedCases expected, std::size_t wanted, bool by_line)
-        : expected_(std::move(expected)), wanted_(wanted), by_line_(by_line) {}
+    Catch2Decoder(ExpectedCases expected, std::size_t wanted, bool by_marks)
+        : expected_(std::move(expected)), wanted_(wanted), by_marks_(by_marks) {}
 
     /// Each call holds at most one tag, which is how the probe sends them.
     void feed(std::string_view piece, probe::Skipping /*skipping*/) override {
@@ -93,22 +117,21 @@ public:
         if (tag.starts_with("<FatalErrorCondition")) dying_ = true;
         if (tag.starts_with("<OverallResult ")) case_.part = Part::result;
 
-        if (case_.part == Part::result) {
-            case_.result.append(piece);
-        } else if (case_.part == Part::body) {
+        if (case_.part == Part::body) {
             keep_in_body(piece, tag);
-        }
-        if (tag == "</TestCase>") {
+        } else if (case_.part == Part::result && probe::closes_catch2_case(tag)) {
             case_.part = Part::none;
             case_.ended = !dying_;
+        } else if (case_.part == Part::result) {
+            case_.result.append(piece);
         }
     }
 
     std::optional<std::size_t> begin_case() override {
         pugi::xml_document document;
         const auto node = parse_fragment(document, case_.body);
-        case_.index = expected_.take(catch2_key(node.attribute("name").value()) +
-                                     (by_line_ ? node.attribute("line").value() : ""));
+        const Catch2Marks marks{node.attribute("tags").value(), line_of(node)};
+        case_.index = expected_.take(catch2_key(node.attribute("name").value(), by_marks_ ? marks : Catch2Marks{}));
         return case_.index;
     }
 
@@ -117,7 +140,11 @@ public:
         CaseReport report;
         pugi::xml_document document;
         BodyReader reader(report);
-        parse_fragment(document, case_.body).traverse(reader);
+        auto body = parse_fragment(document, case_.body);
+        body.traverse(reader);
+        const std::string name = body.attribute("name").value();
+        const auto tags = lower_case(body.attribute("tags").value());
+        const bool may_fail = contains(tags, "[!mayfail]") || contains(tags, "[!shouldfail]");
         report.failures.omitted += case_.omitted;
         if (!case_.ended) return report;
 
@@ -126,12 +153,22 @@ public:
             if (!text_of(stream).empty()) report.output += text_of(stream) + "\n";
         }
         report.progress = CaseReport::Progress::decided;
-        if (result.attribute("success").as_bool()) {
+        if (result.attribute("success").as_bool() && (may_fail || !reader.has_failed_benchmark)) {
             report.status = result.attribute("skips").as_int() > 0 ? Status::skipped : Status::passed;
-            if (!report.failures.kept.empty()) report.notes.emplace_back("failed, as its tags allow");
+            if (!report.failures.kept.empty()) {
+                report.notes.push_back(may_fail ? "failed, as its tags allow"
+                                                : "Catch2 did not count " + describe(report.failures.kept.front()));
+            }
             report.failures = {};
         } else {
             report.message = report.failures.kept.empty() ? "Catch2 failed it, though no assertion failed" : "";
+        }
+        if (findings.complete && !case_.index && report.status == Status::failed) {
+            const auto& failures = report.failures.kept;
+            findings.problems.push_back(
+                {.kind = ProblemKind::teardown,
+                 .message = fmt::format("the program ran its cases again, and {} failed then: {}", name,
+                                        failures.empty() ? report.message : describe(failures.front()))});
         }
         // v3 also exits with an error when every case skipped.
         any_failed_ = any_failed_ || (case_.index && report.status == Status::failed);
@@ -140,16 +177,17 @@ public:
         return report;
     }
 
-    void finish(const Exit& /*exit*/, std::string_view output) override {
-        if (output.empty()) return;
+    void finish(const Exit& /*exit*/, std::string_view file) override {
+        if (file.empty()) return;
+        const auto output = without_dying_copies(file);
         std::optional<CaseReport> wanted;
         for (std::size_t start = 0; start < output.size();) {
-            const auto piece = output.substr(start, output.find('<', start + 1) - start);
+            const auto piece = std::string_view(output).substr(start, output.find('<', start + 1) - start);
             start += piece.size();
-            const bool ends_case = piece.starts_with("</TestCase>");
-            feed(ends_case ? "</TestCase>" : piece, probe::Skipping::unknown);
+            const bool was_in_case = case_.part != Part::none;
+            feed(piece, probe::Skipping::unknown);
             if (piece.starts_with("<TestCase ")) begin_case();
-            if (!ends_case && (start < output.size() || case_.part == Part::none)) continue;
+            if (case_.part == Part::none ? !was_in_case : start < output.size()) continue;
             auto report = end_case();
             if (case_.index == wanted_) wanted = std::move(report);
         }
@@ -196,7 +234,7 @@ private:
 
     ExpectedCases expected_;
     std::size_t wanted_;
-    bool by_line_;
+    bool by_marks_;
     CaseText case_;
     std::optional<CaseReport> from_file_;
     bool dying_ = false; ///< Catch2 ends the case and the run from its signal handler, and then dies.
@@ -206,8 +244,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted, bool by_line) {
-    return std::make_unique<Catch2Decoder>(std::move(expected), wanted, by_line);
+std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted, bool by_marks) {
+    return std::make_unique<Catch2Decoder>(std::move(expected), wanted, by_marks);
 }
 
 } // namespace testd

@@ -7,8 +7,8 @@
 
 namespace testd {
 
-/// `expected` goes by `catch2_key`, and if `by_line`, the line after it. A child without the probe leaves its report in
+/// `expected` goes by `catch2_key`, with marks if `by_marks`. A child without the probe leaves its report in
 /// a file, from which the case `wanted` is read.
-std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted, bool by_line);
+std::unique_ptr<Decoder> make_catch2_decoder(ExpectedCases expected, std::size_t wanted, bool by_marks);
 
 } // namespace testd

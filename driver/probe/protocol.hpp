@@ -31,6 +31,12 @@ inline constexpr std::uint32_t gtest_stream_address = 0x7f475444;
 /// `testing::Test::IsSkipped()`. GoogleTest's stream shows a skip and a failure alike, and this tells them apart.
 inline constexpr const char* gtest_is_skipped_symbol = "_ZN7testing4Test9IsSkippedEv";
 
+/// Whether a tag that follows Catch2's <OverallResult> ends the case. Its name may be any: when an exception has left
+/// an element open, Catch2 closes that one instead.
+constexpr bool closes_catch2_case(std::string_view tag) {
+    return tag.starts_with("</") && !tag.starts_with("</Std") && !tag.starts_with("</OverallResult>");
+}
+
 /// What Google Benchmark has just written when it flushes its report: before the first state, after each, and at the
 /// end.
 inline constexpr std::string_view google_benchmark_report_start = "\"benchmarks\": [\n";

@@ -53,7 +53,9 @@ public:
         // Each call wakes the driver. Only the report's end and a failure must not die with the process.
         const bool is_urgent =
             depth_ == 0 || tag.starts_with("</Ex") || tag.starts_with("</Fa") || tag.starts_with("</Message");
-        pass_on(report, opens && tag.starts_with("<TestCase "), tag == "</TestCase>",
+        const bool ends_case = tag == "</TestCase>" || (has_result_ && closes_catch2_case(tag));
+        has_result_ = !ends_case && (has_result_ || tag.starts_with("<OverallResult "));
+        pass_on(report, opens && tag.starts_with("<TestCase "), ends_case,
                 is_urgent ? Send::now : Send::with_next_frame);
     }
 
@@ -65,6 +67,7 @@ private:
     int depth_ = 0;
     bool in_tag_ = false;
     bool in_quotes_ = false;
+    bool has_result_ = false;
 };
 
 constinit XmlScanner scanner;

@@ -34,27 +34,29 @@ Environment child_environment(const Suite& suite, const RunRequest& request) {
 
 /// Leaves only the cases that the suite's entries name, under the names of those.
 void apply_entries(ListedSuite& listed) {
-    std::multimap<std::string, const Entry*> entries;
+    std::map<std::string, const Entry*> entries;
     for (const auto& entry : listed.suite.entries) entries.emplace(listed.adapter->entry_key(entry.case_name), &entry);
+    // An entry runs every case of its name.
+    std::vector<std::string> used;
     for (auto& each : listed.cases) {
-        const auto found = entries.lower_bound(listed.adapter->entry_key(each.name));
-        each.left_out = found == entries.end() || found->first != listed.adapter->entry_key(each.name);
+        const auto found = entries.find(listed.adapter->entry_key(each.name));
+        each.left_out = found == entries.end();
         if (each.left_out) continue;
-        const auto* entry = entries.extract(found).mapped();
-        each.name = entry->name;
-        if (entry->disabled) each.disabled = "disabled";
+        used.push_back(found->first);
+        each.name = found->second->name;
+        if (found->second->disabled) each.disabled = "disabled";
     }
     // The discovery scripts of doctest and Catch2 v2 make a test of each piece of a name with semicolons.
     for (auto& each : listed.cases) {
         if (!each.left_out || !contains(each.name, ";")) continue;
-        const auto pieces = split(each.name, ';');
-        const auto entry_of = [&](std::string_view piece) { return entries.find(listed.adapter->entry_key(piece)); };
-        each.left_out =
-            std::ranges::any_of(pieces, [&](auto piece) { return !piece.empty() && entry_of(piece) == entries.end(); });
-        for (const auto piece : pieces) {
-            if (const auto found = entry_of(piece); !each.left_out && found != entries.end()) entries.erase(found);
+        std::vector<std::string> pieces;
+        for (const auto piece : split(each.name, ';')) {
+            if (!piece.empty()) pieces.push_back(listed.adapter->entry_key(piece));
         }
+        each.left_out = !std::ranges::all_of(pieces, [&](const std::string& piece) { return entries.contains(piece); });
+        if (!each.left_out) used.insert(used.end(), pieces.begin(), pieces.end());
     }
+    for (const auto& key : used) entries.erase(key);
     if (entries.empty()) return;
     listed.problem = {.suite = listed.suite.name,
                       .kind = ProblemKind::selection,

@@ -102,3 +102,65 @@ def test_a_large_suite_resumes_after_crashes_and_runs_each_case_once(lab):
 def test_a_case_is_not_taken_for_a_namesake_that_was_left_out(lab):
     run = lab.run("--filter", "namesake", fixture("catch2_features"), "--", "[device]~[slow]")
     assert (run.verdicts, run.problems) == ({"namesake": "failed"}, [])
+
+
+def test_listed_namesakes_get_their_own_verdicts_beside_one_that_is_left_out(lab):
+    run = lab.run(fixture("catch2_features"), "--", "namesake[device]")
+    assert (run.statuses, run.problems) == (["passed", "failed"], [])
+
+
+@versions
+def test_an_exception_in_a_benchmark_fails_its_case_alone(lab, kind):
+    run = lab.run(fixture(f"{kind}_features"), "--", "[broken],may fail", "--benchmark-no-analysis")
+    assert (run.statuses, run.problems) == (["passed", "failed", "failed", "passed"], [])
+
+
+@versions
+@pytest.mark.parametrize(
+    ("arguments", "verdicts"),
+    [
+        (["-si", "[secret],may fail"], {"hidden": "failed", "may fail": "passed"}),
+        (["hidden,may fail", "--order", "rand", "--rng-seed", "time"], {"hidden": "failed", "may fail": "passed"}),
+    ],
+)
+def test_the_user_s_options_hold_in_every_child(lab, kind, arguments, verdicts):
+    run = lab.run("--isolate", "case", fixture(f"{kind}_features"), "--", *arguments)
+    assert (run.verdicts, run.problems) == (verdicts, [])
+
+
+@versions
+def test_a_case_that_throws_is_left_out_with_nothrow(lab, kind):
+    run = lab.run(fixture(f"{kind}_features"), "--", "--nothrow")
+    assert ("throws" in run.verdicts, "not_run" in run.statuses, run.problems) == (False, False, [])
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"TESTBRIDGE_TEST_ONLY": "c,d"},
+        {"TEST_TOTAL_SHARDS": "2", "TEST_SHARD_INDEX": "1", "TEST_SHARD_STATUS_FILE": "s"},
+    ],
+)
+def test_bazel_s_variables_narrow_the_listing_and_not_the_reruns(lab, variables):
+    lab.env.update(variables, BAZEL_TEST="1")
+    run = lab.run(lab.suite({"a": "pass", "b": "pass", "c": "segv", "d": "pass"}, "catch2"))
+    assert (run.verdicts, run.problems) == ({"c": "crashed", "d": "passed"}, [])
+
+
+def test_a_locale_that_groups_digits_loses_no_case(lab):
+    lab.env["FIXTURE_MAIN"] = "groups digits"
+    run = lab.run("--filter", "sections", "--filter", "twin", fixture("catch2_features"))
+    assert (run.verdicts, run.problems) == ({"sections": "failed", "twin": "passed"}, [])
+    assert run["sections"]["failures"][0]["line"] > 9
+
+
+def test_a_failure_in_a_second_session_is_not_lost(lab):
+    lab.env["FIXTURE_MAIN"] = "runs twice"
+    assert lab.run(lab.suite({"first": "pass"}, "catch2")).code == 0
+    run = lab.run(lab.suite({"first": "fail no", "second": "if seen;fail again", "third": "set seen"}, "catch2"))
+    assert any("second failed then" in problem["message"] for problem in run.report["problems"])
+
+
+def test_what_a_v2_main_prints_is_no_part_of_a_name(lab):
+    lab.env["FIXTURE_MAIN"] = "prints its seed"
+    assert lab.run(lab.suite({"a": "pass", "b": "pass"}, "catch2_v2")).verdicts == {"a": "passed", "b": "passed"}

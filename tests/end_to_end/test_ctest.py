@@ -147,6 +147,12 @@ def test_discovered_catch2_entries_share_a_child(lab):
     assert (len(run.verdicts), len(run.children)) == (4, 2)
 
 
+def test_an_entry_runs_every_case_of_its_name(lab):
+    suite = lab.suite([("sort", "pass"), ("sort", "fail no")], "doctest")
+    (lab.folder / "CTestTestfile.cmake").write_text(f"add_test(sort {suite} --test-case=sort)")
+    assert lab.run(".").statuses == ["passed", "failed"]
+
+
 def test_a_case_that_discovery_cut_at_its_semicolons_runs_whole(lab):
     suite = lab.suite({"first;second": "fail no", "first;left out": "fail no", "other": "pass"}, "doctest")
     entries = [f"add_test({name} {suite} --test-case={name})\n" for name in ("first", "second", "other")]
