@@ -13,11 +13,12 @@ import itertools
 import json
 import os
 import sys
-from collections import defaultdict
+import traceback
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -28,6 +29,7 @@ CHANNEL = 198
 GO = b"g"
 
 MAX_TEXT = 100_000
+PACKAGE_FIXTURES = ("setup_module", "setUpModule", "teardown_module", "tearDownModule")
 LISTED_NAME = pytest.StashKey[str]()
 
 Event = dict[str, Any]
@@ -46,6 +48,8 @@ class Reports:
         self.descriptor: int = libc.fileno(ctypes.c_void_p(libc.fopen(OUTPUT, b"we")))
         self.is_probed = hasattr(libc, "gpu_testd_measure")
         self.owner = os.getpid()
+        # A fixture's mocks can outlive its case, and some replace what a module has imported by name too.
+        self.getpid, self.write, self.dumps = os.getpid, os.write, json.dumps
         # The probe has now left the environment, of which Python keeps a copy.
         libc.getenv.restype = ctypes.c_char_p
         for name in (b"LD_PRELOAD", b"GPU_TESTD_PROBE"):
@@ -55,13 +59,13 @@ class Reports:
                 os.environb.pop(name, None)
 
     def send(self, *events: Event) -> None:
-        if os.getpid() != self.owner:
+        if self.getpid() != self.owner:
             return
         for stream in (sys.__stdout__, sys.__stderr__):
             if stream is not None and not stream.closed:
                 stream.flush()
-        lines = "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events)
-        os.write(self.descriptor, lines.encode())
+        lines = "".join(self.dumps(event, separators=(",", ":")) + "\n" for event in events)
+        self.write(self.descriptor, lines.encode())
 
 
 def failure_of(report: pytest.TestReport | pytest.CollectReport) -> Event:
@@ -83,8 +87,24 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
     return clean(reason).removeprefix("Skipped: ")
 
 
-def function_of(name: str) -> str:
-    return name.partition("[")[0]
+class Place(NamedTuple):
+    """Where a case was listed. Its id is not enough: files outside the root folder share theirs."""
+
+    name: str
+    file: str
+    position: int = 0  # Among the cases of its function.
+    siblings: int = 0  # How many those are.
+
+    @property
+    def function(self) -> tuple[str, str]:
+        return self.name.partition("[")[0], self.file
+
+
+def places_of(items: list[pytest.Item]) -> list[Place]:
+    places = [Place(clean(item.nodeid), clean(item.path)) for item in items]
+    siblings = Counter(place.function for place in places)
+    positions: dict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
+    return [Place(*place[:2], next(positions[place.function]), siblings[place.function]) for place in places]
 
 
 class Listing:
@@ -93,15 +113,13 @@ class Listing:
     def __init__(self, reports: Reports) -> None:
         self.reports = reports
         self.wanted = self.read_input()
-        self.files = {file for _, file, _ in self.wanted}
+        self.files = {place.file for place in self.wanted}
         self.skipped: list[Event] = []
         self.errors: list[pytest.CollectReport] = []
 
     @staticmethod
-    def read_input() -> list[tuple[str, str, int]]:
-        """Each case's name and file, and its position among the cases of its function."""
-        wanted: list[tuple[str, str, int]] = json.loads(INPUT.read_bytes() or b"[]")
-        return wanted
+    def read_input() -> list[Place]:
+        return [Place(*place) for place in json.loads(INPUT.read_bytes() or b"[]")]
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """A child that has few cases does not import the modules of the others."""
@@ -120,42 +138,40 @@ class Listing:
             self.list_cases(session.items)
             if self.reports.is_probed and os.read(CHANNEL, 1) == GO:
                 self.wanted = self.read_input()
-        chosen = self.choose(session.items)
-        if len(chosen) < len(self.wanted) and self.files:
-            # A module can need what importing another one does.
+        places = places_of(session.items)
+        if self.files and not {place[:2] for place in places}.issuperset(place[:2] for place in self.wanted):
+            # A module can need what importing another one does. pytest 7 would pass over the files that it has seen.
             self.files = set()
+            getattr(session.config.pluginmanager, "_duplicatepaths", set()).clear()
             session.perform_collect()
-            chosen = self.choose(session.items)
+            places = places_of(session.items)
+        chosen = self.choose(dict(zip(places, session.items)))
         if len(chosen) < len(self.wanted):
             print(*map(output_of, self.errors))
         session.items[:] = chosen
 
-    def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
+    def choose(self, items: dict[Place, pytest.Item]) -> list[pytest.Item]:
         """In the driver's order, whatever another plugin has shuffled."""
-        by_name: dict[str, list[pytest.Item]] = defaultdict(list)
-        by_function: dict[str, list[pytest.Item]] = defaultdict(list)
-        for item in items:
-            by_name[clean(item.nodeid)].append(item)
-            by_function[function_of(clean(item.nodeid))].append(item)
+        by_name: dict[tuple[str, str], list[pytest.Item]] = defaultdict(list)
+        for place, item in items.items():
+            by_name[place[:2]].append(item)
+        by_position = {(place.function, place[2:]): item for place, item in items.items()}
         # An id can hold an address or a time, which is another in each process.
-        unsteady = {function_of(name) for name, _, _ in self.wanted if name not in by_name}
+        unsteady = {place.function for place in self.wanted if place[:2] not in by_name}
         chosen = []
-        for name, _, position in self.wanted:
-            found = by_function[function_of(name)][position : position + 1]
-            if function_of(name) not in unsteady:
-                found = by_name[name]
-            if found:
-                chosen.append(found.pop(0))
-                chosen[-1].stash[LISTED_NAME] = name
+        for place in self.wanted:
+            namesakes = by_name[place[:2]]
+            if place.function in unsteady:
+                found = by_position.get((place.function, place[2:]))
+            else:
+                found = namesakes.pop(0) if namesakes else None
+            if found is not None:
+                found.stash[LISTED_NAME] = place.name
+                chosen.append(found)
         return chosen
 
     def list_cases(self, items: list[pytest.Item]) -> None:
-        positions: dict[str, Iterator[int]] = defaultdict(itertools.count)
-        events: list[Event] = []
-        for item in items:
-            name = clean(item.nodeid)
-            position = next(positions[function_of(name)])
-            events.append({"event": "case", "name": name, "file": clean(item.path), "position": position})
+        events: list[Event] = [{"event": "case", "name": place.name, "place": place} for place in places_of(items)]
         if self.errors:
             causes = [
                 f"{clean(error.nodeid)} could not be collected: {failure_of(error)['message']}" for error in self.errors
@@ -171,6 +187,7 @@ class Running:
     def __init__(self, reports: Reports) -> None:
         self.reports = reports
         self.shared_fixtures: dict[CodeType, str] = {}
+        self.open_fixtures: set[str] = set()
         self.culprit: str | None = None
         self.end: Event = {}
         self.problems: list[Event] = []
@@ -181,19 +198,42 @@ class Running:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
-        code = getattr(inspect.unwrap(fixturedef.func), "__code__", None)
-        if fixturedef.scope != "function" and code is not None:
-            self.shared_fixtures[code] = fixturedef.argname
+        if fixturedef.scope == "function":
+            yield
+            return
+        name = fixturedef.argname
+        self.enter_shared(name)
         yield
+        self.leave_shared(name)
+        for function in (inspect.unwrap(fixturedef.func), *fixturedef._finalizers):
+            if code := getattr(function, "__code__", None):
+                self.shared_fixtures[code] = name
+        fixturedef.addfinalizer(lambda: self.enter_shared(name))
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        self.leave_shared(fixturedef.argname)
+
+    def enter_shared(self, name: str) -> None:
+        """Says what becomes of the case if the process ends in this fixture."""
+        self.open_fixtures.add(name)
+        outcome = {**self.end, "event": "shared"}
+        if outcome.get("status") == "not_run":
+            outcome["message"] = f"its set-up failed: {clean(name)} ended the process"
+        self.reports.send(outcome)
+
+    def leave_shared(self, name: str) -> None:
+        if self.open_fixtures == {name}:
+            self.reports.send({"event": "own"})
+        self.open_fixtures.discard(name)
 
     def shared_fixture_in(self, error: BaseException) -> str | None:
         culprits = [self.shared_fixture_in(part) for part in getattr(error, "exceptions", ())]
         if culprits:
             return culprits[0] if all(culprits) else None
-        traceback = error.__traceback__
-        while traceback is not None and traceback.tb_frame.f_code not in self.shared_fixtures:
-            traceback = traceback.tb_next
-        return None if traceback is None else self.shared_fixtures[traceback.tb_frame.f_code]
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_code in self.shared_fixtures or frame.f_code.co_name in PACKAGE_FIXTURES:
+                return self.shared_fixtures.get(frame.f_code, frame.f_code.co_name)
+        return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -281,13 +321,20 @@ REPORTS = Reports()
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Wrapper:
     """The driver decides what runs where, and when to stop."""
-    overrides = {
+    overrides: dict[str, object] = {
         "numprocesses": 0,
         "dist": "no",
         "maxfail": 0,
         "continue_on_collection_errors": True,
         "stepwise": False,
     }
+    # Each child would empty the one folder, and rewrite the last failures by which the listing chose.
+    if base := getattr(config.option, "basetemp", None):
+        Path(base).mkdir(parents=True, exist_ok=True)
+        os.environ["PYTEST_DEBUG_TEMPROOT"] = str(Path(base).resolve())
+        overrides["basetemp"] = None
+    if INPUT.read_bytes():
+        overrides["lf"] = False
     for name, value in overrides.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <map>
 #include <unordered_map>
 
@@ -46,10 +47,25 @@ std::unordered_map<std::size_t, std::vector<std::size_t>> find_overlaps(const st
     return overlaps;
 }
 
+/// The arguments, with the lines of each flag file in its place.
+std::vector<std::string> flags_of(const Command& command) {
+    constexpr std::string_view flag = "--gtest_flagfile=";
+    std::vector<std::string> flags;
+    for (const auto& arg : command.argv) {
+        const auto text =
+            arg.starts_with(flag) ? read_file(std::filesystem::path(command.directory) / arg.substr(flag.size())) : arg;
+        for (const auto line : split(text, '\n')) flags.emplace_back(line);
+    }
+    return flags;
+}
+
+/// A threadsafe death test starts the program again with its name for a filter, which these letters break.
+bool is_unspellable(std::string_view name) { return name.find_first_of(":-") != std::string_view::npos; }
+
 bool runs_disabled_cases(const Command& command) {
     const auto variable = command.environment.find("GTEST_ALSO_RUN_DISABLED_TESTS");
     bool runs = variable != command.environment.end() && variable->second != "0";
-    for (const std::string_view arg : command.argv) {
+    for (const std::string_view arg : flags_of(command)) {
         constexpr std::string_view flag = "--gtest_also_run_disabled_tests";
         if (arg.starts_with(flag)) runs = arg.find_first_of("0fF", flag.size()) != flag.size() + 1;
     }
@@ -72,16 +88,14 @@ public:
                  .is_skipped_address = input.executable.function_address(probe::gtest_is_skipped_symbol),
                  .modified_ns = input.executable.modified_ns()},
           has_teardown_(defines_teardown(input.executable)) {
-        // The default style forks, and CUDA does not work in a forked copy of a process that has used it.
-        command_.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
-
         // These would report cases as skipped that were not, or run a case twice for one verdict.
         for (const auto* name : {"GTEST_FAIL_FAST", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_REPEAT"}) {
             command_.environment.erase(name);
         }
-        std::erase_if(command_.argv, [](const std::string& arg) {
-            return arg.starts_with("--gtest_fail_fast") || arg.starts_with("--gtest_repeat");
-        });
+        for (const auto& flag : flags_of(command_)) {
+            if (flag.starts_with("--gtest_fail_fast")) command_.argv.emplace_back("--gtest_fail_fast=0");
+            if (flag.starts_with("--gtest_repeat")) command_.argv.emplace_back("--gtest_repeat=1");
+        }
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
@@ -101,7 +115,10 @@ public:
         std::vector<Case> cases;
         for (const auto& listed : report->cases) {
             const bool disabled = listed.disabled && !runs_disabled;
-            cases.push_back({.name = listed.name, .disabled = disabled ? "disabled" : "", .alone = !output.probed});
+            cases.push_back(
+                {.name = listed.name,
+                 .disabled = disabled ? "disabled" : "",
+                 .alone = !output.probed || (is_unspellable(listed.name) && contains(listed.name, "Death"))});
             names_.push_back(listed.name);
             enabled_count_ += disabled ? 0 : 1;
         }
@@ -112,6 +129,9 @@ public:
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = base_launch(probing_);
+        // The default style forks, and CUDA does not work in a forked copy of a process that has used it.
+        if (cases.size() > 1 || !is_unspellable(names_[cases.front()]))
+            launch.command.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
         // With no filter of ours the child selects what it listed, at no cost.
         if (cases.size() != enabled_count_) select(launch, cases);
         if (!tells_skips_) ask_for_report(launch);

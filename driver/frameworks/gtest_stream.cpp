@@ -103,7 +103,9 @@ private:
 
     void on_case_start(std::string_view name) {
         if (group_started_) {
-            report_problem(ProblemKind::between, std::exchange(parts_, {}));
+            // A listener that was added before GoogleTest's own hears of a case's end only after that one has.
+            report_problem(ProblemKind::between, std::exchange(parts_, {}),
+                           current_ ? "\nafter " + names_[*current_] : "");
         } else {
             setup_ = std::exchange(parts_, {});
         }
@@ -177,10 +179,10 @@ private:
         findings.explains_exit_code = findings.explains_exit_code && !passed;
     }
 
-    void report_problem(ProblemKind kind, const Parts& parts) {
+    void report_problem(ProblemKind kind, const Parts& parts, const std::string& place = "") {
         if (parts.failures.kept.empty()) return;
         findings.explains_exit_code = true;
-        findings.problems.push_back({.kind = kind, .message = describe(parts.failures.kept.front())});
+        findings.problems.push_back({.kind = kind, .message = describe(parts.failures.kept.front()) + place});
     }
 
     ExpectedCases expected_;

@@ -52,11 +52,15 @@ public:
         unread_ += bytes;
         if (!unread_.ends_with('\n')) return;
         for_each_event(std::exchange(unread_, {}), [this](const std::string& kind, const Json& event) {
+            in_setup_ = kind == "shared" && text(event, "status") == name_of(Status::not_run);
             if (kind == "start") {
                 name_ = text(event, "name");
                 report_ = {};
-            } else if (kind == "end") {
+            } else if (kind == "end" || kind == "shared") {
+                // The second holds only if the process ends in a shared fixture, which is no fault of the case.
                 report_ = read_end(event);
+            } else if (kind == "own") {
+                report_ = {};
             } else if (kind == "problem") {
                 const auto problem_kind = from_name<ProblemKind>(text(event, "kind")).value_or(ProblemKind::setup);
                 findings.problems.push_back(
@@ -71,20 +75,34 @@ public:
     std::optional<std::size_t> begin_case() override { return expected_.take(name_); }
     CaseReport end_case() override { return report_; }
     void finish(const Exit& /*exit*/, std::string_view output) override { feed(output, probe::Skipping::unknown); }
+    [[nodiscard]] bool in_setup() const override { return in_setup_; }
 
 private:
     ExpectedCases expected_;
     std::string unread_;
     std::string name_;
     CaseReport report_;
+    bool in_setup_ = false;
 };
+
+/// An installer may have given the script -E, with which Python would not find the plugin.
+std::vector<std::string> pytest_program(const Environment& environment) {
+    const auto search_path = environment.find("PATH");
+    const auto script = find_program("pytest", search_path != environment.end() ? search_path->second : "");
+    const auto text = script ? read_file(*script) : "";
+    const auto line = first_line(text);
+    if (!script || !line.starts_with("#!") || !line.ends_with(" -E")) return {"pytest"};
+    return {std::string(trim(line.substr(2, line.rfind(' ') - 2))), *script};
+}
 
 class PytestAdapter final : public Adapter {
 public:
     explicit PytestAdapter(Command command) : command_(std::move(command)) {
         static const auto folder = std::filesystem::path(helper_path("gpu_testd_pytest.py")).parent_path().string();
+        auto program = pytest_program(command_.environment);
+        program.insert(program.end(), {"-p", "gpu_testd_pytest"});
+        command_.argv.insert(command_.argv.begin(), program.begin(), program.end());
         // With pytest's own capture, what a case printed would die with its process.
-        command_.argv.insert(command_.argv.begin(), {"pytest", "-p", "gpu_testd_pytest"});
         command_.argv.insert(command_.argv.end(), {"--capture=no", "--no-header", "--no-summary", "--color=no"});
         // Every child must collect the same cases in the same order, also from a set of strings.
         command_.environment.emplace("PYTHONHASHSEED", "0");
@@ -106,7 +124,7 @@ public:
         std::vector<Case> cases;
         for_each_event(output.report, [&](const std::string& kind, const Json& event) {
             if (kind == "case") {
-                listed_.push_back({text(event, "name"), text(event, "file"), event.value("position", std::size_t{0})});
+                listed_.push_back({text(event, "name"), event.value("place", Json()).dump()});
                 cases.push_back(
                     {.name = listed_.back().name, .disabled = text(event, "skip"), .alone = !output.probed});
             } else if (kind == "problem") {
@@ -123,20 +141,18 @@ public:
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = reporting_launch(command_, probing_, probe::Dialect::lines);
         ExpectedCases expected;
-        auto wanted = Json::array();
         for (const auto index : cases) {
             expected.add(listed_[index].name, index);
-            wanted.push_back(Json::array({listed_[index].name, listed_[index].file, listed_[index].position}));
+            launch.input += (launch.input.empty() ? "[" : ",") + listed_[index].place;
         }
-        launch.input = wanted.dump();
+        launch.input += "]";
         return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on, true};
     }
 
 private:
     struct Listed {
         std::string name;
-        std::string file;
-        std::size_t position; ///< Among the cases of its function.
+        std::string place; ///< JSON by which the plugin finds it again.
     };
 
     Command command_;

@@ -269,8 +269,9 @@ void Session::look_outside(const std::string& log) {
 }
 
 ProblemKind Session::outside_kind() const {
+    if (decoder_->in_setup()) return ProblemKind::setup;
     if (waiting_.empty()) return ProblemKind::teardown;
-    return began_any_ && !decoder_->in_setup() ? ProblemKind::between : ProblemKind::setup;
+    return began_any_ ? ProblemKind::between : ProblemKind::setup;
 }
 
 void Session::report_problem(ProblemKind kind, std::string message, std::string log) {

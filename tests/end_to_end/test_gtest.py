@@ -140,3 +140,17 @@ def test_set_up_is_judged_without_the_probe_too(lab, moment, actions, status, pr
     wrapper = lab.program("wrapper", f'#!/bin/sh\nunset LD_PRELOAD\nexec {suite} "$@"\n')
     run = lab.run("--framework", "gtest", wrapper)
     assert (run.statuses, run.problems) == ([status], problems)
+
+
+def test_a_flag_file_counts_as_the_command_line_does(lab):
+    (lab.folder / "flags").write_text("--gtest_fail_fast\n--gtest_repeat=3\n--gtest_also_run_disabled_tests\n")
+    suite = lab.suite({"A.a": "fail no", "A.b": "record runs", "A.DISABLED_c": "fail no"})
+    run = lab.run(suite, "--", "--gtest_flagfile=flags")
+    assert (run.statuses, run.problems) == (["failed", "passed", "failed"], [])
+    assert len((lab.folder / "runs").read_text().split()) == 1
+
+
+def test_a_death_test_whose_name_no_filter_can_spell_passes(lab):
+    dies = "death stderr as expected%3babort"
+    run = lab.run(lab.suite({"DeathTest/std::string.dies": dies, "DeathTest/int.dies": dies}))
+    assert (run.statuses, run.problems) == (["passed"] * 2, [])

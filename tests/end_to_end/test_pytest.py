@@ -219,3 +219,90 @@ def test_a_plugin_that_fails_the_session_fails_the_run(lab, write):
     write(hook, "conftest.py")
     run = lab.run(write("def test_a(): pass"))
     assert (run.statuses, run.problems, run.code) == (["passed"], ["teardown"], 1)
+
+
+def test_a_rerun_takes_no_other_parameter_for_one_that_another_module_adds(lab, write):
+    write("KERNELS = []", "registry.py")
+    write("import registry\nregistry.KERNELS.append('broken')\ndef test_first(): pass")
+    write(
+        """
+        from registry import KERNELS
+        @pytest.mark.parametrize("kernel", [*KERNELS, "good"])
+        def test_kernel(kernel): assert kernel == "good"
+        """,
+        "test_b.py",
+    )
+    assert short(lab.run(".")) == {
+        "test_first": "passed",
+        "test_kernel[broken]": "failed",
+        "test_kernel[good]": "passed",
+    }
+
+
+def test_cases_of_two_files_with_one_id_stay_apart(lab, write):
+    bodies = {"a": "pass", "b": "pass", "c": "assert False"}
+    modules = [write(f"def test_smoke(): {body}", f"{name}/test_{name}.py") for name, body in bodies.items()]
+    (lab.folder / "root").mkdir()
+    assert lab.run(*modules, "--", "--rootdir=root").statuses == ["passed", "passed", "failed"]
+
+
+@pytest.mark.parametrize("function", ["os.getpid", "os.write", "json.dumps"])
+def test_a_mock_that_outlives_its_case_hides_nothing(lab, write, function):
+    module = write(f"""
+        from unittest import mock
+        @pytest.fixture(scope="module", autouse=True)
+        def mocked():
+            with mock.patch("{function}"): yield
+        def test_one(): pass
+        def test_two(): assert False
+        def test_three(): pass
+    """)
+    assert lab.run(module).statuses == ["passed", "failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "problem"),
+    [
+        ("os.abort()", "not_run", "setup"),
+        ("yield; os.abort()", "passed", "teardown"),
+        ("yield; time.sleep(60)", "passed", "teardown"),
+        ("request.addfinalizer(lambda: 1 / 0)", "passed", "teardown"),
+    ],
+)
+def test_no_case_is_blamed_for_the_end_of_a_shared_fixture(lab, write, body, status, problem):
+    module = write(f"""
+        @pytest.fixture(scope="session", autouse=True)
+        def shared(request): {body}
+        def test_one(): pass
+        def test_two(): pass
+    """)
+    run = lab.run("--timeout", 2, module)
+    assert (run.statuses, run.problems, run.code) == ([status] * 2, [problem], 1)
+
+
+def test_a_case_is_blamed_for_a_crash_after_a_shared_fixture(lab, write):
+    module = write("""
+        @pytest.fixture(scope="session", params=[1, 2])
+        def shared(): yield
+        def test_crashes(shared): os.abort()
+    """)
+    run = lab.run(module)
+    assert (run.statuses, run.problems) == (["crashed"] * 2, [])
+
+
+def test_children_keep_out_of_each_other_s_temporary_folders_and_last_failures(lab, write):
+    module = write("""
+        @pytest.mark.parametrize("number", range(3))
+        def test_writes(tmp_path, number):
+            (tmp_path / "kept").touch()
+            assert number > 0
+    """)
+    run = lab.run("--isolate", "case", module, "--", "--basetemp=base", "--lf")
+    assert (run.statuses, run.problems) == (["failed", "passed", "passed"], [])
+    assert len({path.resolve() for path in lab.folder.glob("base/**/kept")}) == 3
+
+
+def test_a_pytest_that_ignores_the_environment_loads_the_plugin(lab, write):
+    lab.program("pytest", f"#!{sys.executable} -E\nimport pytest\nraise SystemExit(pytest.console_main())\n")
+    lab.env["PATH"] = f"{lab.folder}:{lab.env['PATH']}"
+    assert lab.run(write("def test_one(): pass")).statuses == ["passed"]
