@@ -100,11 +100,14 @@ class Place(NamedTuple):
         return self.name.partition("[")[0], self.file
 
 
-def places_of(items: list[pytest.Item]) -> list[Place]:
+def by_place(items: list[pytest.Item]) -> dict[Place, pytest.Item]:
     places = [Place(clean(item.nodeid), clean(item.path)) for item in items]
     siblings = Counter(place.function for place in places)
     positions: dict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
-    return [Place(*place[:2], next(positions[place.function]), siblings[place.function]) for place in places]
+    return {
+        place._replace(position=next(positions[place.function]), siblings=siblings[place.function]): items[index]
+        for index, place in enumerate(places)
+    }
 
 
 class Listing:
@@ -138,14 +141,14 @@ class Listing:
             self.list_cases(session.items)
             if self.reports.is_probed and os.read(CHANNEL, 1) == GO:
                 self.wanted = self.read_input()
-        places = places_of(session.items)
-        if self.files and not {place[:2] for place in places}.issuperset(place[:2] for place in self.wanted):
+        collected = by_place(session.items)
+        if self.files and not {place[:2] for place in collected}.issuperset(place[:2] for place in self.wanted):
             # A module can need what importing another one does. pytest 7 would pass over the files that it has seen.
             self.files = set()
             getattr(session.config.pluginmanager, "_duplicatepaths", set()).clear()
             session.perform_collect()
-            places = places_of(session.items)
-        chosen = self.choose(dict(zip(places, session.items)))
+            collected = by_place(session.items)
+        chosen = self.choose(collected)
         if len(chosen) < len(self.wanted):
             print(*map(output_of, self.errors))
         session.items[:] = chosen
@@ -171,7 +174,7 @@ class Listing:
         return chosen
 
     def list_cases(self, items: list[pytest.Item]) -> None:
-        events: list[Event] = [{"event": "case", "name": place.name, "place": place} for place in places_of(items)]
+        events: list[Event] = [{"event": "case", "name": place.name, "place": place} for place in by_place(items)]
         if self.errors:
             causes = [
                 f"{clean(error.nodeid)} could not be collected: {failure_of(error)['message']}" for error in self.errors

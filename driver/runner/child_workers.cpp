@@ -15,6 +15,9 @@ constexpr Duration reading_life = 100ms;
 /// How long a card that passed its self-check is not tried again.
 constexpr Duration trust_life = 5s;
 
+/// A short run of one child would only lose by the anchor. But it comes too late if it waits for that child's end.
+constexpr Duration anchor_delay = 150ms;
+
 /// The time of one diagnosis, and of all those of a run together.
 constexpr Duration diagnosis_limit = 30s;
 constexpr Duration diagnosis_budget = 60s;
@@ -40,8 +43,7 @@ bool ChildWorkers::reserve(const Batch& batch) {
 }
 
 void ChildWorkers::start(BatchId id, const Batch& batch) {
-    // A run of one child would only lose by it.
-    if (has_seen_context_ && !anchor_) start_anchor();
+    if (first_context_) start_anchor();
     const auto& plan = plan_->suites[batch.suite];
     Worker worker{.suite = batch.suite, .purpose = batch.purpose, .start = Clock::now(), .grant = std::move(next_)};
     const auto card = worker.grant->cards().front();
@@ -70,6 +72,7 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
 }
 
 void ChildWorkers::start_anchor() {
+    if (anchor_) return;
     const auto output = make_memory_file("");
     anchor_.emplace(
         Command{.argv = {helper_path("gpu-testd-anchor")}, .environment = inherited_environment(request_->environment)},
@@ -98,6 +101,8 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
     for (auto& [id, worker] : workers_) {
         worker.session->discount(wakening.suspended);
         if (*ready++) worker.session->pump();
+        const bool is_timed = plan_->suites[worker.suite].exclusive;
+        if (first_context_ && !is_timed && Clock::now() > *first_context_ + anchor_delay) start_anchor();
         const auto pid = worker.session->child().pid();
         if (pid != 0 && !std::exchange(worker.is_assigned, true)) worker.grant->assign(pid);
     }
@@ -155,7 +160,7 @@ std::vector<BatchEvent> ChildWorkers::take_events(Worker& worker) {
 
 void ChildWorkers::add_usage(Worker& worker, CaseFinished& finished) {
     auto& attempt = finished.attempt;
-    has_seen_context_ = has_seen_context_ || attempt.device;
+    if (attempt.device && !first_context_) first_context_ = Clock::now();
     const bool touched_card = attempt.device || finished.lacked_context;
     if (is_failure(attempt.status) && touched_card) {
         for (const auto card : worker.grant->cards()) tenant_.observe(card);

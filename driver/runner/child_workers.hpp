@@ -60,8 +60,8 @@ private:
     const RunRequest* request_;
     Tenant tenant_;
     Clock::time_point start_ = Clock::now();
-    bool has_seen_context_ = false;
-    std::optional<Child> anchor_; ///< Keeps the cards ready between children.
+    std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have one.
+    std::optional<Child> anchor_;                    ///< Keeps the cards ready between children.
     std::unique_ptr<Grant> next_;
     std::map<BatchId, Worker> workers_;
     std::multimap<std::size_t, std::unique_ptr<Session>> kept_; ///< By suite: set-ups whose descendants live on.

@@ -21,17 +21,17 @@ def first_devices(run):
     return [run.log(name).strip().partition("=")[2] for name in run.verdicts]
 
 
-def test_cuda_stays_initialised_between_children_and_no_longer(lab):
+@pytest.mark.parametrize(("first", "status"), [("gpu wild", "faulted"), ("gpu use", "passed")])
+def test_cuda_stays_initialised_for_a_run_that_uses_it_and_no_longer(lab, first, status):
     lab.fake_gpus(1)
     record = lab.folder / "initialisers"
     lab.env["FAKE_INITIALISERS"] = str(record)
-    assert lab.run(lab.suite({"A.a": "gpu use", "A.b": "gpu use"})).code == 0
     assert lab.run(lab.suite({"A.a": "segv", "A.b": "pass"})).statuses == ["crashed", "passed"]
     assert not record.exists()
 
     look = "shell until test -s initialisers%3b do sleep 0.01%3b done%3b kill -0 $(cat initialisers)"
-    run = lab.run(lab.suite({"A.a": "gpu wild", "A.b": look}))
-    assert (run.statuses, run.log("A.b")) == (["faulted", "passed"], "status 0\n")
+    run = lab.run(lab.suite({"A.a": first, "A.b": look}))
+    assert (run.statuses, run.log("A.b")) == ([status, "passed"], "status 0\n")
     (anchor,) = record.read_text().split()
     assert not Path("/proc", anchor).exists()
 
