@@ -2,11 +2,11 @@
 
 #include "frameworks/catch2_spec.hpp"
 #include "frameworks/catch2_stream.hpp"
+#include "frameworks/xml_fragment.hpp"
 #include "model/text.hpp"
 #include "process/random.hpp"
 
 #include <fmt/format.h>
-#include <pugixml.hpp>
 
 namespace testd {
 namespace {
@@ -18,12 +18,14 @@ constexpr const char* bazel_filter = "TESTBRIDGE_TEST_ONLY";
 constexpr const char* bazel_shards = "TEST_TOTAL_SHARDS";
 
 std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, std::vector<Catch2Marks>& marks) {
-    pugi::xml_document document;
-    if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_escapes, pugi::encoding_utf8)) return std::nullopt;
-    const auto root = document.child("MatchingTests");
-    if (root.empty()) return std::nullopt;
+    if (!trim(xml).ends_with("</MatchingTests>") && !trim(xml).ends_with("<MatchingTests/>")) return std::nullopt;
+    // A case at a time, since the tree of a long list would take several times its size.
     std::vector<std::string> names;
-    for (const auto& node : root.children("TestCase")) {
+    for (auto start = xml.find("<TestCase>"); start != std::string_view::npos;) {
+        const auto next = xml.find("<TestCase>", start + 1);
+        pugi::xml_document document;
+        const auto node = parse_fragment(document, xml.substr(start, next - start));
+        start = next;
         names.emplace_back(node.child_value("Name"));
         marks.push_back({node.child_value("Tags"), node.child("SourceInfo").child_value("Line")});
     }
