@@ -36,7 +36,7 @@ def workloads(third_party: Sequence[Path]) -> dict[str, list[Workload]]:
     return {
         "trivial": [Workload("2,000 trivial cases", host, ["pass"] * 2000)],
         "sleeping": [Workload("48 cases of 250 ms, -j 8", host, ["sleep 250"] * 48, jobs=8, runs=3, bare=False)],
-        "failing": [Workload("500 cases that fail", host, ["fail no"] * 500, runs=3, bare=False)],
+        "failing": [Workload("500 cases that fail", host, ["fail no"] * 500, runs=15, ctest_runs=15, bare=False)],
         "gpu": [Workload("300 short GPU cases", device, ["gpu use"] * 300, ctest_runs=1)],
         "faults": [Workload("200 GPU cases, 5 faults", device, faulty, runs=20, ctest_runs=1, bare=False)],
         "third-party": [Workload(path.name, path.resolve(), ctest_runs=1) for path in third_party],
@@ -86,7 +86,7 @@ def blamed(store: Path) -> set[int]:
 def measure(work: Workload, folder: Path) -> str:
     program = prepare(work, folder)
     expected = {number for number, action in enumerate(work.actions) if action in ("fail no", *FAULTS.values())}
-    ours, bare, right = [], [], 0
+    ours, bare, peer, right = [], [], [], 0
     for number in range(work.runs):
         # A new store each time: no run has a history to plan from.
         store = folder / f"{number}.db"
@@ -94,7 +94,10 @@ def measure(work: Workload, folder: Path) -> str:
         right += blamed(store) == expected
         if work.bare:
             bare.append(timed([program], folder))
-    ctest = statistics.median(timed(["ctest", "-j", work.jobs], folder) for _ in range(work.ctest_runs))
+        # In turn, so that a host whose speed drifts favours neither.
+        if number < work.ctest_runs:
+            peer.append(timed(["ctest", "-j", work.jobs], folder))
+    ctest = statistics.median(peer)
     memory = peak_megabytes([BINARY, "run", "--db", folder / "memory.db", "-j", work.jobs, program], folder)
     median = statistics.median(ours)
     cells = [work.name, f"{median:.3f} s", f"{statistics.median(bare):.3f} s" if bare else "", f"{ctest:.2f} s"]
