@@ -48,7 +48,11 @@ private:
         constexpr std::size_t longest_line = 1024;
         const auto margin = std::min(longest_line, half_);
         const auto around = std::string_view(bytes_).substr(half_ - margin, excess + (2 * margin));
-        if (rescued_.empty()) rescued_ = find_sanitizer_line(around).value_or("").substr(0, 2 * longest_line);
+        const auto line = rescued_.empty() ? find_sanitizer_line(around) : std::nullopt;
+        if (!line) return;
+        // Any amount of unended output can stand before the report, whose first colon follows its file or its heading.
+        const auto colon = line->find(':');
+        rescued_ = line->substr(colon - std::min(colon, longest_line), 2 * longest_line);
     }
 
     std::size_t half_ = default_half;

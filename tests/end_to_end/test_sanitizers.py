@@ -160,6 +160,7 @@ def test_a_host_sanitizers_report_fails_its_case(lab, build, action, words):
     ("line", "status"),
     [
         ("sum.cu:7:12: runtime error: signed integer overflow", "failed"),
+        pytest.param("." * 5000 + "sum.cu:7:12: runtime error: signed integer overflow", "failed", id="after dots"),
         ("SUMMARY: ThreadSanitizer: data race sum.cu:7 in sum", "failed"),
         ("sum.lua:7:12: runtime error: division by zero", "passed"),
         ("sum.lua:7:12: runtime error: division by zero\nsum.cu:7:12: runtime error: shift exponent 40", "failed"),
