@@ -108,6 +108,7 @@ test("every view fits a phone, and has no serious axe finding in either theme", 
       const overflowing = () =>
         [...document.querySelectorAll("html, .table")].filter((box) => box.scrollWidth > box.clientWidth).length;
       await expect.poll(() => page.evaluate(overflowing)).toBe(0);
+      for (const cell of await page.locator(".run-table td.main").all()) await expect(cell).toBeVisible();
       await expectAccessible(page);
     });
   }
