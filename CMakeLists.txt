@@ -1,5 +1,5 @@
 # Gives the gputest headers to CMake projects, through FetchContent or add_subdirectory. Meson builds everything else.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 4.4)
 project(gputest LANGUAGES NONE)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

@@ -2,9 +2,9 @@ project(
   'gpu-testd',
   'cpp',
   version: '0.1.0',
-  meson_version: '>=1.0',
+  meson_version: '>=1.12',
   default_options: [
-    'cpp_std=c++20',
+    'cpp_std=c++23',
     'cuda_std=c++17',
     'optimization=2',
     'debug=false',
@@ -23,6 +23,10 @@ dl = cpp.find_library('dl')
 subdir('kernels')
 if meson.is_subproject() or not get_option('driver')
   subdir_done()
+endif
+
+if not get_option('fuzzer') and (cpp.get_id() != 'gcc' or cpp.version().version_compare('<16'))
+  error('gpu-testd needs GCC 16, not @0@ @1@: install g++-16 and set CXX to it, or put micromamba on PATH and run scripts/build.'.format(cpp.get_id(), cpp.version()))
 endif
 
 add_languages('c', native: false)
@@ -72,6 +76,10 @@ if has_cuda
   add_project_arguments(gencode, language: 'cuda')
   add_project_link_arguments(gencode, language: 'cuda')
   rdc = declare_dependency(compile_args: '-rdc=true', link_args: ['-rdc=true', '-lcudadevrt'])
+
+  if meson.get_compiler('cuda').version().version_compare('<12.9')
+    error('gputest needs CUDA 12.9 or later: install it, or configure with -Dcuda=disabled.')
+  endif
 
   # Where the toolkit's headers are depends on who packaged it, but nvcc knows.
   steps = run_command(meson.get_compiler('cuda').cmd_array(), '--dryrun', '-c', 'any.cu', check: true).stderr()

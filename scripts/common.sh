@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${GPU_TESTD_BUILD:-$root/build}
 prefix=$root/.env/main
+tools=$root/.env/tools
 
 # The conda tool to set up with. Empty for the system's packages, which GPU_TESTD_ROUTE=system asks for.
 conda_tool=
@@ -11,7 +12,7 @@ if [[ ${GPU_TESTD_ROUTE:-} != system ]]; then
     for tool in micromamba mamba conda; do
         if command -v "$tool" >/dev/null; then
             conda_tool=$tool
-            PATH=$prefix/bin:$PATH
+            PATH=$prefix/bin:$tools/bin:$PATH
             break
         fi
     done
@@ -25,17 +26,20 @@ elif command -v apt-get >/dev/null; then
 else
     python=python3
 fi
-export root build prefix conda_tool python
+export root build prefix tools conda_tool python
 
-# Makes the conda environment that a file describes, unless it is there. A new one needs a new build.
+# Makes .env/NAME from environments/NAME.yml, unless it is there. Any other arguments are folders that it outdates.
 create_environment() {
-    local folder=$1 file=$2
+    local folder=$root/.env/$1 file=$root/environments/$1.yml
     cmp -s "$file" "$folder/.created-from" && return
     echo "Installing ${file#"$root"/} into ${folder#"$root"/}" >&2
-    rm -rf "$folder" "$build"
+    rm -rf "$folder" "${@:2}"
     "$conda_tool" env create --yes --quiet --prefix "$folder" --file "$file" >&2
     cp "$file" "$folder/.created-from"
 }
+
+# Whether the dashboard can be built.
+has_node() { node --eval 'process.exit(parseInt(process.versions.node) < 26 ? 1 : 0)' 2>/dev/null; }
 
 # Installs those of the Debian packages that are missing.
 install_with_apt() {

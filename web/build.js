@@ -2,12 +2,11 @@
 // Usage: node build.js OUTPUT.cpp DEPFILE
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
-const web = dirname(fileURLToPath(import.meta.url));
+const web = import.meta.dirname;
 const [output, depfile] = process.argv.slice(2);
 if (!output || !depfile) throw new Error("usage: node build.js OUTPUT.cpp DEPFILE");
 

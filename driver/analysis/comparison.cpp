@@ -116,7 +116,7 @@ void launch_both(Contestant& base, Contestant& candidate, std::size_t round, con
 }
 
 bool has_measurement(const Attempt& attempt, std::string_view name) {
-    return std::ranges::count(attempt.measurements, name, &Measurement::name) > 0;
+    return std::ranges::contains(attempt.measurements, name, &Measurement::name);
 }
 
 } // namespace

@@ -79,7 +79,7 @@ std::string Archive::project(const std::string& named) {
         known.push_back(std::move(each.name));
     if (known.empty()) throw UsageError(no_runs);
     auto wanted = project_of({.project = named});
-    if (std::ranges::count(known, wanted) > 0) return wanted;
+    if (std::ranges::contains(known, wanted)) return wanted;
     if (!named.empty()) throw UsageError(fmt::format("there is no project {}, only {}", named, fmt::join(known, ", ")));
     return known.front();
 }

@@ -143,7 +143,7 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
 }
 
 std::FILE* human_output(const Options& options) {
-    return std::ranges::count(report_paths(options), "-") > 0 ? stderr : stdout;
+    return std::ranges::contains(report_paths(options), "-") ? stderr : stdout;
 }
 
 void print_error(std::string_view message) {

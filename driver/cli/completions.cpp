@@ -21,7 +21,7 @@ OptionList options_of(const Subcommand& command) {
 bool takes_path(const Option& option) {
     const auto& word = option.is_positional() ? option.names : option.value;
     constexpr std::array paths{"FILE", "DIR", "FOLDER", "PATH", "TARGET", "BASE", "CANDIDATE"};
-    return std::ranges::find(paths, word) != paths.end();
+    return std::ranges::contains(paths, word);
 }
 
 std::string choices_of(const Option& option) { return fmt::to_string(fmt::join(option.choices, " ")); }
@@ -29,7 +29,7 @@ std::string choices_of(const Option& option) { return fmt::to_string(fmt::join(o
 std::string with_backslashes(std::string_view text, std::string_view special) {
     std::string escaped;
     for (const char letter : text) {
-        if (special.find(letter) != std::string_view::npos) escaped += '\\';
+        if (special.contains(letter)) escaped += '\\';
         escaped += letter;
     }
     return escaped;

@@ -45,7 +45,7 @@ Option priority_option(RunRequest& request) {
 }
 
 std::string with_value(const std::string& variable) {
-    if (contains(variable, "=")) return variable;
+    if (variable.contains("=")) return variable;
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr) throw UsageError(fmt::format("--env {0}: {0} is not set here", variable));
     return variable + "=" + value;

@@ -43,7 +43,7 @@ void create(const Options& options, const TokenOptions& own) {
                                      max_name, own_token_name));
     }
     if (own.scopes.empty()) throw UsageError("say what the token may do: --scope read, report or execute");
-    const auto given = [&](Permission scope) { return std::ranges::count(own.scopes, name_of(scope)) > 0; };
+    const auto given = [&](Permission scope) { return std::ranges::contains(own.scopes, name_of(scope)); };
     Token token{.name = own.name};
     for (const auto scope : {Permission::read, Permission::report, Permission::execute}) {
         if (given(scope) || given(Permission::execute)) token.scopes.push_back(scope);
@@ -61,9 +61,7 @@ void list(const Options& options) {
     if (options.json == "-") return;
     if (page.items.empty()) print(stdout, "There are no named tokens.\n");
     for (const auto& token : page.items) {
-        std::vector<std::string_view> scopes;
-        scopes.reserve(token.scopes.size());
-        for (const auto scope : token.scopes) scopes.push_back(name_of(scope));
+        const auto scopes = token.scopes | std::views::transform(name_of<Permission>);
         const auto made = fmt::gmtime(std::chrono::system_clock::to_time_t(token.created_at.value_or(Timestamp{})));
         print(stdout, fmt::format("{:<24} {:%F}  {}\n", token.name, made, fmt::join(scopes, ", ")));
     }

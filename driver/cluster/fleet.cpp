@@ -58,7 +58,8 @@ void Fleet::keep(std::size_t wanted) {
         next_submission_ = Clock::now() + 1s;
     } catch (const std::exception& error) {
         // The cluster's limit on an array, or on queued jobs, may let fewer in.
-        if (length > 1 && (contains(error.what(), "job array") || contains(error.what(), "MaxSubmit"))) {
+        const std::string_view refusal = error.what();
+        if (length > 1 && (refusal.contains("job array") || refusal.contains("MaxSubmit"))) {
             longest_array_ = length / 2;
             return;
         }

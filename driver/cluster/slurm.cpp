@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr const char* script_name = "task.sh";
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-    return std::ranges::find(words, word) != words.end();
+    return std::ranges::contains(words, word);
 }
 
 /// "--gres" of "--gres=gpu:2", and "-G" of "-G2".
@@ -84,7 +84,7 @@ bool TaskState::has_ended() const {
 bool TaskState::cannot_start() const {
     return state == "PENDING" && (is_one_of(reason, {"PartitionTimeLimit", "PartitionConfig", "BadConstraints",
                                                      "DependencyNeverSatisfied"}) ||
-                                  (contains(reason, "Max") && contains(reason, "PerJob")));
+                                  (reason.contains("Max") && reason.contains("PerJob")));
 }
 
 Slurm::Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& control)
@@ -185,7 +185,7 @@ std::string Slurm::call(std::vector<std::string> arguments) const {
     if (complaint.empty()) throw std::runtime_error(fmt::format("Slurm's {} {}", program, child.exit()->describe()));
     const bool unreachable =
         std::ranges::any_of(std::array{"Unable to contact", "timed out", "fatal:", "munge", "Munge"},
-                            [&](const char* sign) { return contains(complaint, sign); });
+                            [&](const char* sign) { return complaint.contains(sign); });
     if (unreachable) throw std::runtime_error(complaint);
     throw UsageError(complaint);
 }

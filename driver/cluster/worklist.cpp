@@ -9,7 +9,7 @@ namespace {
 
 std::vector<std::size_t> first_numbers(std::size_t count) {
     std::vector<std::size_t> numbers(count);
-    std::iota(numbers.begin(), numbers.end(), 0); // NOLINT(modernize-use-ranges): that is C++23
+    std::ranges::iota(numbers, 0);
     return numbers;
 }
 

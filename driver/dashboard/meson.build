@@ -5,7 +5,7 @@ dashboard = get_option('dashboard').require(
   import('fs').is_dir(web / 'node_modules'),
   error_message: 'run `npm ci` in web/, or configure with -Ddashboard=disabled',
 )
-node = find_program('node', required: dashboard)
+node = find_program('node', version: '>=26', required: dashboard)
 
 if node.found()
   sources += custom_target(

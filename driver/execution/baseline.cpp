@@ -29,7 +29,7 @@ Side times_of(Store& store, const std::vector<RunId>& newest_first, bool with_su
         std::erase_if(report.cases, [](const CaseResult& result) {
             const auto& measurements = result.deciding_attempt().measurements;
             return result.status != Status::passed ||
-                   std::ranges::count(measurements, foreign_processes, &Measurement::name) > 0;
+                   std::ranges::contains(measurements, foreign_processes, &Measurement::name);
         });
         add_report(side, report, with_suites);
     }
@@ -49,7 +49,7 @@ Side benchmarks_of(const RunReport& report, bool with_suites) {
 Side recent_benchmarks(Store& store, const std::vector<Gpu>& gpus, const std::vector<RunId>& except, bool with_suites,
                        const std::string& project) {
     auto runs = store.benchmark_runs(project, model_of(gpus), std::nullopt, most_runs + except.size());
-    std::erase_if(runs, [&](RunId id) { return std::ranges::count(except, id) > 0; });
+    std::erase_if(runs, [&](RunId id) { return std::ranges::contains(except, id); });
     return times_of(store, runs, with_suites);
 }
 

@@ -18,7 +18,7 @@ constexpr const char* bazel_filter = "TESTBRIDGE_TEST_ONLY";
 constexpr const char* bazel_shards = "TEST_TOTAL_SHARDS";
 
 std::optional<std::vector<std::string>> read_v3_listing(std::string_view xml, std::vector<Catch2Marks>& marks) {
-    if (!contains(xml, "</MatchingTests>") && !contains(xml, "<MatchingTests/>")) return std::nullopt;
+    if (!xml.contains("</MatchingTests>") && !xml.contains("<MatchingTests/>")) return std::nullopt;
     // A `main` that runs the session twice lists twice.
     xml = xml.substr(0, xml.find("</MatchingTests>"));
     // A case at a time, since the tree of a long list would take several times its size.

@@ -13,7 +13,7 @@ struct Pattern {
     bool open_end = false;
 
     [[nodiscard]] bool matches(std::string_view name) const {
-        if (open_start) return open_end ? contains(name, text) : name.ends_with(text);
+        if (open_start) return open_end ? name.contains(text) : name.ends_with(text);
         return open_end ? name.starts_with(text) : name == text;
     }
 };
@@ -47,7 +47,7 @@ bool takes_value(std::string_view option) {
                                   "--benchmark-no-analysis"};
     // Of letters that share a dash, only the last can have one.
     const auto last = option.starts_with("--") ? std::string(option) : std::string{'-', option.back()};
-    return std::ranges::find(switches, last) == switches.end() && option.find_first_of("=: ") == std::string::npos;
+    return !std::ranges::contains(switches, last) && option.find_first_of("=: ") == std::string::npos;
 }
 
 /// Keeps the arguments for which `keep(option)` holds, each with its value. A spec has an empty option.
@@ -113,7 +113,7 @@ bool has_catch2_option(const std::vector<std::string>& argv, std::string_view op
 
 std::vector<std::string> without_catch2_options(const std::vector<std::string>& argv,
                                                 std::initializer_list<std::string_view> options) {
-    return filter_arguments(argv, [&](std::string_view option) { return std::ranges::count(options, option) == 0; });
+    return filter_arguments(argv, [&](std::string_view option) { return !std::ranges::contains(options, option); });
 }
 
 std::vector<std::string> without_catch2_selection(const std::vector<std::string>& argv) {

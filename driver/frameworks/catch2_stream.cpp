@@ -45,7 +45,7 @@ public:
         } else if (name == "failed") {
             has_failed_benchmark = true;
             add(node, {.message = fmt::format("a benchmark failed: {}", node.attribute("message").value())});
-        } else if (name == "mean" && contains(node.attribute("value").value(), ",")) {
+        } else if (name == "mean" && std::string_view(node.attribute("value").value()).contains(',')) {
             report_.notes.emplace_back("a benchmark's time was dropped: the program's locale made it ambiguous");
         } else if (name == "mean") {
             const auto seconds = [&](const char* attribute) { return 1e-9 * node.attribute(attribute).as_double(); };
@@ -68,7 +68,7 @@ private:
 
     void read_expression(const pugi::xml_node& node) {
         const std::string_view macro = node.attribute("type").value();
-        if (node.attribute("success").as_bool() || contains(macro, "NOFAIL") || contains(macro, "CHECKED_")) {
+        if (node.attribute("success").as_bool() || macro.contains("NOFAIL") || macro.contains("CHECKED_")) {
             context_.clear();
             return;
         }
@@ -144,7 +144,7 @@ public:
         body.traverse(reader);
         const std::string name = body.attribute("name").value();
         const auto tags = lower_case(body.attribute("tags").value());
-        const bool may_fail = contains(tags, "[!mayfail]") || contains(tags, "[!shouldfail]");
+        const bool may_fail = tags.contains("[!mayfail]") || tags.contains("[!shouldfail]");
         report.failures.omitted += case_.omitted;
         if (!case_.ended) return report;
 

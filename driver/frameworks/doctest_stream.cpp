@@ -60,7 +60,7 @@ public:
         if (!case_.is_open) return;
 
         if (tag.starts_with("<OverallResultsAsserts ")) {
-            case_.passed = contains(tag, "test_case_success=\"true\"");
+            case_.passed = tag.contains("test_case_success=\"true\"");
         } else if (tag.starts_with("</TestCase>")) {
             case_.is_open = false;
             case_.ended = !dying_;

@@ -77,7 +77,7 @@ public:
     }
 
     std::optional<std::vector<Case>> read_listing(const ListingOutput& output) override {
-        if (!output.exit.clean() || contains(output.log, "Could not compile benchmark re:")) return std::nullopt;
+        if (!output.exit.clean() || output.log.contains("Could not compile benchmark re:")) return std::nullopt;
         std::unordered_map<std::string_view, int> uses;
         for (const auto line : split(output.log, '\n')) {
             const bool is_warning =
@@ -90,7 +90,7 @@ public:
         std::vector<Case> cases;
         cases.reserve(names_.size());
         for (const auto& name : names_) {
-            cases.push_back({.name = name, .alone = !can_share || uses[name] > 1 || contains(name, "/repeats:")});
+            cases.push_back({.name = name, .alone = !can_share || uses[name] > 1 || name.contains("/repeats:")});
         }
         return cases;
     }
@@ -114,7 +114,7 @@ public:
         // Only the replay of a child that had every state is too long to name. It is stopped after its last case.
         if (cases.size() == names_.size() || quick_part(cases).size() < cases.size()) {
             order.resize(names_.size());
-            std::iota(order.begin(), order.end(), 0);
+            std::ranges::iota(order, 0);
         } else {
             launch.command.argv.push_back(filter_for(cases));
         }

@@ -15,7 +15,7 @@ namespace {
 
 /// A filter has no escapes. The letters that mean something in it can only be matched by a wildcard.
 std::string pattern_for(std::string name) {
-    std::ranges::replace_if(name, [](char letter) { return contains(":-*\n", {&letter, 1}); }, '?');
+    std::ranges::replace_if(name, [](char letter) { return std::string_view(":-*\n").contains(letter); }, '?');
     return name;
 }
 
@@ -118,7 +118,7 @@ public:
             cases.push_back(
                 {.name = listed.name,
                  .disabled = disabled ? "disabled" : "",
-                 .alone = !output.probed || (is_unspellable(listed.name) && contains(listed.name, "Death"))});
+                 .alone = !output.probed || (is_unspellable(listed.name) && listed.name.contains("Death"))});
             names_.push_back(listed.name);
             enabled_count_ += disabled ? 0 : 1;
         }

@@ -17,7 +17,7 @@ Failure read_part(const pugi::xml_node& part) {
     return parse_gtest_failure(line ? place.substr(0, colon) : "", line.value_or(0), text.substr(place.size()));
 }
 
-bool is_disabled(std::string_view name) { return name.starts_with("DISABLED_") || contains(name, "/DISABLED_"); }
+bool is_disabled(std::string_view name) { return name.starts_with("DISABLED_") || name.contains("/DISABLED_"); }
 
 GtestReport::Entry read_entry(std::string_view suite, const pugi::xml_node& node) {
     const std::string_view name = node.attribute("name").value();

@@ -34,7 +34,7 @@ public:
         const auto event = between(line, "event=", "&").value_or("");
         // Names are not escaped, but they come last.
         const auto name = [&] { return line.substr(line.find("&name=") + 6); };
-        const bool passed = contains(line, "&passed=1");
+        const bool passed = line.contains("&passed=1");
         if (event == "TestPartResult") {
             on_part(line, skipping);
         } else if (event == "TestStart") {

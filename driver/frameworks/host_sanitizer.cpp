@@ -11,12 +11,12 @@ constexpr std::string_view summary_sign = "SUMMARY: ";
 /// Interpreters and compilers under test word their own errors as UBSan does.
 bool is_compiled_source(std::string_view file) {
     const auto name = file.substr(file.rfind('/') + 1);
-    const auto extension = contains(name, ".") ? lower_case(name.substr(name.rfind('.'))) : "";
+    const auto extension = name.contains(".") ? lower_case(name.substr(name.rfind('.'))) : "";
     return extension.empty()
-               ? contains(file, "include/")
-               : contains(
-                     " .c .cc .cpp .cxx .c++ .cppm .ixx .cu .cuh .h .hh .hpp .hxx .h++ .inl .inc .ipp .tcc .tpp .def ",
-                     " " + extension + " ");
+               ? file.contains("include/")
+               : std::string_view(
+                     " .c .cc .cpp .cxx .c++ .cppm .ixx .cu .cuh .h .hh .hpp .hxx .h++ .inl .inc .ipp .tcc .tpp .def ")
+                     .contains(" " + extension + " ");
 }
 
 /// file:line:column: runtime error: signed integer overflow
@@ -28,7 +28,7 @@ bool reports_undefined_behaviour(std::string_view line) {
 /// SUMMARY: AddressSanitizer: heap-use-after-free file:line in function
 bool is_sanitizer_summary(std::string_view line) {
     const auto tool = between(line, summary_sign, "Sanitizer: ").value_or("");
-    return line.starts_with(summary_sign) && contains(line, "Sanitizer: ") &&
+    return line.starts_with(summary_sign) && line.contains("Sanitizer: ") &&
            (tool == "Address" || tool == "Leak" || tool == "Memory" || tool == "Thread");
 }
 

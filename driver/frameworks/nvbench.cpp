@@ -51,7 +51,7 @@ bool is_nvbench(const Executable& executable) {
 std::unique_ptr<Adapter> make_nvbench_adapter(AdapterInput input) {
     for (const std::string_view arg : input.suite.args) {
         const auto is_one_of = [&](std::initializer_list<std::string_view> options) {
-            return std::ranges::count(options, arg) > 0;
+            return std::ranges::contains(options, arg);
         };
         if (is_one_of({"--lgc", "--lock-gpu-clocks", "--pm", "--persistence-mode"})) {
             throw UsageError(fmt::format("{} would change the card's settings, so it is not passed to nvbench", arg));

@@ -12,6 +12,8 @@
 #include "frameworks/tap.hpp"
 #include "model/error.hpp"
 
+#include <ranges>
+
 namespace testd {
 namespace {
 
@@ -41,10 +43,7 @@ constexpr std::array frameworks{
 } // namespace
 
 std::vector<std::string> framework_names() {
-    std::vector<std::string> all;
-    all.reserve(frameworks.size());
-    for (const auto& framework : frameworks) all.emplace_back(framework.name);
-    return all;
+    return frameworks | std::views::transform(&Framework::name) | std::ranges::to<std::vector<std::string>>();
 }
 
 std::string_view recognise(const Executable& executable) {

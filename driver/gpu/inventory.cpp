@@ -46,7 +46,7 @@ Inventory find_gpus(const std::optional<std::string>& visible) {
     // at the first one that names no card.
     for (const auto word : split(*visible, ',')) {
         const auto gpu = named_gpu(boards, trim(word));
-        if (!gpu || std::ranges::count(inventory.gpus, gpu->uuid, &Gpu::uuid) > 0) break;
+        if (!gpu || std::ranges::contains(inventory.gpus, gpu->uuid, &Gpu::uuid)) break;
         add(*gpu, trim(word));
     }
     return inventory;

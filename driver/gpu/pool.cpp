@@ -1,5 +1,6 @@
 #include "gpu/pool.hpp"
 
+#include <condition_variable>
 #include <map>
 #include <mutex>
 
@@ -59,13 +60,8 @@ Tenant::Tenant(int priority) : priority_(priority) {
 }
 
 Tenant::~Tenant() {
-    {
-        const std::scoped_lock lock(pool().mutex);
-        std::erase(pool().tenants, this);
-        closing_ = true;
-    }
-    closed_.notify_all();
-    if (sampler_.joinable()) sampler_.join();
+    const std::scoped_lock lock(pool().mutex);
+    std::erase(pool().tenants, this);
 }
 
 void Tenant::use(Inventory inventory, std::size_t lanes) {
@@ -82,13 +78,14 @@ void Tenant::use(Inventory inventory, std::size_t lanes) {
         grant->leases_.emplace_back(gpus.front().uuid, Sharing::shared).try_acquire();
         seat(*grant);
     }
-    sampler_ = std::thread([this] { sample(); });
+    sampler_ = std::jthread([this](const std::stop_token& stop) { sample(stop); });
 }
 
 /// NVML can block while a context is made, so this has a thread of its own.
-void Tenant::sample() {
+void Tenant::sample(const std::stop_token& stop) {
+    std::condition_variable_any woken;
     std::unique_lock lock(pool().mutex);
-    while (!closed_.wait_for(lock, sampling_interval, [this] { return closing_; })) {
+    while (!woken.wait_for(lock, stop, sampling_interval, [&] { return stop.stop_requested(); })) {
         lock.unlock();
         for (std::size_t card = 0; card < cards_.size(); ++card) observe(card);
         lock.lock();
@@ -203,11 +200,8 @@ void Tenant::seat(Grant& grant) {
 }
 
 std::vector<std::size_t> Tenant::good_cards() const {
-    std::vector<std::size_t> good;
-    for (std::size_t card = 0; card < cards_.size(); ++card) {
-        if (!retired_.contains(card)) good.push_back(card);
-    }
-    return good;
+    const auto is_good = [this](std::size_t card) { return !is_retired(card); };
+    return std::views::iota(0UZ, cards_.size()) | std::views::filter(is_good) | std::ranges::to<std::vector>();
 }
 
 std::size_t Tenant::idle_cards() const {

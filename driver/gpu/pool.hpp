@@ -5,7 +5,6 @@
 #include "gpu/inventory.hpp"
 #include "gpu/lease.hpp"
 
-#include <condition_variable>
 #include <list>
 #include <set>
 #include <thread>
@@ -80,7 +79,7 @@ private:
     bool place(Grant& grant, Clock::time_point now);
     bool lease_exclusively(Grant& grant);
     void seat(Grant& grant);
-    void sample();
+    void sample(const std::stop_token& stop);
 
     int priority_;
     std::size_t lanes_ = 1;
@@ -93,9 +92,7 @@ private:
     std::vector<std::size_t> wanted_cards_; ///< The cards of `wanted_leases_`, which keep a place in line.
     std::vector<Lease> wanted_leases_;
 
-    bool closing_ = false;
-    std::condition_variable closed_;
-    std::thread sampler_;
+    std::jthread sampler_; ///< Last, so that it stops first.
 };
 
 } // namespace testd

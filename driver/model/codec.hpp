@@ -17,9 +17,9 @@ namespace testd {
 
 using Json = nlohmann::ordered_json;
 
-/// True for the types that carry options. Inside a result they too are read loosely.
+/// True for the types that carry options: any member may be left out, and a submission may have no others.
 template <class Value>
-inline constexpr bool refuses_other_keys = false;
+inline constexpr bool carries_options = false;
 
 template <class Item>
 void fields(auto& io, Page<Item>& page) {
@@ -126,7 +126,6 @@ public:
             if (!json.is_object()) throw UsageError("expected an object");
             Reader reader(json, is_strict);
             fields(reader, value);
-            // A misspelt option must not be ignored. Results may gain fields, so they are read loosely.
             if (is_strict) reader.refuse_other_keys();
         }
     }
@@ -166,7 +165,7 @@ private:
 
     void refuse_other_keys() const {
         for (const auto& [key, value] : object_.items()) {
-            if (std::ranges::find(known_, key) == known_.end()) throw UsageError("unknown field \"" + key + "\"");
+            if (!std::ranges::contains(known_, key)) throw UsageError("unknown field \"" + key + "\"");
         }
     }
 
@@ -185,11 +184,11 @@ std::string encode(const Value& value) {
 }
 
 template <class Value>
-Value decode(std::string_view text) {
+Value decode(std::string_view text, OtherKeys other_keys) {
     try {
         Value value{};
         codec::limit_nesting(text);
-        codec::Reader::read(Json::parse(text), value, refuses_other_keys<Value>);
+        codec::Reader::read(Json::parse(text), value, other_keys == OtherKeys::refused);
         return value;
     } catch (const std::exception& error) {
         throw UsageError(fmt::format("malformed JSON: {}", codec::Reader::cause(error)));
@@ -198,6 +197,6 @@ Value decode(std::string_view text) {
 
 #define TESTD_JSON(Type)                      \
     template std::string encode(const Type&); \
-    template Type decode(std::string_view)
+    template Type decode(std::string_view, OtherKeys)
 
 } // namespace testd

@@ -92,7 +92,7 @@ void fields(auto& io, CaseChange& change) {
 }
 
 void fields(auto& io, ShiftCounts& counts) {
-    for (std::size_t shift = 0; shift < counts.of.size(); ++shift) io(names(Shift{}).at(shift), counts.of.at(shift));
+    for (auto [name, count] : std::views::zip(names(Shift{}), counts.of)) io(name, count);
 }
 
 void fields(auto& io, RunChanges& changes) {

@@ -15,7 +15,7 @@ void add_raw_logs(std::vector<RawLog>& logs, std::optional<std::size_t> result, 
     const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
     for (std::size_t number = 0; number < owners.size(); ++number) {
         const auto& log = owners[number].log;
-        if (std::ranges::all_of(log, is_ascii) || !contains(encode(log), "\uFFFD")) continue;
+        if (std::ranges::all_of(log, is_ascii) || !encode(log).contains("\uFFFD")) continue;
         auto& bytes = logs.emplace_back(RawLog{result, number}).bytes;
         for (const char byte : log) {
             bytes += is_ascii(byte) && byte != '%' ? std::string(1, byte)

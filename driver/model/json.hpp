@@ -40,9 +40,12 @@ void append_json_string(std::string& json, std::string_view text);
 template <class Value>
 std::string encode(const Value& value);
 
+/// A misspelt option must be refused. What another release stored or sent may have keys that this one lacks.
+enum class OtherKeys : bool { ignored, refused };
+
 /// Throws UsageError with the cause.
 template <class Value>
-Value decode(std::string_view text);
+Value decode(std::string_view text, OtherKeys other_keys = OtherKeys::ignored);
 
 /// The run's fields, its `marked_failures` and its `cases`, one a line. `raw_logs` has the logs that are not UTF-8.
 void write_json(std::ostream& out, const RunReport& report);

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,19 +38,15 @@ constexpr bool is_failure(Status status) {
 /// How many cases have each status.
 class Counts {
 public:
-    std::size_t& operator[](Status status) { return counts_.at(static_cast<std::size_t>(status)); }
-    std::size_t operator[](Status status) const { return counts_.at(static_cast<std::size_t>(status)); }
+    std::size_t& operator[](Status status) { return counts_.at(std::to_underlying(status)); }
+    std::size_t operator[](Status status) const { return counts_.at(std::to_underlying(status)); }
 
     /// Calls `visit(status, count)` for every status.
     void each(auto visit) const {
-        for (std::size_t i = 0; i < counts_.size(); ++i) visit(static_cast<Status>(i), counts_.at(i));
+        for (const auto [status, count] : std::views::enumerate(counts_)) visit(static_cast<Status>(status), count);
     }
 
-    [[nodiscard]] std::size_t sum() const {
-        std::size_t total = 0;
-        for (const auto count : counts_) total += count;
-        return total;
-    }
+    [[nodiscard]] std::size_t sum() const { return std::ranges::fold_left(counts_, 0UZ, std::plus{}); }
 
 private:
     std::array<std::size_t, names(Status{}).size()> counts_{};

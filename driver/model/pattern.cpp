@@ -34,7 +34,7 @@ std::string to_posix(std::string_view source) {
             posix += source.substr(index, close + 1 - index);
             index = close;
         } else if (letter == '\\' && index + 1 < source.size()) {
-            if (contains(R"(^$.[()|*+?{\)", source.substr(++index, 1))) posix += '\\';
+            if (std::string_view(R"(^$.[()|*+?{\)").contains(source.substr(++index, 1))) posix += '\\';
             posix += source[index];
         } else if (letter == '^' || letter == '$') {
             // Inside a pattern, the library lets these two match at a line end.

@@ -7,13 +7,13 @@
 namespace testd {
 
 template <>
-inline constexpr bool refuses_other_keys<Shard> = true;
+inline constexpr bool carries_options<Shard> = true;
 template <>
-inline constexpr bool refuses_other_keys<EntryChoice> = true;
+inline constexpr bool carries_options<EntryChoice> = true;
 template <>
-inline constexpr bool refuses_other_keys<SlurmRequest> = true;
+inline constexpr bool carries_options<SlurmRequest> = true;
 template <>
-inline constexpr bool refuses_other_keys<RunRequest> = true;
+inline constexpr bool carries_options<RunRequest> = true;
 
 void fields(auto& io, Shard& shard) {
     io("index", shard.index);

@@ -15,7 +15,7 @@ struct Token {
     std::vector<Permission> scopes;
     std::optional<Timestamp> created_at; ///< Nothing for the daemon's own.
 
-    [[nodiscard]] bool allows(Permission wanted) const { return std::ranges::count(scopes, wanted) > 0; }
+    [[nodiscard]] bool allows(Permission wanted) const { return std::ranges::contains(scopes, wanted); }
 };
 
 struct Submission {

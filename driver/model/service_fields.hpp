@@ -7,7 +7,7 @@
 namespace testd {
 
 template <>
-inline constexpr bool refuses_other_keys<Submission> = true;
+inline constexpr bool carries_options<Submission> = true;
 
 void fields(auto& io, Token& token) {
     io("name", token.name);

@@ -32,8 +32,7 @@ std::string escape_unprintable(std::string_view bytes, std::string_view allowed_
     std::string text;
     text.reserve(bytes.size());
     while (!bytes.empty()) {
-        const auto length =
-            allowed_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
+        const auto length = allowed_controls.contains(bytes.front()) ? 1 : printable_length(bytes);
         if (length == 0) {
             text += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
         } else {
@@ -49,7 +48,7 @@ std::string escape_unprintable(std::string_view bytes, std::string_view allowed_
 std::string prefix_each(std::string_view text, std::string_view special, std::string_view prefix) {
     std::string escaped;
     for (const char letter : text) {
-        if (special.find(letter) != std::string_view::npos) escaped += prefix;
+        if (special.contains(letter)) escaped += prefix;
         escaped += letter;
     }
     return escaped;

@@ -28,8 +28,6 @@ std::string_view last_lines(std::string_view text, std::size_t count);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 /// What stands between the first `open` and the next `close`, or the end.
 std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close);
 

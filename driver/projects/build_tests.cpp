@@ -156,7 +156,7 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const RunReques
         const auto& program = test.command.front();
         // CTest has found its own programs, so this is one inside a wrapper, which would look with the test's PATH.
         const auto own_path = suite.environment.contains("PATH") ? suite.environment["PATH"] : std::nullopt;
-        const auto on_path = contains(program, "/")
+        const auto on_path = program.contains("/")
                                  ? std::nullopt
                                  : find_program(program, own_path.value_or(environment_variable("PATH")));
         suite.path = on_path.value_or((fs::path(suite.directory) / program).string());

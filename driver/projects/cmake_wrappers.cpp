@@ -64,7 +64,7 @@ bool asks_for_sanitizer(const Script& script, const BuildTest& test, const RunRe
 Words inside_env(BuildTest& test) {
     auto word = test.command.begin() + 3;
     Words modifications;
-    for (; word != test.command.end() && contains(*word, "=") && !word->starts_with('-'); ++word) {
+    for (; word != test.command.end() && word->contains("=") && !word->starts_with('-'); ++word) {
         modifications.push_back(std::string(*word).insert(word->find('=') + 1, "set:"));
     }
     if (word != test.command.end() && *word == "--") ++word;

@@ -50,7 +50,7 @@ std::string ctest_program(const std::string& folder, std::string_view cache) {
 void check_configuration(const std::string& folder, std::string_view cache, const std::string& wanted) {
     const auto generator = cmake_setting(cache, "CMAKE_GENERATOR");
     const auto known = cmake_setting(cache, "CMAKE_CONFIGURATION_TYPES");
-    if (!contains(generator, "Multi-Config") || contains(";" + lower_case(known) + ";", ";" + lower_case(wanted) + ";"))
+    if (!generator.contains("Multi-Config") || (";" + lower_case(known) + ";").contains(";" + lower_case(wanted) + ";"))
         return;
     throw UsageError(fmt::format("{} has several configurations: give -C with one of {}", folder,
                                  fmt::join(split(known, ';'), ", ")));
@@ -105,10 +105,10 @@ void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, con
     const bool tells = !test.is("CHOOSES_CARD");
 
     auto& needs = suite.needs;
-    for (std::size_t group = 0; group < test.resource_groups.size(); ++group) {
+    for (const auto& [group, resources] : std::views::enumerate(test.resource_groups)) {
         const auto prefix = fmt::format("CTEST_RESOURCE_GROUP_{}", group);
         std::vector<std::string> types;
-        for (const auto& wanted : test.resource_groups[group]) {
+        for (const auto& wanted : resources) {
             auto variable = fmt::format("{}_{}", prefix, wanted.type);
             std::ranges::transform(variable, variable.begin(),
                                    [](unsigned char letter) { return std::toupper(letter); });
@@ -128,7 +128,7 @@ void read_resource_groups(const BuildTest& test, std::vector<Resource> spec, con
                 if (!lack.empty()) suite.unrunnable = lack + wanted.type;
                 continue;
             }
-            if (std::ranges::count(types, wanted.type) == 0) types.push_back(wanted.type);
+            if (!std::ranges::contains(types, wanted.type)) types.push_back(wanted.type);
         }
         if (!tells || types.empty()) continue;
         suite.environment[prefix] = fmt::to_string(fmt::join(types, ","));
@@ -156,10 +156,9 @@ std::optional<std::string> take_case(BuildTest& test, std::string_view framework
         name = value;
         // GoogleTest's own report tells of a skip.
         std::erase(test.properties["SKIP_REGULAR_EXPRESSION"], R"(\[  SKIPPED \])");
-    } else if (framework == "doctest" && selector.starts_with("--test-case=") &&
-               contains(test.name, unescaped(value))) {
+    } else if (framework == "doctest" && selector.starts_with("--test-case=") && test.name.contains(unescaped(value))) {
         name = unescaped(value);
-    } else if (framework.starts_with("catch2") && contains(test.name, trim(unescaped(selector)))) {
+    } else if (framework.starts_with("catch2") && test.name.contains(trim(unescaped(selector)))) {
         name = unescaped(selector);
     }
     if (!name) return std::nullopt;

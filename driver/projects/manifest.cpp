@@ -50,8 +50,7 @@ void read_table(Node node, const Keys& keys) {
         const auto name = normal(key.str());
         const auto known = std::ranges::find(keys, name, &Keys::value_type::first);
         if (known == keys.end()) {
-            std::vector<std::string_view> all;
-            for (const auto& each : keys) all.push_back(each.first);
+            const auto all = keys | std::views::keys;
             throw Complaint(key.source(),
                             fmt::format("unknown key \"{}\": use one of {}", key.str(), fmt::join(all, ", ")));
         }
@@ -72,7 +71,7 @@ void read_tables(Node node, const std::function<void(Node)>& read) {
 
 std::string text(Node node) {
     auto value = node.value_exact<std::string>();
-    if (!value || contains(*value, {"\0", 1})) refuse(node, "text in quotes");
+    if (!value || value->contains('\0')) refuse(node, "text in quotes");
     return std::move(*value);
 }
 
@@ -124,10 +123,7 @@ int fault_code(Node node) {
         if (normal(names.error) == normal(text(node))) return static_cast<int>(names.kind);
         kinds.emplace_back(names.description, names.kind);
     }
-    std::vector<std::string> words;
-    words.reserve(kinds.size());
-    for (const auto& kind : kinds) words.push_back(kind.first);
-    return static_cast<int>(kinds[choice(node, words)].second);
+    return std::to_underlying(kinds[choice(node, kinds | std::views::keys | std::ranges::to<std::vector>())].second);
 }
 
 void read_death(Node node, Expectation& expectation) {

@@ -43,7 +43,7 @@ void check_request(const RunRequest& request) {
     require(request.shard.index >= 1 && request.shard.index <= request.shard.count,
             "a shard is I/N, with I from 1 to N");
     for (const auto& words : {request.targets, request.args, {request.directory}}) {
-        for (const auto& word : words) require(word.find('\0') == std::string::npos, "a path or argument holds a NUL");
+        for (const auto& word : words) require(!word.contains('\0'), "a path or argument holds a NUL");
     }
     std::error_code ignored;
     require(fs::path(request.directory).is_absolute() && fs::is_directory(request.directory, ignored),
@@ -52,10 +52,10 @@ void check_request(const RunRequest& request) {
                 fs::is_regular_file(fs::path(request.directory) / request.suppressions, ignored),
             fmt::format("there is no file of suppressions at {}", request.suppressions));
     for (const auto& assignment : request.environment) {
-        require(contains(assignment, "=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
+        require(assignment.contains("=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
     }
     const auto frameworks = framework_names();
-    require(request.framework.empty() || std::ranges::count(frameworks, request.framework) > 0,
+    require(request.framework.empty() || std::ranges::contains(frameworks, request.framework),
             fmt::format("unknown framework {}: use one of {}", request.framework, fmt::join(frameworks, ", ")));
 }
 
@@ -91,7 +91,7 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
 
 Target find_target(const std::string& word, const RunRequest& request, bool takes_manifest) {
     // pytest takes FILE::NAME.
-    const auto node_start = contains(word, ".py::") ? word.find(".py::") + 3 : word.size();
+    const auto node_start = word.contains(".py::") ? word.find(".py::") + 3 : word.size();
     const auto path = fs::path(request.directory) / word.substr(0, node_start);
     std::error_code error;
     const auto status = fs::status(path, error);

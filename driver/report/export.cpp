@@ -19,8 +19,8 @@ std::string csv_text(std::string_view text) {
     std::string cell = "\"";
     bool may_start = true;
     for (const char letter : printable(text)) {
-        if (may_start && contains("=+-@", {&letter, 1})) cell += '\'';
-        may_start = contains(";\t\n", {&letter, 1}) || (may_start && (letter == ' ' || letter == '"'));
+        if (may_start && std::string_view("=+-@").contains(letter)) cell += '\'';
+        may_start = std::string_view(";\t\n").contains(letter) || (may_start && (letter == ' ' || letter == '"'));
         cell.append(letter == '"' ? 2 : 1, letter);
     }
     return cell + '"';

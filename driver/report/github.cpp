@@ -21,8 +21,7 @@ std::string escape(std::string_view text, std::string_view special) {
     constexpr std::size_t most_bytes = 4000;
     std::string escaped;
     for (const char letter : printable(trim(text.substr(0, most_bytes)))) {
-        escaped +=
-            contains(special, {&letter, 1}) ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
+        escaped += special.contains(letter) ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
     }
     return escaped;
 }

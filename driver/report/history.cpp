@@ -24,7 +24,7 @@ std::string strip_of(const std::vector<Status>& newest_first) {
     constexpr std::string_view letters = ".sFFFF~-";
     static_assert(letters.size() == names(Status{}).size());
     std::string strip;
-    for (const auto status : newest_first) strip += letters[static_cast<std::size_t>(status)];
+    for (const auto status : newest_first) strip += letters[std::to_underlying(status)];
     return {strip.rbegin(), strip.rend()};
 }
 
@@ -104,9 +104,8 @@ std::string render_health(const ProjectHealth& health) {
 
 std::string render_changes(const RunChanges& changes) {
     std::vector<std::string> counts;
-    for (std::size_t shift = 0; shift < changes.counts.of.size(); ++shift) {
-        if (const auto count = changes.counts.of.at(shift))
-            counts.push_back(fmt::format("{} {}", count, names(Shift{}).at(shift)));
+    for (const auto [name, count] : std::views::zip(names(Shift{}), changes.counts.of)) {
+        if (count > 0) counts.push_back(fmt::format("{} {}", count, name));
     }
     const auto head = fmt::format("From run {} to run {}: ", changes.base, changes.run);
     if (counts.empty()) return head + "no case changed\n";

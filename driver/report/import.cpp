@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_json(std::string_view bytes) {
-    if (is_utf16(bytes)) return !contains(bytes.substr(0, 16), "<");
+    if (is_utf16(bytes)) return !bytes.substr(0, 16).contains("<");
     const auto text = trim(without_byte_order_mark(bytes));
     return text.starts_with('{') || text.starts_with('[');
 }
@@ -51,7 +51,7 @@ public:
         const auto wrong = [&](const CaseResult& result) { return run.request.fails_on(result.status); };
         if (!run.problems.empty() || std::ranges::any_of(report_.cases, wrong)) {
             run.status = RunStatus::failed;
-        } else if (std::ranges::count(report_.cases, Status::passed, &CaseResult::status) > 0) {
+        } else if (std::ranges::contains(report_.cases, Status::passed, &CaseResult::status)) {
             run.status = RunStatus::passed;
         } else {
             run.status = RunStatus::error;
@@ -90,7 +90,7 @@ void file_as(const RunRequest& filing, Run& run) {
     if (!filing.branch.empty()) run.provenance.branch = filing.branch;
     if (!filing.commit.empty()) run.provenance.commit = filing.commit;
     for (const auto& tag : filing.tags) {
-        if (std::ranges::count(run.request.tags, tag) == 0) run.request.tags.push_back(tag);
+        if (!std::ranges::contains(run.request.tags, tag)) run.request.tags.push_back(tag);
     }
 }
 
@@ -123,7 +123,7 @@ std::vector<RunReport> read_imports(std::span<const ImportFile> files, const Run
         try {
             if (trim(file.bytes).empty()) throw UsageError("it is empty");
             auto exported =
-                is_json(file.bytes) && contains(file.bytes, "\"cases\"") ? read_json(file.bytes) : std::nullopt;
+                is_json(file.bytes) && file.bytes.contains("\"cases\"") ? read_json(file.bytes) : std::nullopt;
             if (!exported) {
                 others.add(file);
                 continue;

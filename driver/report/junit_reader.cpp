@@ -58,7 +58,7 @@ Duration duration_of(Node node) {
     const auto given = trim(attribute(node, "time"));
     std::string text(given);
     // Maven groups thousands.
-    if (text.rfind(',') < text.find('.') && contains(text, ".")) std::erase(text, ',');
+    if (text.rfind(',') < text.find('.') && text.contains(".")) std::erase(text, ',');
     double seconds = 0;
     const auto [stop, error] = std::from_chars(text.data(), std::to_address(text.end()), seconds);
     constexpr double longest = 1e8;
@@ -146,8 +146,7 @@ void read_other_verdict(Node node, Dialect dialect, Attempt& attempt) {
 Attempt read_attempt(Node node, Dialect dialect) {
     Attempt attempt{.status = Status::passed, .duration = duration_of(node)};
     // Catch2 writes both a skip and a failure for a case that may fail.
-    const bool excused =
-        dialect == Dialect::catch2 && contains(attribute(node.child("skipped"), "message"), "!mayfail");
+    const bool excused = dialect == Dialect::catch2 && attribute(node.child("skipped"), "message").contains("!mayfail");
     for (const auto child : node.children()) {
         if (is_named(child, "system-out") || is_named(child, "system-err")) attempt.log += text_of(child);
         if (excused || (!is_named(child, "failure") && !is_named(child, "error"))) continue;
@@ -233,14 +232,14 @@ RunReport read_junit(std::string_view bytes, const std::string& file_stem) {
     pugi::xml_document document;
     const auto parsed = document.load_buffer(bytes.data(), bytes.size());
     // A byte-order mark may precede the first tag.
-    if (!parsed && !contains(trim(bytes).substr(0, 8), "<")) throw UsageError("it is neither XML nor JSON");
+    if (!parsed && !trim(bytes).substr(0, 8).contains("<")) throw UsageError("it is neither XML nor JSON");
     if (!parsed) {
         const auto line = 1 + std::ranges::count(bytes.substr(0, static_cast<std::size_t>(parsed.offset)), '\n');
         throw UsageError(fmt::format("its XML is malformed or cut short at line {}: {}", line, parsed.description()));
     }
     const auto encoding = lower_case(
         between(between(bytes.substr(0, 200), "<?xml", "?>").value_or(""), "encoding=", " ").value_or("utf-8"));
-    if (parsed.encoding == pugi::encoding_utf8 && !contains(encoding, "utf") &&
+    if (parsed.encoding == pugi::encoding_utf8 && !encoding.contains("utf") &&
         std::ranges::any_of(bytes, [](unsigned char byte) { return byte >= 0x80; })) {
         throw UsageError(fmt::format("its encoding is {}: save it as UTF-8", encoding));
     }

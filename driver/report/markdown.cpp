@@ -20,7 +20,7 @@ std::string cell(std::string_view text) { return escape_markdown(headline_of(tex
 std::string code_block(std::string_view text) {
     const auto safe = printable(trim(text.substr(0, most_block_bytes)));
     std::string fence = "```";
-    while (contains(safe, fence)) fence += fence;
+    while (safe.contains(fence)) fence += fence;
     return fmt::format("{0}text\n{1}\n{0}\n", fence, safe);
 }
 
@@ -90,7 +90,7 @@ std::string escape_markdown(std::string_view text) {
         const bool inert =
             (letter == '_' && in_word(at - 1) && in_word(at + 1)) || (letter == ':' && line[at + 1] == ' ');
         // An entity is never markup. Nor, with an invisible space after it, is a mention or a reference.
-        escaped += !inert && contains("\\`*_[]<>|&~$!:@#", {&letter, 1})
+        escaped += !inert && std::string_view("\\`*_[]<>|&~$!:@#").contains(letter)
                        ? fmt::format("&#{};", static_cast<int>(letter))
                        : std::string(1, letter);
         if (letter == '@' || letter == '#') escaped += "&#8203;";

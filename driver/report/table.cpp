@@ -24,8 +24,8 @@ std::string render_table(Table table) {
     std::string text;
     for (const auto& row : table) {
         std::string line;
-        for (std::size_t column = 0; column < widths.size(); ++column) {
-            if (widths[column] > 0) line += fmt::format("{:{}}  ", row[column], widths[column]);
+        for (const auto& [cell, width] : std::views::zip(row, widths)) {
+            if (width > 0) line += fmt::format("{:{}}  ", cell, width);
         }
         text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
     }

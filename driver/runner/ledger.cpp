@@ -325,7 +325,7 @@ void Ledger::conclude(std::size_t case_index, Status status, std::size_t attempt
         result.message = result.attempts[attempt].message;
     }
     result.status = verdict;
-    if (!note.empty() && std::ranges::count(result.notes, note) == 0) result.notes.push_back(note);
+    if (!note.empty() && !std::ranges::contains(result.notes, note)) result.notes.push_back(note);
 
     const bool stops_run = request_->fail_fast && is_failure(verdict);
     if (++trial.rounds < request_->repeat && status != Status::not_run && !stops_run) {

@@ -26,7 +26,7 @@ Environment child_environment(const Suite& suite, const RunRequest& request) {
     }
     // With GPU core dumps on, a faulting kernel can return success.
     std::erase_if(environment, [](const auto& variable) {
-        return variable.first.starts_with("CUDA_") && contains(variable.first, "COREDUMP");
+        return variable.first.starts_with("CUDA_") && variable.first.contains("COREDUMP");
     });
     if (environment.contains("PWD")) environment["PWD"] = suite.directory;
     return environment;
@@ -48,7 +48,7 @@ void apply_entries(ListedSuite& listed) {
     }
     // The discovery scripts of doctest and Catch2 v2 make a test of each piece of a name with semicolons.
     for (auto& each : listed.cases) {
-        if (!each.left_out || !contains(each.name, ";")) continue;
+        if (!each.left_out || !each.name.contains(";")) continue;
         std::vector<std::string> pieces;
         for (const auto piece : split(each.name, ';')) {
             if (!piece.empty()) pieces.push_back(listed.adapter->entry_key(piece));

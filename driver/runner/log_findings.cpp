@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view check_ending = ") failed";
 
-bool is_check(std::string_view line) { return line.ends_with(check_ending) && contains(line, "("); }
+bool is_check(std::string_view line) { return line.ends_with(check_ending) && line.contains("("); }
 
 } // namespace
 

@@ -27,7 +27,7 @@ bool mentions_lack_of_memory(std::string_view text) {
     constexpr std::array signs{
         "out of memory", "OutOfMemory",  "out_of_memory",      "OUT_OF_MEMORY",      "cudaErrorMemoryAllocation",
         "bad_alloc",     "ALLOC_FAILED", "RESOURCE_EXHAUSTED", "busy or unavailable"};
-    return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
+    return std::ranges::any_of(signs, [&](std::string_view sign) { return text.contains(sign); });
 }
 
 } // namespace

@@ -49,7 +49,7 @@ bool tree_has_loaded_cuda(std::string root) {
     for (std::vector pending{std::move(root)}; !pending.empty();) {
         const auto process = std::move(pending.back());
         pending.pop_back();
-        if (contains(read_file(fmt::format("/proc/{}/maps", process)), "/libcuda.so")) return true;
+        if (read_file(fmt::format("/proc/{}/maps", process)).contains("/libcuda.so")) return true;
         const auto children = read_file(fmt::format("/proc/{0}/task/{0}/children", process));
         for (const auto child : split(children, ' ')) pending.emplace_back(child);
     }

@@ -10,7 +10,7 @@ namespace {
 std::string pattern_for(std::string_view name) {
     std::string pattern = "^";
     for (const char letter : name) {
-        if (contains(R"(^$.[]()|*+?\)", {&letter, 1})) pattern += '\\';
+        if (std::string_view(R"(^$.[]()|*+?\)").contains(letter)) pattern += '\\';
         pattern += letter;
     }
     return pattern + "$";

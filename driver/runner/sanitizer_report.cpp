@@ -43,15 +43,15 @@ Place read_place(std::string_view text) {
 gputest::fault fault_kind(std::string_view text) {
     using gputest::fault;
     const auto title = first_line(text);
-    if (title.starts_with("Invalid __") || contains(title, "Out-of-range") || contains(title, "illegal address")) {
-        return contains(text, "misaligned") ? fault::misaligned_address : fault::illegal_address;
+    if (title.starts_with("Invalid __") || title.contains("Out-of-range") || title.contains("illegal address")) {
+        return text.contains("misaligned") ? fault::misaligned_address : fault::illegal_address;
     }
-    if (contains(title, "Misaligned") || contains(title, "misaligned")) return fault::misaligned_address;
-    if (contains(title, "assert")) return fault::assertion;
-    if (contains(title, "trap")) return fault::trap;
-    if (contains(title, "llegal instruction")) return fault::illegal_instruction;
-    if (contains(title, "tack overflow")) return fault::hardware_stack;
-    if (contains(title, "Invalid PC")) return fault::invalid_pc;
+    if (title.contains("Misaligned") || title.contains("misaligned")) return fault::misaligned_address;
+    if (title.contains("assert")) return fault::assertion;
+    if (title.contains("trap")) return fault::trap;
+    if (title.contains("llegal instruction")) return fault::illegal_instruction;
+    if (title.contains("tack overflow")) return fault::hardware_stack;
+    if (title.contains("Invalid PC")) return fault::invalid_pc;
     return fault::none;
 }
 
@@ -62,11 +62,11 @@ SanitizerFinding read_finding(const std::vector<std::string_view>& lines) {
     for (const auto line : lines) {
         const bool is_frame = line.starts_with("at ") || line.starts_with("Device Frame:");
         auto where = between(line, line.starts_with("at ") ? "at " : " at ", "\n");
-        if (contains(line, " Frame:")) where = between(line, " Frame:", "\n");
+        if (line.contains(" Frame:")) where = between(line, " Frame:", "\n");
         const auto place = read_place(trim(where.value_or("")));
         if (failure.file.empty()) std::tie(failure.file, failure.line) = std::pair(std::string(place.file), place.line);
         // The outermost frame is the kernel.
-        if (is_frame && !contains(line, "__assertfail") && !contains(line, "NVIDIA Internal")) kernel = place.function;
+        if (is_frame && !line.contains("__assertfail") && !line.contains("NVIDIA Internal")) kernel = place.function;
         if (!line.starts_with("Host Frame") && !line.starts_with("Saved host backtrace")) said.push_back(line);
     }
     failure.message = fmt::to_string(fmt::join(said, "\n"));
@@ -89,7 +89,7 @@ SanitizerFinding read_finding(const std::vector<std::string_view>& lines) {
 
 /// The tool's complaints about itself look much like findings.
 bool is_breakdown(std::string_view title) {
-    const bool is_hazard = contains(title, "Race reported") || contains(title, "hazard");
+    const bool is_hazard = title.contains("Race reported") || title.contains("hazard");
     return !is_hazard && (title.starts_with("Error: ") || title.starts_with("Fatal") || title.starts_with("Internal"));
 }
 
@@ -119,13 +119,13 @@ SanitizerReport read_sanitizer_report(std::string_view text) {
         if (line.starts_with("ERROR SUMMARY: ") || line.starts_with("RACECHECK SUMMARY: ")) {
             is_whole = true;
             counted += parse_number<std::size_t>(between(line, "SUMMARY: ", " ").value_or("")).value_or(0);
-        } else if (contains(line, "before first instrumented API call")) {
+        } else if (line.contains("before first instrumented API call")) {
             is_whole = true;
-        } else if (contains(line, "process didn't terminate successfully")) {
+        } else if (line.contains("process didn't terminate successfully")) {
             report.program_crashed = true;
-        } else if (contains(line, "Target application returned an error")) {
+        } else if (line.contains("Target application returned an error")) {
             report.program_failed = true;
-        } else if (!line.empty() && line != "COMPUTE-SANITIZER" && !contains(line, " SUMMARY: ")) {
+        } else if (!line.empty() && line != "COMPUTE-SANITIZER" && !line.contains(" SUMMARY: ")) {
             block.push_back(line);
         }
     }

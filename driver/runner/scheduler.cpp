@@ -17,7 +17,7 @@ Scheduler::Scheduler(const std::vector<SuitePlan>& plans, const RunRequest& requ
     }
     // With several lanes the longest suites go first, so that none is left running by itself at the end.
     std::vector<std::size_t> order(plans.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     // A serial suite and a change of priority are a project's way to say what comes before what.
     std::vector<std::pair<std::size_t, Duration>> ranks;
     for (std::size_t suite = 0, stretch = 0; suite < plans.size(); ++suite) {
@@ -192,7 +192,7 @@ void Scheduler::dispatch(Clock::time_point now) {
             start(std::move(batch), now);
         }
     }
-    if (done() && !halted_ && std::ranges::count(settled_, false) > 0) halt("it waits for a suite that waits for it");
+    if (done() && !halted_ && std::ranges::contains(settled_, false)) halt("it waits for a suite that waits for it");
 }
 
 /// A batch that is locked out lets those behind it pass. One that needs room does not, or it might never get any.

@@ -49,7 +49,7 @@ bool Address::is_loopback() const {
 }
 
 std::string Address::url() const {
-    return fmt::format("http{}://{}:{}", tls ? "s" : "", contains(host, ":") ? "[" + host + "]" : host,
+    return fmt::format("http{}://{}:{}", tls ? "s" : "", host.contains(":") ? "[" + host + "]" : host,
                        port.value_or(default_port));
 }
 

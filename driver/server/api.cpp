@@ -66,7 +66,7 @@ HttpResponse call_route(Daemon& daemon, const HttpRequest& request, Match found)
     }
     for (const auto& [name, value] : request.query) {
         // A misspelt filter must not be ignored.
-        if (!value.empty() && std::ranges::count(route.parameters, name, &Parameter::name) == 0) {
+        if (!value.empty() && !std::ranges::contains(route.parameters, name, &Parameter::name)) {
             throw UsageError(fmt::format("{} {} has no parameter {}", route.method, route.path, name));
         }
         call.parameters.emplace(name, value);
@@ -74,7 +74,7 @@ HttpResponse call_route(Daemon& daemon, const HttpRequest& request, Match found)
     for (const auto& parameter : route.parameters) {
         if (parameter.in_header) call.parameters.emplace(parameter.name, request.header(std::string(parameter.name)));
     }
-    if (!route.is_cached || contains(request.header("Cache-Control"), "no-cache")) return route.handler(call);
+    if (!route.is_cached || request.header("Cache-Control").contains("no-cache")) return route.handler(call);
     return daemon.answers.get(request.target, [&] { return route.handler(call); });
 }
 

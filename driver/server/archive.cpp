@@ -164,8 +164,8 @@ std::string relocated(std::string_view text, std::string_view origin, std::strin
     for (std::size_t found = 0; (found = text.find(origin)) != std::string_view::npos;) {
         const auto rest = text.substr(found + origin.size());
         result.append(text.substr(0, found));
-        const bool whole = (result.empty() || contains("/\"' \t\n(;:=[,", {&result.back(), 1})) &&
-                           (rest.empty() || contains("/\"' \r\n);:]", rest.substr(0, 1)));
+        const bool whole = (result.empty() || std::string_view("/\"' \t\n(;:=[,").contains({&result.back(), 1})) &&
+                           (rest.empty() || std::string_view("/\"' \r\n);:]").contains(rest.substr(0, 1)));
         result.append(whole ? folder : origin);
         text = rest;
     }

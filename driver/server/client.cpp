@@ -38,7 +38,7 @@ public:
 
     void feed(std::string_view bytes) {
         unread_ += bytes;
-        if (!contains(bytes, "\n")) return;
+        if (!bytes.contains("\n")) return;
         std::string_view rest = unread_;
         for (std::size_t end = 0; (end = rest.find("\n\n")) != std::string_view::npos; rest.remove_prefix(end + 2)) {
             on_event(rest.substr(0, end));

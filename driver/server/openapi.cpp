@@ -74,7 +74,7 @@ Json describe(const Route& route) {
         operation["security"].push_back(Json{{"token", scopes}});
     }
     for (const auto& parameter : in_paths) {
-        if (contains(route.path, fmt::format("{{{}}}", parameter.name)))
+        if (route.path.contains(fmt::format("{{{}}}", parameter.name)))
             operation["parameters"].push_back(describe(parameter, "path"));
     }
     for (const auto& parameter : route.parameters) {

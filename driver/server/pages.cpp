@@ -15,14 +15,14 @@ bool is_page(std::string_view path) {
     constexpr auto views =
         std::to_array<std::string_view>({"runs", "queue", "benchmarks", "compare", "health", "history"});
     return path == "/" ||
-           (path.starts_with('/') && std::ranges::count(views, path.substr(1, path.find('/', 1) - 1)) > 0);
+           (path.starts_with('/') && std::ranges::contains(views, path.substr(1, path.find('/', 1) - 1)));
 }
 
 std::optional<HttpResponse> asset_response(const HttpRequest& request, std::string_view path) {
     const auto assets = dashboard_assets();
     const auto asset = std::ranges::find(assets, path, &Asset::path);
     if (asset == assets.end()) return std::nullopt;
-    const bool gzipped = contains(request.header("Accept-Encoding"), "gzip");
+    const bool gzipped = request.header("Accept-Encoding").contains("gzip");
     HttpResponse response{.type = std::string(asset->type),
                           .body = std::string(gzipped ? asset->gzipped : asset->bytes),
                           .headers = {{"Vary", "Accept-Encoding"}}};
@@ -30,7 +30,7 @@ std::optional<HttpResponse> asset_response(const HttpRequest& request, std::stri
     if (path == "/index.html") return response;
 
     const auto etag = "W/" + std::string(asset->etag);
-    if (contains(request.header("If-None-Match"), asset->etag)) response = {.status = 304, .type = ""};
+    if (request.header("If-None-Match").contains(asset->etag)) response = {.status = 304, .type = ""};
     response.headers.insert(response.headers.end(), {{"ETag", etag}, {"Cache-Control", "no-cache"}});
     return response;
 }

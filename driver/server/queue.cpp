@@ -33,7 +33,7 @@ std::string digest_of(Submission submission) {
 void check_environment(const std::vector<std::string>& environment) {
     for (const auto& variable : environment) {
         const auto equals = variable.find('=');
-        require(equals != 0 && equals != std::string::npos && variable.find('\0') == std::string::npos,
+        require(equals != 0 && equals != std::string::npos && !variable.contains('\0'),
                 "each entry of \"env\" must be NAME=VALUE, with no NUL");
         require(!variable.starts_with("GPU_TESTD_TOKEN="), "no child may have GPU_TESTD_TOKEN");
     }

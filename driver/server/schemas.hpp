@@ -62,7 +62,7 @@ private:
         fields(members, example);
         // Options may be left out, and no others may be added. A result has all its fields, and may gain more.
         Json schema{{"type", "object"}, {"properties", members.properties}};
-        if constexpr (refuses_other_keys<Value>) {
+        if constexpr (carries_options<Value>) {
             schema["additionalProperties"] = false;
         } else {
             for (const auto& member : members.properties.items()) schema["required"].push_back(member.key());

@@ -24,7 +24,7 @@ HttpResponse submit(const Call& call, Submission submission) {
         call.daemon->queue.submit(*call.daemon->writers.lease(), std::move(submission), call.text("Idempotency-Key")));
 }
 
-HttpResponse submit_run(const Call& call) { return submit(call, decode<Submission>(call.body())); }
+HttpResponse submit_run(const Call& call) { return submit(call, decode<Submission>(call.body(), OtherKeys::refused)); }
 
 HttpResponse cancel_run(const Call& call) {
     const auto store = call.daemon->writers.lease();

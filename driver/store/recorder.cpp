@@ -19,7 +19,8 @@ std::size_t rough_size(const Event& event) {
 } // namespace
 
 Recorder::Recorder(Store& store, RunId run, std::function<void()> on_commit)
-    : writer_(store, run), on_commit_(std::move(on_commit)), thread_([this] { work(); }) {}
+    : writer_(store, run), on_commit_(std::move(on_commit)),
+      thread_([this](const std::stop_token& closing) { work(closing); }) {}
 
 void Recorder::add(Event event) {
     std::unique_lock lock(mutex_);
@@ -32,24 +33,15 @@ void Recorder::add(Event event) {
 }
 
 void Recorder::close() {
-    join();
+    thread_ = {};
     if (error_) std::rethrow_exception(error_);
 }
 
-void Recorder::join() {
-    {
-        const std::scoped_lock lock(mutex_);
-        closing_ = true;
-    }
-    changed_.notify_all();
-    if (thread_.joinable()) thread_.join();
-}
-
-void Recorder::work() {
+void Recorder::work(const std::stop_token& closing) {
     std::vector<Event> events;
     std::unique_lock lock(mutex_);
     while (!error_) {
-        changed_.wait(lock, [this] { return closing_ || !unsaved_.empty(); });
+        changed_.wait(lock, closing, [this] { return !unsaved_.empty(); });
         if (unsaved_.empty()) return;
         events.swap(unsaved_);
         unsaved_bytes_ = 0;
@@ -68,7 +60,7 @@ void Recorder::work() {
 
         error_ = error;
         changed_.notify_all();
-        changed_.wait_for(lock, commit_interval, [this] { return closing_ || unsaved_bytes_ >= max_unsaved_bytes; });
+        changed_.wait_for(lock, closing, commit_interval, [this] { return unsaved_bytes_ >= max_unsaved_bytes; });
     }
 }
 

@@ -14,11 +14,6 @@ class Recorder {
 public:
     /// The store is the recorder's until `close`. `on_commit` is called from its thread.
     Recorder(Store& store, RunId run, std::function<void()> on_commit);
-    Recorder(const Recorder&) = delete;
-    Recorder& operator=(const Recorder&) = delete;
-    Recorder(Recorder&&) = delete;
-    Recorder& operator=(Recorder&&) = delete;
-    ~Recorder() { join(); }
 
     /// Waits if much is unsaved. Throws if an earlier event could not be saved.
     void add(Event event);
@@ -27,18 +22,16 @@ public:
     void close();
 
 private:
-    void work();
-    void join();
+    void work(const std::stop_token& closing);
 
     RunWriter writer_;
     std::function<void()> on_commit_;
     std::mutex mutex_;
-    std::condition_variable changed_;
+    std::condition_variable_any changed_;
     std::vector<Event> unsaved_;
     std::size_t unsaved_bytes_ = 0;
-    bool closing_ = false;
     std::exception_ptr error_;
-    std::thread thread_;
+    std::jthread thread_; ///< Last, so that it has saved all before the others go.
 };
 
 } // namespace testd

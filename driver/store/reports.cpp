@@ -52,7 +52,7 @@ std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_chil
         devices.push_back(static_cast<std::size_t>(found - joined.gpus.begin()));
         if (found == joined.gpus.end()) joined.gpus.push_back(gpu);
     }
-    if (std::ranges::count(split(joined.host, ' '), own.host) == 0)
+    if (!std::ranges::contains(split(joined.host, ' '), own.host))
         joined.host += (joined.host.empty() ? "" : " ") + own.host;
     own.host = joined.host;
     own.gpus = joined.gpus;
@@ -71,7 +71,7 @@ std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_chil
 
 void add_tags(Database& database, Run joined, const std::vector<std::string>& tags) {
     for (const auto& tag : tags) {
-        if (std::ranges::count(joined.request.tags, tag) > 0) continue;
+        if (std::ranges::contains(joined.request.tags, tag)) continue;
         joined.request.tags.push_back(tag);
         database.run("INSERT INTO tags VALUES (?, ?)", joined.id, tag);
     }

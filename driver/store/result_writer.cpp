@@ -56,10 +56,9 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
     } else if (result.status == Status::skipped) {
         database_->run("INSERT INTO skips VALUES (?, ?, ?)", run_, headline_of(result.message), sequence);
     }
-    for (std::size_t number = 0; number < result.attempts.size(); ++number) {
-        insert_measurements(*database_, run_, sequence, number,
-                            std::exchange(result.attempts[number].measurements, {}));
-        const auto log = std::exchange(result.attempts[number].log, {});
+    for (auto [number, attempt] : std::views::zip(std::views::iota(0UZ), result.attempts)) {
+        insert_measurements(*database_, run_, sequence, number, std::exchange(attempt.measurements, {}));
+        const auto log = std::exchange(attempt.log, {});
         if (!log.empty())
             database_->run("INSERT INTO logs VALUES (?, ?, ?, ?)", run_, sequence, number, Blob{compress(log)});
     }

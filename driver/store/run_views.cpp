@@ -70,7 +70,7 @@ Page<Project> projects(Store& store) {
     Page<Project> page;
     std::map<std::string, std::size_t> places;
     const auto add = [](std::vector<std::string>& list, std::string name) {
-        if (!name.empty() && list.size() < most_branches && std::ranges::find(list, name) == list.end())
+        if (!name.empty() && list.size() < most_branches && !std::ranges::contains(list, name))
             list.push_back(std::move(name));
     };
     while (rows.next()) {

@@ -121,7 +121,7 @@ bool supports_write_ahead_log(std::int64_t file_system_type) {
     constexpr std::int64_t zfs = 0x2fc12fc1;
     constexpr auto local = std::to_array<std::int64_t>(
         {EXT4_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC, xfs, zfs});
-    return std::ranges::count(local, file_system_type) > 0;
+    return std::ranges::contains(local, file_system_type);
 }
 
 } // namespace testd

@@ -69,7 +69,7 @@ void add_points(Store& store, const Run& run) {
         const auto case_id =
             database.integer("SELECT case_id FROM results WHERE run_id = ? AND sequence = ?", run.id, sequence);
         const auto model = attempt.device && *attempt.device < gpus.size() ? gpus[*attempt.device].name : "";
-        const bool shared = std::ranges::count(attempt.measurements, foreign_processes, &Measurement::name) > 0;
+        const bool shared = std::ranges::contains(attempt.measurements, foreign_processes, &Measurement::name);
         for (const auto& time : attempt.measurements) {
             if (!time.headline || !(time.value > 0)) continue;
             const auto name = compared_name(result.name, time);

@@ -17,7 +17,7 @@ from paths import BINARY, BUILD
 from versus_ctest import PROCESSORS, timed
 
 CMAKE_LISTS = """
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(discovered NONE)
 enable_testing()
 include(GoogleTest)

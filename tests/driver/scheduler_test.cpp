@@ -212,7 +212,7 @@ std::vector<Nature> fill_at_random(World& world, std::mt19937& random) {
 
 void expect_one_verdict_each(const World& world, std::size_t count) {
     std::vector<std::size_t> expected(count);
-    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::iota(expected, 0);
     std::vector<std::size_t> indices;
     std::ranges::transform(world.results, std::back_inserter(indices), &CaseResult::index);
     ASSERT_EQ(indices, expected);

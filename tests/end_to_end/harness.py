@@ -1,8 +1,10 @@
 """Runs the real gpu-testd, in a folder and with a store of its own, on scripted suites."""
 
+import fnmatch
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,9 +18,20 @@ PATIENCE = 120
 
 
 def built(path):
+    """A program of the build. Only what the build says that it left out may be missing."""
     if not (BUILD / path).exists():
-        pytest.skip(f"{path} was not built")
+        for line in (BUILD / "tests/left_out.txt").read_text().splitlines():
+            pattern, _, reason = line.partition(" ")
+            if fnmatch.fnmatch(path, pattern):
+                pytest.skip(f"{path} was not built: {reason}")
+        pytest.fail(f"{path} is missing from the build")
     return BUILD / path
+
+
+def python_of(environment):
+    """The interpreter of one of the set-up's environments. With the system's packages there is only one."""
+    path = ROOT / ".env" / environment / "bin/python"
+    return path if path.exists() and Path(sys.executable).is_relative_to(ROOT / ".env") else Path(sys.executable)
 
 
 def fixture(name):

@@ -16,7 +16,7 @@ CCCL_SCRIPT = "execute_process(COMMAND ${TEST} ${ARGS} COMMAND_ERROR_IS_FATAL AN
 
 
 def configure(lab, text, build="build"):
-    header = "cmake_minimum_required(VERSION 3.22)\nproject(lab NONE)\nenable_testing()\n"
+    header = "cmake_minimum_required(VERSION 4.4)\nproject(lab NONE)\nenable_testing()\n"
     (lab.folder / "CMakeLists.txt").write_text(header + text)
     subprocess.run(["cmake", "-S", lab.folder, "-B", lab.folder / build], env=lab.env, check=True, capture_output=True)
     return build

@@ -29,7 +29,7 @@ def test_the_man_page_has_every_option_of_the_help(lab):
     page = output_of("man", "--warnings", "--local-file", saved(lab, "manual"))
     assert "gpu-testd show [OPTIONS] [RUN]" in page
     assert "--timeout" in options_of_run(lab)
-    assert [option for option in options_of_run(lab) - {"--help"} if option not in page] == []
+    assert options_of_run(lab) - {"--help", *re.findall(r"--[a-z-]+", page)} == set()
     assert "gpu-testd slurm-task" not in page
 
 

@@ -3,10 +3,23 @@
 import hashlib
 import json
 import re
+import subprocess
 
+from harness import python_of
 from served import MIXED, Daemon, held
 
 JUNIT = '<testsuite name="old"><testcase classname="A" name="b" time="1"/></testsuite>'
+
+# jsonschema has no build for the Python that runs these tests.
+VALIDATE = """
+import json, sys
+from jsonschema import Draft202012Validator as Validator
+components, checks = json.load(sys.stdin)
+for schema in components["schemas"].values():
+    Validator.check_schema(schema)
+for schema, value in checks:
+    Validator({**schema, "components": components}).validate(value)
+"""
 
 
 def closed(schema):
@@ -34,21 +47,18 @@ def benchmarks(seconds):
 
 
 def test_every_route_answers_as_the_document_says(lab):
-    import jsonschema  # Here, since a GPU host collects this file with pytest alone.
-
     lab.fake_gpus(2)
     daemon = Daemon(lab)
     document = daemon.get("openapi.json")
     report = document["components"]["schemas"]["Report"]
     components = closed(document["components"])
     components["schemas"]["Report"]["allOf"] = report["allOf"]
-    for schema in components["schemas"].values():
-        jsonschema.Draft202012Validator.check_schema(schema)
+    checks = []
     untried = {(method, path): operation for method, path, operation in daemon.operations()}
     operations = dict(untried)
 
     def check(content, value):
-        jsonschema.Draft202012Validator({**closed(content.get("schema", {})), "components": components}).validate(value)
+        checks.append([closed(content.get("schema", {})), value])
 
     def call(method, target, body=None, status=200):
         path, _, query = (target if target.startswith("/") else f"/api/v1/{target}").partition("?")
@@ -117,3 +127,4 @@ def test_every_route_answers_as_the_document_says(lab):
     call("POST", "session", status=204)
     call("DELETE", "session", status=204)
     assert not untried
+    subprocess.run([python_of("tools"), "-c", VALIDATE], input=json.dumps([components, checks]).encode(), check=True)

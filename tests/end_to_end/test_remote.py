@@ -190,7 +190,7 @@ def test_a_build_that_was_reached_through_a_link_is_moved_too(lab, daemon):
     (lab.folder / "link").symlink_to(real)
     script = "add_test(NAME where COMMAND echo ${CMAKE_BINARY_DIR}/file /src${CMAKE_BINARY_DIR}/file)"
     (real / "CMakeLists.txt").write_text(
-        f"cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\nenable_testing()\n{script}"
+        f"cmake_minimum_required(VERSION 4.4)\nproject(p NONE)\nenable_testing()\n{script}"
     )
     subprocess.run(
         ["cmake", "-S", lab.folder / "link", "-B", lab.folder / "link/build"],

@@ -108,7 +108,7 @@ void executable(Bytes bytes) {
 
 void untrusted_text(Bytes bytes) {
     const auto shown = printable(bytes);
-    if (printable(shown) != shown || contains(printable_line(bytes) + shell_quote(bytes), "\n")) std::abort();
+    if (printable(shown) != shown || (printable_line(bytes) + shell_quote(bytes)).contains("\n")) std::abort();
     const std::string name(bytes.substr(0, bytes.find('\0')));
     if (!matches_any({glob_for(name)}, name)) std::abort();
     decode_hex_escapes(bytes, "%");

@@ -110,9 +110,7 @@ check_cmake() {
 }
 
 check_meson() {
-    # Meson 1.0 cannot hand nvcc a folder with a space in its name.
-    cp -r "$unpacked" moved
-    quietly meson setup --pkg-config-path "$away/moved/share/pkgconfig" configured user
+    quietly meson setup --pkg-config-path "$unpacked/share/pkgconfig" configured user
     builds_a_test configured
     mkdir user/subprojects
     printf '[wrap-git]\nurl = %s\nrevision = main\n\n[provide]\ndependency_names = gputest\n' "$origin" >user/subprojects/gputest.wrap

@@ -1,4 +1,4 @@
-project('gtest', 'cpp', version: '1.17.0', default_options: ['cpp_std=c++17'])
+project('gtest', 'cpp', version: '1.18.0', default_options: ['cpp_std=c++17'])
 
 headers = include_directories('googletest/include', 'googlemock/include')
 sources = include_directories('googletest', 'googlemock')

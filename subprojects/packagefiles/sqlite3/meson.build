@@ -1,4 +1,4 @@
-project('sqlite3', 'c', version: '3.53.4')
+project('sqlite3', 'c', version: '3.54.1')
 
 sqlite3_dep = declare_dependency(
   include_directories: include_directories('.'),

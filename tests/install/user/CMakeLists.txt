@@ -1,5 +1,5 @@
 # A user's CMake project. It fetches gputest if GPUTEST_URL is set, and otherwise finds an installed one.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(user LANGUAGES CXX)
 
 if(GPUTEST_URL)

@@ -6,5 +6,5 @@ dependencies:
   - clang=22
   - clangxx=22
   - compiler-rt=22
-  - gxx_impl_linux-64=14
+  - gxx_impl_linux-64=16
   - sysroot_linux-64=2.28
