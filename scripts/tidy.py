@@ -29,7 +29,8 @@ def cuda_flags(nvcc: str, stand_ins: Path) -> list[str]:
     stand_ins.mkdir(exist_ok=True)
     (stand_ins / "curand_mtgp32_kernel.h").touch()
     flags = ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
-    return [*flags, f"--cuda-path={toolkit}", f"-isystem{toolkit}/include", f"-idirafter{stand_ins}"]
+    folders = [f"-isystem{toolkit}/include{folder}" for folder in ("", "/cccl")]
+    return [*flags, f"--cuda-path={toolkit}", *folders, f"-idirafter{stand_ins}"]
 
 
 def source_flags(words: list[str]) -> list[str]:

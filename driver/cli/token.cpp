@@ -35,8 +35,7 @@ struct TokenOptions {
 void create(const Options& options, const TokenOptions& own) {
     constexpr std::size_t max_name = 64;
     const auto fits = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 ||
-               std::string_view("-_.@").find(static_cast<char>(letter)) != std::string_view::npos;
+        return std::isalnum(letter) != 0 || std::string_view("-_.@").contains(static_cast<char>(letter));
     };
     if (own.name.size() > max_name || !std::ranges::all_of(own.name, fits) || own.name == own_token_name) {
         throw UsageError(fmt::format("a token's name has at most {} letters, digits and -_.@, and is not '{}'",

@@ -3,7 +3,7 @@ executable('workloads_gputest', 'workloads_gputest.cu', dependencies: gputest, o
 
 cupti_root = get_option('cupti_root')
 cupti_includes = cupti_root == '' ? [] : ['-isystem', cupti_root / 'include']
-if cpp.has_header('cupti.h', args: cuda_includes + cupti_includes)
+if cpp.has_header('cupti_activity.h', args: cuda_includes + cupti_includes)
   executable(
     'workloads_cupti',
     'workloads_cupti.cu',

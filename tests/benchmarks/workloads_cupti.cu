@@ -2,7 +2,7 @@
 
 #include "workloads.cuh"
 
-#include <cupti.h>
+#include <cupti_activity.h>
 
 #include <algorithm>
 #include <cstdint>

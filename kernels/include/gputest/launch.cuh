@@ -147,14 +147,15 @@ void launch(launch_mode mode, Invocable invocable, Arguments... arguments) {
 } // namespace gputest
 
 /// Defines `name`, an object for `gputest::launch` that calls the function or function template `api`.
-#define GPUTEST_LAUNCH_WRAPPER(api, name)                                                                   \
-    struct name##_invocable {                                                                               \
-        GPUTEST_EITHER_SIDE                                                                                 \
-        template <class... Arguments>                                                                       \
-        __host__ __device__ auto operator()(Arguments&... arguments) const -> decltype(api(arguments...)) { \
-            return api(arguments...);                                                                       \
-        }                                                                                                   \
-    };                                                                                                      \
+#define GPUTEST_LAUNCH_WRAPPER(api, name)                                                   \
+    struct name##_invocable {                                                               \
+        GPUTEST_EITHER_SIDE                                                                 \
+        template <class... Arguments>                                                       \
+        [[maybe_unused]] __host__ __device__ auto operator()(Arguments&... arguments) const \
+            -> decltype(api(arguments...)) {                                                \
+            return api(arguments...);                                                       \
+        }                                                                                   \
+    };                                                                                      \
     inline constexpr name##_invocable name {}
 
 /// For the frameworks' macros: a body with the parameter `mode`, and a case for each mode.
