@@ -6,7 +6,7 @@ bare_options = ['b_sanitize=none', 'optimization=2']
 
 probe = shared_module(
   'gpu-testd-probe',
-  files('probe/hooks.cpp', 'probe/link.cpp', 'probe/reports.cpp'),
+  files('probe/channel.cpp', 'probe/hooks.cpp', 'probe/link.cpp', 'probe/reports.cpp', 'probe/standard_streams.cpp'),
   cpp_args: bare_args,
   dependencies: [gputest, threads],
   gnu_symbol_visibility: 'hidden',
@@ -49,11 +49,13 @@ foreach folder : [
   'execution',
   'frameworks',
   'gpu',
+  'host',
   'model',
+  'plan',
   'process',
   'projects',
   'report',
-  'runner',
+  'schedule',
   'server',
   'store',
 ]

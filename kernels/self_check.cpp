@@ -2,6 +2,8 @@
 //
 // It prints one line: "good", "full", "broken" or "unknown", and then the reason. The kernel is PTX and the driver's
 // library is loaded at run time, so that this builds with no CUDA toolkit and runs on every architecture.
+//
+// With --list it prints a line for each GPU instead: "device", its UUID, its memory and its name, with tabs between.
 
 #include <dlfcn.h>
 
@@ -63,14 +65,35 @@ void call(const char* name, Arguments... arguments) {
     conclude(state_after(error), name, "gave", error_name);
 }
 
+int list_devices() {
+    int count = 0;
+    call("cuDeviceGetCount", &count);
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        int device = 0;
+        std::array<unsigned char, 16> uuid{};
+        std::array<char, 256> name{};
+        std::size_t bytes = 0;
+        call("cuDeviceGet", &device, ordinal);
+        call("cuDeviceGetUuid", uuid.data(), device);
+        call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+        call("cuDeviceTotalMem_v2", &bytes, device);
+        std::printf("device\tGPU");
+        for (unsigned at = 0; at < uuid.size(); ++at)
+            std::printf(at == 0 || (at >= 4 && at <= 10 && at % 2 == 0) ? "-%02x" : "%02x", uuid[at]);
+        std::printf("\t%zu\t%s\n", bytes, name.data());
+    }
+    return 0;
+}
+
 } // namespace
 
-int main() {
+int main(int argc, char** /*argv*/) {
     library = dlopen("libcuda.so.1", RTLD_NOW);
     if (library == nullptr) conclude("unknown", "libcuda.so.1", "could not be", "loaded");
     int device = 0;
     void* context = nullptr;
     call("cuInit", 0U);
+    if (argc > 1) return list_devices();
     call("cuDeviceGet", &device, 0);
     call("cuDevicePrimaryCtxRetain", &context, device);
     call("cuCtxPushCurrent_v2", context);

@@ -10,7 +10,7 @@
 namespace testd {
 
 struct GateRules {
-    double min_effect = RunRequest{}.min_effect; ///< A smaller change is no alarm, however sure it is.
+    double min_effect = Policy{}.min_effect; ///< A smaller change is no alarm, however sure it is.
     double false_alarm =
         0.005; ///< The most chance that identical code is called slower anywhere in a whole comparison.
 };

@@ -9,6 +9,6 @@ namespace testd {
 
 /// A level lasts at least three points, and differs from the one before by at least `min_effect`. The points are
 /// oldest first, and their values are above 0.
-std::vector<Step> find_steps(std::span<const TrendPoint> points, double min_effect = RunRequest{}.min_effect);
+std::vector<Step> find_steps(std::span<const TrendPoint> points, double min_effect = Policy{}.min_effect);
 
 } // namespace testd

@@ -78,7 +78,7 @@ std::string Archive::project(const std::string& named) {
     for (auto& each : (server_ ? ask<Page<Project>>(*server_, "projects") : projects(store())).items)
         known.push_back(std::move(each.name));
     if (known.empty()) throw UsageError(no_runs);
-    auto wanted = project_of({.project = named});
+    auto wanted = project_of({.filing = {.project = named}});
     if (std::ranges::contains(known, wanted)) return wanted;
     if (!named.empty()) throw UsageError(fmt::format("there is no project {}, only {}", named, fmt::join(known, ", ")));
     return known.front();

@@ -49,7 +49,7 @@ public:
 int run_arguments(std::vector<std::string> arguments) {
     Options options;
     const auto separator = std::ranges::find(arguments, "--");
-    if (separator != arguments.end()) options.request.args.assign(separator + 1, arguments.end());
+    if (separator != arguments.end()) options.request.selection.args.assign(separator + 1, arguments.end());
     arguments.erase(separator, arguments.end());
     // CTest's spelling, which the library would read as -L E.
     std::ranges::replace(arguments, std::string("-LE"), std::string("--label-exclude"));
@@ -83,7 +83,7 @@ int run_arguments(std::vector<std::string> arguments) {
         throw UsageError(std::string(error.what()) + " (see --help)");
     }
     if (chosen == nullptr) throw UsageError("name a command, such as 'run' (see --help)");
-    options.request.directory = std::filesystem::current_path();
+    options.request.selection.directory = std::filesystem::current_path();
     return chosen->run();
 }
 

@@ -54,7 +54,7 @@ Source open_source(const std::string& word, const Options& options, std::optiona
     }
     if (fs::is_regular_file(status) && !is_program(word)) return {read_results_file(word)};
     auto request = options.request;
-    request.targets = {word};
+    request.selection.targets = {word};
     return {.program = std::make_shared<BenchmarkProgram>(request, inventory, control)};
 }
 
@@ -66,7 +66,7 @@ bool has_several_suites(const Source& source) {
 
 Contestant contestant_of(Source source, const Options& options, bool with_suites) {
     if (source.program) return {.launch = std::bind_front(&BenchmarkProgram::launch, source.program)};
-    const auto& filters = options.request.filters;
+    const auto& filters = options.request.selection.filters;
     std::erase_if(source.report->cases,
                   [&](const CaseResult& result) { return !filters.empty() && !matches_any(filters, result.name); });
     return {.side = benchmarks_of(*source.report, with_suites)};
@@ -74,7 +74,7 @@ Contestant contestant_of(Source source, const Options& options, bool with_suites
 
 int compare_sides(const Options& options, const Sides& own) {
     check_reports(options, {own.base, own.candidate});
-    check_min_effect(options.request.min_effect);
+    check_min_effect(options.request.policy.min_effect);
     auto& control = catch_signals(OnSuspend::tell_control);
     const auto inventory = find_gpus_soon();
     // History is a help here, and not a need.
@@ -93,7 +93,7 @@ int compare_sides(const Options& options, const Sides& own) {
     }
     const Comparisons result{compare(contestant_of(std::move(base), options, with_suites),
                                      contestant_of(std::move(candidate), options, with_suites), history,
-                                     {.min_effect = options.request.min_effect})};
+                                     {.min_effect = options.request.policy.min_effect})};
     if (result.all.empty()) throw UsageError("nothing matched: neither side has a benchmark that gave a time");
 
     write_file(options.json, [&](std::ostream& out) { out << encode(result) << '\n'; });

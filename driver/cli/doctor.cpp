@@ -5,8 +5,8 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "report/terminal.hpp"
-#include "runner/device_sanitizer.hpp"
-#include "runner/supervisor.hpp"
+#include "host/device_sanitizer.hpp"
+#include "host/supervisor.hpp"
 
 #include <fmt/format.h>
 
@@ -70,7 +70,7 @@ int examine(const Options& options) {
     if (control.stopping()) throw Interrupted(control.signal());
     if (unusable > 0) throw std::runtime_error(count_of(unusable, "GPU") + " did not pass the self-check");
     if (!probed) throw std::runtime_error("the probe does not load, so every case would need a process of its own");
-    if (options.request.require_gpu && inventory.gpus.empty()) throw std::runtime_error("there is no GPU");
+    if (options.request.placement.require_gpu && inventory.gpus.empty()) throw std::runtime_error("there is no GPU");
     return exit_status::passed;
 }
 
@@ -79,7 +79,7 @@ int examine(const Options& options) {
 Subcommand doctor_command(Options& options) {
     return {.name = "doctor",
             .help = "Check the driver, the GPUs, the probe and compute-sanitizer",
-            .options = {{flag("--require-gpu", "Exit with 3 if there is no GPU", options.request.require_gpu),
+            .options = {{flag("--require-gpu", "Exit with 3 if there is no GPU", options.request.placement.require_gpu),
                          store_option(options)}},
             .footer = "The exit status is 3 if a GPU fails its self-check, or the probe does not load.",
             .run = [&options] { return examine(options); }};

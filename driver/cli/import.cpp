@@ -47,8 +47,8 @@ std::vector<RunReport> read_files(const RunRequest& request, const ImportOptions
     std::vector<ImportFile> files;
     files.reserve(own.files.size());
     for (const auto& path : own.files) files.push_back({path == "-" ? "stdin" : path, read_input(path), own.suite});
-    const auto revision = find_revision({request.directory});
-    return read_imports(files, request,
+    const auto revision = find_revision({request.selection.directory});
+    return read_imports(files, request.filing,
                         {.project = project_of(request), .commit = revision.commit, .branch = revision.branch});
 }
 

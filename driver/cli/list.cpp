@@ -1,41 +1,35 @@
 // gpu-testd list
 
 #include "cli/common.hpp"
+#include "execution/execute.hpp"
+#include "host/host.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
+#include "plan/planner.hpp"
 #include "projects/targets.hpp"
 #include "report/terminal.hpp"
-#include "runner/listing.hpp"
-#include "runner/selection.hpp"
 
 namespace testd {
 namespace {
 
 int list_cases(const Options& options) {
     check_reports(options);
-    check_targets(options.request);
+    check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
-    const auto targets = resolve_targets(options.request);
-    const Sharding sharding(targets, options.request);
-    auto suites = list_suites(targets, options.request, control);
+    const auto& selection = options.request.selection;
+    auto catalog = Host(options.request, control, {}).list(resolve_targets(selection));
     if (control.stopping()) return exit_status::signal_base + control.signal();
 
-    int status = exit_status::passed;
-    std::size_t matched = 0;
+    const auto planning = make_plan(std::move(catalog), {}, selection);
+    if (const auto* problem = planning.load_problem()) throw UsageError(describe_load_problem(*problem));
+    for (const auto& problem : planning.problems) print(stderr, render_problem(problem, colour_for(stderr)));
+    const int status = planning.problems.empty() ? exit_status::passed : exit_status::failed;
+    if (planning.matched == 0 && status == exit_status::passed) throw UsageError(describe_no_match(selection));
     Page<ListedCase> listing;
-    for (auto& [suite, adapter, cases, problem] : suites) {
-        if (problem && problem->kind == ProblemKind::load) throw UsageError(describe_load_problem(*problem));
-        if (problem) {
-            print(stderr, render_problem(*problem, colour_for(stderr)));
-            status = exit_status::failed;
-        }
-        const auto selection = select_cases(suite, std::move(cases), {}, options.request, sharding);
-        matched += selection.matched;
-        for (const auto index : selection.plan.selected)
-            listing.items.push_back({suite.name, selection.plan.cases[index].name});
+    for (const auto& planned : planning.plan.suites) {
+        for (const auto& each : planned.cases) listing.items.push_back({planned.suite.name, each.name});
     }
-    if (matched == 0 && status == exit_status::passed) throw UsageError(describe_no_match(options.request));
 
     write_file(options.json, [&](std::ostream& out) { out << encode(listing) << '\n'; });
     if (options.json == "-") return status;

@@ -95,7 +95,7 @@ Option html_option(Options& options) {
 
 Option min_effect_option(RunRequest& request) {
     return number_option("--min-effect", "SHARE", "The least slowdown that counts, as a share (default: 0.02)",
-                         request.min_effect);
+                         request.policy.min_effect);
 }
 
 Option daemon_option(Options& options) {
@@ -109,29 +109,30 @@ Option remote_option(Options& options) {
 
 OptionList filing_options(RunRequest& request) {
     return {text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
-                        request.project),
-            text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.branch),
-            text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.commit),
-            list_option("--tag", "TAG", "Tag the run", request.tags)};
+                        request.filing.project),
+            text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.filing.branch),
+            text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.filing.commit),
+            list_option("--tag", "TAG", "Tag the run", request.filing.tags)};
 }
 
 OptionList listing_options(RunRequest& request) {
     auto framework =
-        text_option("--framework", "NAME", "Use this framework, whatever the executable shows", request.framework);
+        text_option("--framework", "NAME", "Use this framework, whatever the executable shows", request.selection.framework);
     framework.choices = framework_names();
-    return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.filters),
+    return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.selection.filters),
             framework,
             {"--timeout", "SECONDS", "The limit for each case, and for a child's exit (default: 300)",
-             [&request](const std::string& text) { request.timeout_s = number_in("--timeout", text); }}};
+             [&request](const std::string& text) { request.policy.timeout_s = number_in("--timeout", text); }}};
 }
 
 OptionList selection_options(RunRequest& request) {
     OptionList list{list_option("TARGET", "",
                                 "An executable, a CTest or Meson build folder, pytest files, or a gpu-testd.toml",
-                                request.targets)};
+                                request.selection.targets)};
     list += listing_options(request);
-    auto& entries = request.entries;
+    auto& entries = request.selection.entries;
     return list += {
+               list_option("--exclude", "GLOB", "Not cases whose full name matches", request.selection.excludes),
                text_option("-R,--tests-regex", "REGEX", "Only these tests of a build folder or manifest",
                            entries.names),
                text_option("-E,--exclude-regex", "REGEX", "Not these tests", entries.excluded_names),
@@ -141,35 +142,42 @@ OptionList selection_options(RunRequest& request) {
                            entries.excluded_labels),
                text_option("-C,--build-config", "NAME", "The configuration of a CMake build folder",
                            entries.configuration),
+               text_option("--setup", "NAME", "The test set-up of a Meson build folder (default: the project's)", entries.setup),
                flag("--benchmarks", "A Meson build folder's benchmarks, in place of its tests", entries.benchmarks),
                {"--shard", "I/N", "Only the I-th of N parts, from 1",
-                [&](const std::string& text) { parse_shard(text, request.shard); }},
+                [&](const std::string& text) { parse_shard(text, request.selection.shard); }},
                text_option("--durations", "FILE", "Balance shards by the times in this --json report of a run",
-                           request.shard.durations),
+                           request.selection.shard.durations),
                count_option("-j,--jobs", "At most N children at once (default: one a processor, and at most 4 a GPU)",
-                            request.jobs),
+                            request.placement.jobs),
            };
 }
 
 OptionList execution_options(RunRequest& request) {
     OptionList list{
         choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
-                                 request.isolation),
-        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults", request.expected_faults),
-        count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.repeat),
-        flag("--fail-fast", "Stop at the first failure", request.fail_fast),
-        flag("--allow-flaky", "Flaky cases do not fail the run", request.allow_flaky),
+                                 request.policy.isolation),
+        flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
+        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults", request.policy.expected_faults),
+        count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
+        {"--retries", "N", "Try a case that goes wrong up to N more times; a pass makes it flaky",
+         [&request](const std::string& text) {
+             request.policy.retries = parse_number<std::uint32_t>(text);
+             if (!request.policy.retries) refuse("--retries", "a whole number", text);
+         }},
+        flag("--fail-fast", "Stop at the first failure", request.policy.fail_fast),
+        flag("--allow-flaky", "Flaky cases do not fail the run; it implies --retries 1", request.policy.allow_flaky),
         flag("--rerun-failed", "Only what went wrong last time; with no TARGET, in the latest run",
-             request.rerun_failed),
-        flag("--require-gpu", "Exit with 3 unless a GPU passes the self-check", request.require_gpu),
-        flag("--no-diagnose", "Do not rerun a faulted case under compute-sanitizer", request.diagnose, false),
+             request.selection.rerun_failed),
+        flag("--require-gpu", "Exit with 3 unless a GPU passes the self-check", request.placement.require_gpu),
+        flag("--no-diagnose", "Do not rerun a faulted case under compute-sanitizer", request.policy.diagnose, false),
         choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
-                                 request.sanitizer),
-        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out", request.suppressions),
+                                 request.policy.sanitizer),
+        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out", request.policy.suppressions),
         text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
-                    request.baseline),
+                    request.policy.baseline),
         min_effect_option(request),
-        text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run", request.shard.key),
+        text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run", request.selection.shard.key),
     };
     return list += filing_options(request);
 }

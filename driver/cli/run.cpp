@@ -4,7 +4,6 @@
 #include "cli/outbox.hpp"
 #include "cli/slurm.hpp"
 #include "execution/execute.hpp"
-#include "projects/targets.hpp"
 #include "report/terminal.hpp"
 
 namespace testd {
@@ -24,7 +23,7 @@ Examples:
 int run_suites(const Options& options, const std::string& report_to) {
     check_reports(options);
     // A wrong call leaves no store behind.
-    if (!options.request.rerun_failed) check_targets(options.request);
+    if (!options.request.selection.rerun_failed) check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
 
     Store store(store_path(options));
@@ -50,7 +49,7 @@ Subcommand run_command(Options& options) {
             .help = "Run suites here, and store their results",
             .options = {selection_options(options.request),
                         execution_options(options.request),
-                        slurm_options(options.request.slurm),
+                        slurm_options(options.request.placement.slurm),
                         {json_option(options), junit_option(options), html_option(options), store_option(options),
                          report_to_option(*report_to)}},
             .footer = std::string(examples) + exit_statuses,

@@ -91,7 +91,7 @@ void wind_down(Queue& queue, const Control& control, double drain_s) {
 int serve(const Options& options, const ServeOptions& own) {
     constexpr std::size_t most_runs = 256;
     if (own.max_runs > most_runs) throw UsageError(fmt::format("--max-runs takes at most {}", most_runs));
-    check_slurm({.slurm = own.slurm});
+    check_slurm(own.slurm, {});
     const auto address = checked_address(own);
     auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
     const auto token = daemon_token();

@@ -46,7 +46,7 @@ int show_run(const Options& options, const ShowOptions& own) {
     check_reports(options);
     Archive archive(options);
     auto report = archive.report(archive.run_or_latest(own.run));
-    const auto& filters = options.request.filters;
+    const auto& filters = options.request.selection.filters;
     if (!filters.empty()) {
         std::erase_if(report.cases, [&](const CaseResult& result) { return !matches_any(filters, result.name); });
         std::erase_if(report.failures, [&](const MarkedFailure& each) { return !matches_any(filters, each.name); });
@@ -72,7 +72,7 @@ Subcommand show_command(Options& options) {
             .help = "Show a stored run",
             .options = {{run_argument("Its number (default: the latest)", own->run),
                          list_option("--filter", "GLOB", "Show these cases, with every attempt and log",
-                                     options.request.filters),
+                                     options.request.selection.filters),
                          {"--log", "CASE", "Print this case's log alone: as raw bytes, unless to a terminal",
                           [own](const std::string& name) { own->log_of = name; }},
                          json_option(options),

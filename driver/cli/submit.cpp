@@ -40,7 +40,7 @@ Option priority_option(RunRequest& request) {
             [&request](const std::string& text) {
                 const auto priority = parse_number<int>(text);
                 if (!priority) throw UsageError("--priority takes a whole number, not " + text);
-                request.priority = *priority;
+                request.placement.priority = *priority;
             }};
 }
 
@@ -70,20 +70,20 @@ fs::path move_into_upload(RunRequest& request, const std::string& upload) {
     std::error_code error;
     const auto folder = fs::canonical(upload, error);
     if (error || !fs::is_directory(folder)) throw UsageError("--upload takes a folder, which " + upload + " is not");
-    if (request.targets.empty()) request.targets = {folder};
-    const auto revision = find_revision({request.directory, folder});
-    request.project = project_of(request);
-    if (request.commit.empty()) request.commit = revision.commit;
-    if (request.branch.empty()) request.branch = revision.branch;
-    request.modified = is_modified(revision);
-    for (auto& target : request.targets) target = within(folder, target);
-    for (auto* file : {&request.shard.durations, &request.suppressions}) {
+    if (request.selection.targets.empty()) request.selection.targets = {folder};
+    const auto revision = find_revision({request.selection.directory, folder});
+    request.filing.project = project_of(request);
+    if (request.filing.commit.empty()) request.filing.commit = revision.commit;
+    if (request.filing.branch.empty()) request.filing.branch = revision.branch;
+    request.filing.modified = is_modified(revision);
+    for (auto& target : request.selection.targets) target = within(folder, target);
+    for (auto* file : {&request.selection.shard.durations, &request.policy.suppressions}) {
         if (!file->empty()) *file = within(folder, *file);
     }
     // CMake's lists of tests spell the folder as it was reached then, which may have been through a link.
     const auto cache = read_file(folder / "CMakeCache.txt");
     const auto origin = cmake_setting(cache, "CMAKE_CACHEFILE_DIR");
-    request.directory = origin.empty() ? folder.native() : origin;
+    request.selection.directory = origin.empty() ? folder.native() : origin;
     return folder;
 }
 
@@ -102,7 +102,7 @@ int submit(const Options& options, const SubmitOptions& own) {
     }
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
-    for (const auto& variable : own.variables) submission.request.environment.push_back(with_value(variable));
+    for (const auto& variable : own.variables) submission.request.selection.environment.push_back(with_value(variable));
     if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission.request, own.upload));
     const auto id = client.submit(submission, own.key);
     if (own.detach) {

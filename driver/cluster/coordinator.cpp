@@ -3,7 +3,8 @@
 #include "cluster/fleet.hpp"
 #include "cluster/worklist.hpp"
 #include "model/text.hpp"
-#include "runner/durations.hpp"
+#include "plan/durations.hpp"
+#include "plan/planner.hpp"
 
 #include <fmt/ranges.h>
 #include <poll.h>
@@ -19,11 +20,11 @@ public:
     Coordinator(const std::vector<Suite>& suites, std::vector<SuiteHistory> histories, const RunRequest& request,
                 Control& control, const EventSink& events)
         : request_(&request), control_(&control), events_(&events),
-          task_limit_(std::max<std::size_t>(request.slurm.tasks, 1)),
+          task_limit_(std::max<std::size_t>(request.placement.slurm.tasks, 1)),
           fleet_(request, control,
                  {[this](TaskId id, Report report) { take(id, std::move(report)); },
                   [this](TaskId id, const std::string& account) { lose(id, account); }}) {
-        auto durations = read_durations(request);
+        auto durations = read_durations(request.selection);
         for (std::size_t index = 0; index < suites.size(); ++index) {
             auto& known = known_[suites[index].name] = {suites[index], std::move(histories[index])};
             for (const auto& [name, duration] : durations[known.suite.name])
@@ -82,7 +83,7 @@ private:
     /// The cases are listed on a node, since a suite may need a GPU for that, or list other cases without one.
     void employ(TaskId id) {
         if (!worklist_) {
-            if (!lister_) fleet_.send(lister_.emplace(id), list_order());
+            if (!lister_) fleet_.send(lister_.emplace(id), ListOrder{});
         } else if (worklist_->waiting() == 0) {
             fleet_.send(id, Dismissal{});
         } else {
@@ -94,22 +95,10 @@ private:
         }
     }
 
-    [[nodiscard]] ListOrder list_order() const {
-        ListOrder order;
-        if (!request_->rerun_failed) return order;
-        for (const auto& [name, known] : known_) {
-            auto& suite =
-                order.failures.emplace_back(OrderedSuite{.name = name, .had_problem = known.history.had_problem});
-            for (const auto& [case_name, history] : known.history.cases) {
-                if (history.failed_last) suite.cases.push_back({.name = case_name});
-            }
-        }
-        return order;
-    }
-
     void take(TaskId id, Report report) {
         std::visit(Overloaded{[&](const Arrival& arrival) { welcome(members_[id], arrival.machine); },
-                              [&](Selected& selected) { plan(std::move(selected)); },
+                              [&](Listed& listed) { plan(std::move(listed.catalog)); },
+[&](Remark& remark) { (*events_)(std::move(remark)); },
                               [&](CaseResult& result) { take_result(id, std::move(result)); },
                               [&](Problem& problem) { report_problem(std::move(problem)); },
                               [&](const Heartbeat& heartbeat) { members_[id].oldest_case = heartbeat.oldest_case; },
@@ -135,26 +124,27 @@ private:
         (*events_)(provenance_);
     }
 
-    void plan(Selected selected) {
+    void plan(Catalog catalog) {
         lister_.reset();
-        matched_ = selected.matched;
-        for (auto& problem : selected.problems) report_problem(std::move(problem));
-        Plan plan;
         std::vector<SuiteHistory> histories;
-        for (auto& [name, path, cases] : selected.suites) {
+        for (auto& listed : catalog) {
             // A node can find suites in a build folder that this host does not.
-            auto& known = known_.try_emplace(name, Known{.suite = {.name = name, .path = path}}).first->second;
-            plan.suites.push_back({known.suite, std::move(cases)});
+            auto& known = known_.try_emplace(listed.suite.name, Known{.suite = listed.suite}).first->second;
+            listed.suite = known.suite;
             histories.push_back(std::move(known.history));
         }
-        (*events_)(plan);
-        worklist_.emplace(std::move(plan), std::move(histories), [this](CaseResult result) {
+        auto planning = make_plan(std::move(catalog), histories, request_->selection);
+        matched_ = planning.matched;
+        if (planning.load_problem() != nullptr) planning.plan = {};
+        for (auto& problem : planning.problems) report_problem(std::move(problem));
+        (*events_)(planning.plan);
+        worklist_.emplace(std::move(planning.plan), [this](CaseResult result) {
             failed_fast_ =
-                failed_fast_ || (request_->fail_fast && is_failure(result.status) && request_->fails_on(result.status));
+                failed_fast_ || (request_->policy.fail_fast && !result.confirming && is_failure(result.status) && request_->policy.fails_on(result.status));
             has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
             (*events_)(std::move(result));
         });
-        task_limit_ = worklist_->divide(request_->slurm.tasks);
+        task_limit_ = worklist_->divide(request_->placement.slurm.tasks);
     }
 
     void take_result(TaskId id, CaseResult result) {
@@ -169,7 +159,7 @@ private:
         }
         if (is_failure(result.status)) result.notes.push_back("it ran on the node " + member.node);
         // A fixture runs again wherever it is needed. It keeps its one verdict, but a failure must not go unseen.
-        if (!worklist_->accept(id, result) && request_->fails_on(result.status) && is_failure(result.status)) {
+        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result.status) && is_failure(result.status)) {
             report_problem({.suite = result.suite,
                             .kind = ProblemKind::setup,
                             .message = fmt::format("{} failed when it ran again on {}: {}", result.name, member.node,
@@ -247,9 +237,9 @@ private:
 
 } // namespace
 
-CaseCounts run_on_slurm(const std::vector<Suite>& suites, const RunRequest& request,
-                        const HistorySearch& find_histories, Control& control, const EventSink& events) {
-    return Coordinator(suites, find_histories(), request, control, events).run();
+CaseCounts run_on_slurm(const std::vector<Suite>& suites, std::vector<SuiteHistory> histories,
+                        const RunRequest& request, Control& control, const EventSink& events) {
+    return Coordinator(suites, std::move(histories), request, control, events).run();
 }
 
 } // namespace testd

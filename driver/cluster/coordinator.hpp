@@ -1,13 +1,13 @@
-// Runs suites as Slurm tasks, and makes one stream of events of their reports. This host needs no GPU.
+// Runs suites through Slurm: has a task list them, plans the run, and hands out its parts.
 #pragma once
 
-#include "cluster/slurm.hpp"
-#include "runner/here.hpp"
+#include "model/event.hpp"
+#include "process/control.hpp"
 
 namespace testd {
 
-/// As `run_here`. Throws if Slurm rejects the jobs or keeps losing them, once every planned case has a verdict.
-CaseCounts run_on_slurm(const std::vector<Suite>& suites, const RunRequest& request,
-                        const HistorySearch& find_histories, Control& control, const EventSink& events);
+/// `histories` has one for each suite. The last event is a Provenance with the nodes and their GPUs.
+CaseCounts run_on_slurm(const std::vector<Suite>& suites, std::vector<SuiteHistory> histories,
+                        const RunRequest& request, Control& control, const EventSink& events);
 
 } // namespace testd

@@ -25,8 +25,8 @@ Duration task_patience() {
 } // namespace
 
 Fleet::Fleet(const RunRequest& request, const Control& control, Listener listener)
-    : job_{request, request.environment.size(), task_patience()}, listener_(std::move(listener)),
-      spool_(std::filesystem::path(request.directory) / environment_variable("GPU_TESTD_SPOOL")),
+    : job_{request, request.selection.environment.size(), task_patience()}, listener_(std::move(listener)),
+      spool_(std::filesystem::path(request.selection.directory) / environment_variable("GPU_TESTD_SPOOL")),
       slurm_(request, spool_, control) {
     spool_.write(spool_.pulse(), "start");
 }
@@ -122,7 +122,7 @@ void Fleet::take(TaskId id, Report report) {
         return;
     }
     if (const auto* arrival = std::get_if<Arrival>(&report)) task.node = arrival->machine.host;
-    if (std::holds_alternative<Arrival>(report) || std::holds_alternative<Selected>(report) ||
+    if (std::holds_alternative<Arrival>(report) || std::holds_alternative<Listed>(report) ||
         std::holds_alternative<PartDone>(report)) {
         task.phase = Phase::idle;
     }

@@ -2,7 +2,7 @@ sources += files(
   'coordinator.cpp',
   'fleet.cpp',
   'messages.cpp',
-  'planner.cpp',
+  'parts.cpp',
   'reporter.cpp',
   'slurm.cpp',
   'spool.cpp',

@@ -12,38 +12,41 @@ static void fields(auto& io, Job& job) {
     io("patience", job.patience);
 }
 
-static void fields(auto& io, OrderedCase& ordered) {
-    io("name", ordered.name);
-    io("duration", ordered.history.duration);
-    io("memory", ordered.history.gpu_memory);
-    io("alone", ordered.history.runs_alone);
-    io("card", ordered.history.needs_card);
+static void fields(auto& io, PlannedCase& planned) {
+    io("index", planned.index);
+    io("position", planned.position);
+    io("name", planned.name);
+    io("duration", planned.history.duration);
+    io("memory", planned.history.gpu_memory);
+    io("alone", planned.history.runs_alone);
+    io("card", planned.history.needs_card);
 }
 
-static void fields(auto& io, OrderedSuite& suite) {
+static void fields(auto& io, AssignedSuite& suite) {
     io("name", suite.name);
-    io("uses_gpu", suite.uses_gpu);
-    io("had_problem", suite.had_problem);
     io("cases", suite.cases);
+    io("uses_gpu", suite.uses_gpu);
 }
 
-static void fields(auto& io, ListOrder& order) { io("failures", order.failures); }
-static void fields(auto& io, RunOrder& order) { io("suites", order.suites); }
+static void fields(auto& /*io*/, ListOrder& /*order*/) {}
+static void fields(auto& io, Assignment& assignment) { io("suites", assignment.suites); }
 static void fields(auto& /*io*/, Dismissal& /*order*/) {}
 static void fields(auto& io, Arrival& arrival) { io("machine", arrival.machine); }
 
-static void fields(auto& io, SelectedSuite& suite) {
-    io("name", suite.name);
-    io("path", suite.path);
-    io("cases", suite.cases);
+static void fields(auto& io, Case& listed) {
+    io("name", listed.name);
+    io("left_out", listed.left_out);
 }
 
-static void fields(auto& io, Selected& selected) {
-    io("suites", selected.suites);
-    io("problems", selected.problems);
-    io("matched", selected.matched);
+static void fields(auto& io, ListedSuite& listed) {
+    io("name", listed.suite.name);
+    io("path", listed.suite.path);
+    io("cases", listed.cases);
+    io("problem", listed.problem);
 }
 
+static void fields(auto& io, Listed& listed) { io("catalog", listed.catalog); }
+static void fields(auto& io, Remark& remark) { io("text", remark.text); }
 static void fields(auto& io, Heartbeat& heartbeat) { io("oldest_case", heartbeat.oldest_case); }
 static void fields(auto& /*io*/, PartDone& /*done*/) {}
 

@@ -1,7 +1,8 @@
 // What a run and its Slurm tasks tell each other.
 #pragma once
 
-#include "model/event.hpp"
+#include "plan/assignment.hpp"
+#include "plan/catalog.hpp"
 
 namespace testd {
 
@@ -15,50 +16,24 @@ struct Job {
 /// The variable that carries one of them.
 inline std::string setting_variable(std::size_t index) { return "GPU_TESTD_SETTING_" + std::to_string(index); }
 
-struct OrderedCase {
-    std::string name;
-    CaseHistory history;
-};
-
-struct OrderedSuite {
-    std::string name;
-    bool uses_gpu = false;
-    bool had_problem = false;
-    std::vector<OrderedCase> cases;
-};
-
-/// Asks which cases the run selects. `failures` are those of the latest run, for `rerun_failed`.
-struct ListOrder {
-    std::vector<OrderedSuite> failures;
-};
-
-struct RunOrder {
-    std::vector<OrderedSuite> suites;
-};
+/// Asks what the suites list there.
+struct ListOrder {};
 
 struct Dismissal {};
 
-using Order = std::variant<Job, ListOrder, RunOrder, Dismissal>;
+using Order = std::variant<Job, ListOrder, Assignment, Dismissal>;
 
 /// A task's first report.
 struct Arrival {
     Provenance machine;
 };
 
-struct SelectedSuite {
-    std::string name;
-    std::string path;
-    std::vector<std::string> cases;
+/// The answer to a ListOrder. Of each suite only its name and its path travel.
+struct Listed {
+    Catalog catalog;
 };
 
-/// The answer to a ListOrder.
-struct Selected {
-    std::vector<SelectedSuite> suites;
-    std::vector<Problem> problems;
-    std::size_t matched = 0;
-};
-
-/// Ends the answer to a RunOrder.
+/// Ends the answer to an Assignment.
 struct PartDone {};
 
 /// The task is ending before it was dismissed.
@@ -67,7 +42,7 @@ struct Departure {
     bool wrong_call = false;
 };
 
-using Report = std::variant<Arrival, Selected, CaseResult, Problem, Heartbeat, PartDone, Departure>;
+using Report = std::variant<Arrival, Listed, CaseResult, Problem, Remark, Heartbeat, PartDone, Departure>;
 
 /// An Order or a Report as bytes. Names and logs come back exactly, though they need not be UTF-8.
 template <class Message>

@@ -36,8 +36,8 @@ Environment slurm_environment(const RunRequest& request) {
         return is_one_of(name, {"GPU_TESTD_TOKEN", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SBATCH_WAIT"}) ||
                name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
     });
-    for (std::size_t index = 0; index < request.environment.size(); ++index) {
-        environment[setting_variable(index)] = request.environment[index];
+    for (std::size_t index = 0; index < request.selection.environment.size(); ++index) {
+        environment[setting_variable(index)] = request.selection.environment[index];
     }
     return environment;
 }
@@ -50,8 +50,7 @@ std::string own_program() {
 
 } // namespace
 
-void check_slurm(const RunRequest& request) {
-    const auto& slurm = request.slurm;
+void check_slurm(const SlurmRequest& slurm, const std::vector<std::string>& environment) {
     if (!slurm.enabled) {
         if (slurm.tasks == 0 && slurm.options.empty() && (slurm.partition + slurm.account + slurm.time_limit).empty())
             return;
@@ -68,7 +67,7 @@ void check_slurm(const RunRequest& request) {
                 fmt::format("--slurm-option cannot be {}: gpu-testd decides that itself", name_in(option)));
         }
     }
-    for (const auto& setting : request.environment) {
+    for (const auto& setting : environment) {
         if (setting.starts_with("CUDA_VISIBLE_DEVICES=")) {
             throw UsageError("CUDA_VISIBLE_DEVICES cannot be set with --slurm, since Slurm chooses the devices");
         }
@@ -95,7 +94,7 @@ Slurm::Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& 
 }
 
 void Slurm::submit(std::size_t count) {
-    const auto& wanted = request_->slurm;
+    const auto& wanted = request_->placement.slurm;
     const auto& folder = spool_->folder();
     std::vector<std::string> command{"sbatch"};
     if (std::ranges::none_of(wanted.options, asks_for_gpus)) command.emplace_back("--gres=gpu:1");
@@ -107,7 +106,7 @@ void Slurm::submit(std::size_t count) {
     const auto log = fmt::format("{}/{}-%a.log", prefix_each(folder.string(), "%", "%"), submitted_);
     // Slurm would start a requeued task from the beginning. Only its unfinished cases are to run again.
     command.insert(command.end(), {"--parsable", "--no-requeue", "--job-name=" + name_,
-                                   fmt::format("--array=0-{}", count - 1), "--chdir=" + request_->directory,
+                                   fmt::format("--array=0-{}", count - 1), "--chdir=" + request_->selection.directory,
                                    "--output=" + log, "--error=" + log, (folder / script_name).string(), own_program(),
                                    "slurm-task", folder.string(), std::to_string(submitted_)});
     const auto answer = call(std::move(command));
@@ -168,7 +167,7 @@ std::string Slurm::call(std::vector<std::string> arguments) const {
     const auto program = arguments.front();
     const auto output = make_memory_file("");
     const auto errors = make_memory_file("");
-    Child child({std::move(arguments), environment_, request_->directory},
+    Child child({std::move(arguments), environment_, request_->selection.directory},
                 {{output.get(), STDOUT_FILENO}, {errors.get(), STDERR_FILENO}});
     auto deadline = Clock::now() + 60s;
     while (!child.exit()) {

@@ -14,7 +14,7 @@ namespace testd {
 inline constexpr std::size_t max_slurm_tasks = 1000;
 
 /// Throws UsageError if the request's Slurm settings cannot work.
-void check_slurm(const RunRequest& request);
+void check_slurm(const SlurmRequest& slurm, const std::vector<std::string>& environment);
 
 struct TaskState {
     std::string state;  ///< "PENDING"

@@ -1,39 +1,29 @@
 #include "cluster/worklist.hpp"
 
-#include "runner/groups.hpp"
-
-#include <numeric>
+#include "plan/groups.hpp"
 
 namespace testd {
-namespace {
 
-std::vector<std::size_t> first_numbers(std::size_t count) {
-    std::vector<std::size_t> numbers(count);
-    std::ranges::iota(numbers, 0);
-    return numbers;
-}
-
-} // namespace
-
-Worklist::Worklist(Plan plan, std::vector<SuiteHistory> histories, std::function<void(CaseResult)> publish)
-    : histories_(std::move(histories)), publish_(std::move(publish)) {
+Worklist::Worklist(Plan plan, std::function<void(CaseResult)> publish)
+    : plan_(std::move(plan)), publish_(std::move(publish)) {
+    std::vector<Suite> suites;
     std::vector<std::optional<Duration>> known;
-    for (auto& planned : plan.suites) {
-        for (auto& name : planned.cases) {
-            cases_.push_back({suites_.size(), std::move(name)});
-            known.push_back(history_of(cases_.size() - 1).duration);
+    for (const auto& planned : plan_.suites) {
+        for (const auto& each : planned.cases) {
+            cases_.push_back({suites.size(), &each});
+            known.push_back(each.history.duration);
         }
-        suites_.push_back(std::move(planned.suite));
+        suites.push_back(planned.suite);
     }
     estimates_ = estimate(known);
     const auto guessed = std::ranges::count_if(known, std::logical_not{});
     basis_ = static_cast<std::size_t>(guessed) > known.size() / 10 ? Basis::guess : Basis::history;
-    groups_ = tied_groups(suites_, Parts::share_files);
+    groups_ = tied_groups(suites, Parts::share_files);
 }
 
 std::size_t Worklist::divide(std::size_t tasks) {
     if (tasks == 0) tasks = tasks_worth_having(estimates_);
-    std::ranges::move(cut(first_numbers(total()), tasks, 0), std::back_inserter(waiting_));
+    std::ranges::move(cut(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), tasks, 0), std::back_inserter(waiting_));
     return tasks;
 }
 
@@ -67,29 +57,23 @@ std::vector<Worklist::Lot> Worklist::cut(const std::vector<std::size_t>& cases, 
     return lots;
 }
 
-RunOrder Worklist::give(std::size_t task) {
+Assignment Worklist::give(std::size_t task) {
     auto& given = given_[task] = {.lot = std::move(waiting_.front())};
     waiting_.pop_front();
-    RunOrder order;
-    for (const auto index : given.lot.cases) {
-        const auto& entry = cases_[index];
-        const auto& suite = suites_[entry.suite].name;
-        if (order.suites.empty() || order.suites.back().name != suite) {
-            order.suites.push_back({.name = suite, .uses_gpu = histories_[entry.suite].uses_gpu});
-        }
-        order.suites.back().cases.push_back({entry.name, history_of(index)});
-        given.awaited.emplace(std::pair<std::string_view, std::string_view>(suite, entry.name), index);
-    }
-    return order;
+    given.awaited.insert_range(given.lot.cases);
+    return assign(plan_, given.lot.cases);
 }
 
 bool Worklist::accept(std::size_t task, CaseResult& result) {
     auto& given = given_.at(task);
-    const auto found = given.awaited.find({result.suite, result.name});
-    if (found == given.awaited.end()) return false;
-    result.index = found->second;
-    given.awaited.erase(found);
-    if (given.awaited.empty()) {
+    if (!given.awaited.contains(result.index)) return false;
+    if (result.confirming) {
+        publish_(given.confirming[result.index] = std::move(result));
+        return true;
+    }
+    given.awaited.erase(result.index);
+    given.confirming.erase(result.index);
+    if (given.awaited.empty() && !is_failure(result.status)) {
         given.last = std::move(result);
     } else {
         decide(std::move(result));
@@ -107,8 +91,10 @@ std::size_t Worklist::lose(std::size_t task, const std::string& suspect, std::op
                            const std::string& account) {
     auto given = given_.extract(task);
     if (!given) return 0;
+    uphold(given.mapped());
     auto cases = undecided(std::move(given.mapped().lot.cases));
     const auto losses = given.mapped().lot.losses;
+    if (cases.empty()) return 0;
     if (!max_losses) {
         waiting_.push_front({std::move(cases), losses});
         return 0;
@@ -118,7 +104,7 @@ std::size_t Worklist::lose(std::size_t task, const std::string& suspect, std::op
         return cases.size();
     }
     // Halves fit a time limit that the whole did not, and a case that kills its task takes no other along.
-    const auto found = std::ranges::find(cases, suspect, [&](std::size_t index) { return cases_[index].name; });
+    const auto found = std::ranges::find(cases, suspect, [&](std::size_t index) { return cases_[index].planned->name; });
     if (found != cases.end() && !groups_[cases_[*found].suite]) {
         waiting_.push_back({{*found}, losses + 1});
         cases.erase(found);
@@ -129,16 +115,19 @@ std::size_t Worklist::lose(std::size_t task, const std::string& suspect, std::op
 
 void Worklist::close(const std::string& reason) {
     for (auto& [task, given] : std::exchange(given_, {})) {
+        uphold(given);
         if (given.last) decide(std::move(*given.last));
     }
     waiting_.clear();
-    give_up(first_numbers(total()), reason);
+    give_up(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), reason);
 }
 
-CaseHistory Worklist::history_of(std::size_t index) const {
-    const auto& known = histories_[cases_[index].suite].cases;
-    const auto found = known.find(cases_[index].name);
-    return found != known.end() ? found->second : CaseHistory{};
+void Worklist::uphold(Given& given) {
+    for (auto& result : std::exchange(given.confirming, {}) | std::views::values) {
+        result.confirming = false;
+        result.notes.emplace_back("its reruns were cut short: its task ended");
+        decide(std::move(result));
+    }
 }
 
 std::vector<std::size_t> Worklist::undecided(std::vector<std::size_t> cases) const {
@@ -154,7 +143,7 @@ void Worklist::decide(CaseResult result) {
 void Worklist::give_up(const std::vector<std::size_t>& cases, const std::string& reason) {
     for (const auto index : undecided(cases)) {
         const auto& entry = cases_[index];
-        decide({.index = index, .suite = suites_[entry.suite].name, .name = entry.name, .message = reason});
+        decide({.index = index, .suite = plan_.suites[entry.suite].suite.name, .name = entry.planned->name, .message = reason});
     }
 }
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cluster/messages.hpp"
-#include "cluster/planner.hpp"
+#include "cluster/parts.hpp"
 
 #include <deque>
 #include <map>
+#include <set>
 
 namespace testd {
 
@@ -17,8 +18,8 @@ public:
         std::size_t losses = 0;         ///< How many tasks have been lost with them.
     };
 
-    /// `histories` has one for each suite of the plan. Verdicts go to `publish`.
-    Worklist(Plan plan, std::vector<SuiteHistory> histories, std::function<void(CaseResult)> publish);
+    /// Results go to `publish`.
+    Worklist(Plan plan, std::function<void(CaseResult)> publish);
 
     /// Cuts the cases into lots for that many tasks, or for as many as are worth having if it is 0. Returns the number.
     std::size_t divide(std::size_t tasks);
@@ -28,7 +29,7 @@ public:
     [[nodiscard]] std::size_t unfinished() const { return waiting_.size() + given_.size(); }
 
     /// Gives the task the next lot that waits.
-    RunOrder give(std::size_t task);
+    Assignment give(std::size_t task);
 
     /// False if the case is not the task's to decide.
     bool accept(std::size_t task, CaseResult& result);
@@ -46,27 +47,27 @@ public:
 private:
     struct Planned {
         std::size_t suite;
-        std::string name;
+        const PlannedCase* planned;
         bool decided = false;
     };
 
     struct Given {
         Lot lot;
-        std::multimap<std::pair<std::string_view, std::string_view>, std::size_t> awaited; ///< By suite and name.
+        std::set<std::size_t> awaited;
+        std::map<std::size_t, CaseResult> confirming; ///< These failures stand if the task is lost.
 
         /// The lot's last verdict waits for its end. If the task is lost in a suite's teardown, that runs again.
         std::optional<CaseResult> last;
     };
 
-    [[nodiscard]] CaseHistory history_of(std::size_t index) const;
     [[nodiscard]] std::vector<std::size_t> undecided(std::vector<std::size_t> cases) const;
     [[nodiscard]] std::vector<Lot> cut(const std::vector<std::size_t>& cases, std::size_t tasks,
                                        std::size_t losses) const;
     void decide(CaseResult result);
+    void uphold(Given& given);
     void give_up(const std::vector<std::size_t>& cases, const std::string& reason);
 
-    std::vector<Suite> suites_;
-    std::vector<SuiteHistory> histories_;
+    Plan plan_;
     std::vector<std::optional<std::size_t>> groups_; ///< Tied suites stay in one lot.
     std::vector<Planned> cases_;
     std::vector<Duration> estimates_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/comparison.hpp"
-#include "runner/runner.hpp"
+#include "host/host.hpp"
 
 namespace testd {
 
@@ -17,8 +17,8 @@ public:
 private:
     RunRequest request_;
     Control* control_;
-    RunPlan plan_;
-    std::vector<std::size_t> all_selected_;
+    Host host_;
+    Plan plan_;
 };
 
 } // namespace testd

@@ -1,15 +1,20 @@
 #include "execution/execute.hpp"
 
+#include "analysis/comparison.hpp"
 #include "cluster/coordinator.hpp"
+#include "cluster/slurm.hpp"
 #include "execution/baseline.hpp"
 #include "execution/secrets.hpp"
+#include "host/host.hpp"
 #include "model/error.hpp"
+#include "plan/planner.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
-#include "runner/here.hpp"
-#include "runner/selection.hpp"
 #include "store/recorder.hpp"
 
+#include <fmt/format.h>
+
+#include <filesystem>
 #include <future>
 
 namespace testd {
@@ -22,7 +27,8 @@ public:
 
     void add(const Event& event) {
         if (const auto* result = std::get_if<CaseResult>(&event)) {
-            failed_ = failed_ || request_->fails_on(result->status);
+            if (result->confirming) return;
+            failed_ = failed_ || request_->policy.fails_on(result->status);
             any_ran_ = any_ran_ || result->status != Status::skipped;
             if (skip_reason_.empty()) skip_reason_ = result->message;
         } else if (const auto* problem = std::get_if<Problem>(&event)) {
@@ -37,8 +43,8 @@ public:
     [[nodiscard]] Conclusion conclude(std::size_t matched, std::size_t selected) const {
         if (load_failure_) return {RunStatus::error, exit_status::wrong_call, *load_failure_};
         if (failed_) return {RunStatus::failed, exit_status::failed, ""};
-        if (matched == 0 || (selected == 0 && request_->rerun_failed)) {
-            return {RunStatus::error, exit_status::wrong_call, describe_no_match(*request_)};
+        if (matched == 0 || (selected == 0 && request_->selection.rerun_failed)) {
+            return {RunStatus::error, exit_status::wrong_call, describe_no_match(request_->selection)};
         }
         if (selected > 0 && !any_ran_) {
             return {RunStatus::error, exit_status::machine_fault,
@@ -55,15 +61,36 @@ private:
     std::optional<std::string> load_failure_;
 };
 
+CaseCounts run_here(const RunRequest& request, Store& store, Control& control, const EventSink& events) {
+    Host host(request, control);
+    const auto suites = resolve_targets(request.selection);
+    // This takes about as long as the listing, so it goes beside it.
+    auto histories = std::async(std::launch::async, [&] { return store.histories(suites, request); });
+    auto catalog = host.list(suites);
+    auto planning = make_plan(std::move(catalog), histories.get(), request.selection);
+    const CaseCounts counts{planning.matched, planning.plan.total()};
+    events(host.machine());
+    for (const auto& problem : planning.problems) events(problem);
+    if (planning.load_problem() != nullptr) return counts;
+    const auto assignment = assign_all(planning.plan);
+    events(std::move(planning.plan));
+    host.run(assignment, events);
+    return counts;
+}
+
+CaseCounts run_through_slurm(const RunRequest& request, Store& store, Control& control, const EventSink& events) {
+    const auto suites = resolve_targets(request.selection);
+    return run_on_slurm(suites, store.histories(suites, request), request, control, events);
+}
+
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
-    const auto suites = resolve_targets(request);
     // Git is asked beside the run.
     const auto revision = std::async(std::launch::async, [&] { return revision_of(request); }).share();
     auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
     Tally tally(request);
-    const Secrets secrets(request.environment);
+    const Secrets secrets(request.selection.environment);
     Recorder recorder(store, run, observers.on_commit);
     const auto publish = [&](Event event) {
         secrets.hide_in(event);
@@ -75,8 +102,8 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     Provenance provenance;
     bool is_held = false;
     const auto publish_provenance = [&] {
-        provenance.commit = request.commit.empty() ? revision.get().commit : request.commit;
-        provenance.branch = request.branch.empty() ? revision.get().branch : request.branch;
+        provenance.commit = request.filing.commit.empty() ? revision.get().commit : request.filing.commit;
+        provenance.branch = request.filing.branch.empty() ? revision.get().branch : request.filing.branch;
         publish(provenance);
     };
     const EventSink events = [&](Event event) {
@@ -88,18 +115,18 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         if (!std::holds_alternative<Plan>(event) && std::exchange(is_held, false)) publish_provenance();
         publish(std::move(event));
     };
-    const auto run_suites = request.slurm.enabled ? run_on_slurm : run_here;
-    const auto counts = run_suites(suites, request, [&] { return store.histories(suites, request); }, control, events);
+    const auto run_suites = request.placement.slurm.enabled ? run_through_slurm : run_here;
+    const auto counts = run_suites(request, store, control, events);
     // Results of modified source must never count as the commit's.
-    provenance.modified = request.modified || modified.get();
+    provenance.modified = request.filing.modified || modified.get();
     publish_provenance();
     recorder.close();
     if (control.stopping()) return stopped_by(control.signal());
 
     auto conclusion = tally.conclude(counts.matched, counts.selected);
-    if (request.baseline.empty() || conclusion.status == RunStatus::error) return conclusion;
-    const auto commits = merge_base_history(revision.get(), request.baseline);
-    const auto outcome = compare_with_baseline(store, run, commits, {.min_effect = request.min_effect});
+    if (request.policy.baseline.empty() || conclusion.status == RunStatus::error) return conclusion;
+    const auto commits = merge_base_history(revision.get(), request.policy.baseline);
+    const auto outcome = compare_with_baseline(store, run, commits, {.min_effect = request.policy.min_effect});
     for (const auto& regression : outcome.regressions) store.add_problem(run, regression);
     if (!outcome.regressions.empty()) conclusion = {RunStatus::failed, exit_status::failed};
     conclusion.message = outcome.summary;
@@ -108,8 +135,28 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
 
 } // namespace
 
+void check_request(const RunRequest& request) {
+    constexpr std::size_t max_jobs = 1024;
+    constexpr std::size_t max_repeat = 100'000;
+    const auto require = [](bool condition, const std::string& complaint) {
+        if (!condition) throw UsageError(complaint);
+    };
+    const auto& [selection, policy, filing, placement] = request;
+    require(!policy.timeout_s || (*policy.timeout_s > 0 && *policy.timeout_s <= max_timeout_s),
+            fmt::format("the timeout must be above 0 and at most {:.0f} seconds", max_timeout_s));
+    check_min_effect(policy.min_effect);
+    require(placement.jobs <= max_jobs, fmt::format("the number of jobs must be at most {}", max_jobs));
+    require(policy.repeat >= 1 && policy.repeat <= max_repeat, fmt::format("repeat must be 1 to {}", max_repeat));
+    require(policy.most_retries() <= max_repeat, fmt::format("retries must be at most {}", max_repeat));
+    check_targets(selection);
+    std::error_code ignored;
+    require(policy.suppressions.empty() ||
+                std::filesystem::is_regular_file(std::filesystem::path(selection.directory) / policy.suppressions, ignored),
+            fmt::format("there is no file of suppressions at {}", policy.suppressions));
+}
+
 RunRequest admit(Store& store, RunRequest request) {
-    if (request.rerun_failed && request.targets.empty()) {
+    if (request.selection.rerun_failed && request.selection.targets.empty()) {
         constexpr std::size_t runs_searched = 100;
         // The request of a run that was reported from elsewhere is not ours to execute.
         const auto runs = store.runs({.limit = runs_searched, .project = project_of(request), .origin = Origin::here});
@@ -117,16 +164,16 @@ RunRequest admit(Store& store, RunRequest request) {
             runs, [](const Run& run) { return is_over(run.status) && (run.total > 0 || !run.problems.empty()); });
         if (latest == runs.end()) throw UsageError("there is no earlier run to take failed cases from");
         const auto& earlier = latest->request;
-        request.targets = earlier.targets;
-        request.directory = earlier.directory;
-        if (request.args.empty()) request.args = earlier.args;
-        if (request.framework.empty()) request.framework = earlier.framework;
-        if (request.expected_faults.empty()) request.expected_faults = earlier.expected_faults;
-        if (!request.timeout_s) request.timeout_s = earlier.timeout_s;
+        request.selection.targets = earlier.selection.targets;
+        request.selection.directory = earlier.selection.directory;
+        if (request.selection.args.empty()) request.selection.args = earlier.selection.args;
+        if (request.selection.framework.empty()) request.selection.framework = earlier.selection.framework;
+        if (request.policy.expected_faults.empty()) request.policy.expected_faults = earlier.policy.expected_faults;
+        if (!request.policy.timeout_s) request.policy.timeout_s = earlier.policy.timeout_s;
     }
-    check_slurm(request);
-    check_targets(request);
-    if (!request.baseline.empty()) merge_base_history(revision_of(request), request.baseline);
+    check_slurm(request.placement.slurm, request.selection.environment);
+    check_request(request);
+    if (!request.policy.baseline.empty()) merge_base_history(revision_of(request), request.policy.baseline);
     return request;
 }
 
@@ -134,10 +181,11 @@ void execute(Store& store, RunId run, const RunRequest& request, Control& contro
     Conclusion conclusion;
     try {
         store.start_run(run);
+        check_request(request);
         conclusion = run_request(store, run, request, control, observers);
     } catch (const std::exception& error) {
         conclusion = {RunStatus::error, exit_status_of(error), error.what()};
-        Secrets(request.environment).hide_in(conclusion.message);
+        Secrets(request.selection.environment).hide_in(conclusion.message);
     }
     store.finish_run(run, conclusion);
     observers.on_commit();

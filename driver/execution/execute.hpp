@@ -14,6 +14,9 @@ struct Observers {
     std::function<void()> on_commit = [] {};
 };
 
+/// Checks all that can be checked without starting a program. Throws UsageError.
+void check_request(const RunRequest& request);
+
 /// Checks a request. With `rerun_failed` and no target, it takes the targets of the store's latest run. Throws
 /// UsageError.
 RunRequest admit(Store& store, RunRequest request);

@@ -39,8 +39,8 @@ struct Launch {
 struct BatchLaunch {
     Launch launch;
     std::unique_ptr<Decoder> decoder;
-    bool announces_cases = true; ///< If not, the child has one case, which is in flight from its start.
-    bool winds_down = false;     ///< Told to stop before a case, it tears down and ends as it would after its last.
+    bool announces_cases = true; ///< If not, one case is in flight from the start, or several leave only a report.
+    std::size_t rounds = 1;      ///< How often the framework runs each case.
 };
 
 struct ListingOutput {
@@ -93,11 +93,9 @@ public:
     /// About what it takes a child to select half of the cases, where that is long.
     [[nodiscard]] virtual Duration selection_time() const { return {}; }
 
-    /// `cases` are ascending indices into the listing. A case that is marked `alone` comes alone.
+    /// `cases` are ascending indices into the listing. A case that is `alone` comes alone, and one that is `ambiguous`
+    /// alone or with all others.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
-
-    /// Whether the suite has a teardown of its own, which a child that is stopped before a case would miss.
-    [[nodiscard]] virtual bool has_late_teardown() const { return false; }
 
     /// Its cases need the host and their card to themselves.
     [[nodiscard]] virtual bool is_benchmark() const { return false; }

@@ -25,6 +25,8 @@ public:
         if (bytes_.size() > 3 * half_) cut();
     }
 
+    [[nodiscard]] std::string_view kept() const { return bytes_; }
+
     /// What was kept. The log starts again.
     std::string take() {
         if (bytes_.size() > 2 * half_) cut();

@@ -110,6 +110,10 @@ public:
         // Each child would write over Bazel's report.
         command_.environment.erase("XML_OUTPUT_FILE");
         if (version == Version::v3) {
+            // A project's fail patterns are written for the console's words.
+            if (!input.suite.rules.fail_patterns.empty() && !has_catch2_option(argv, "-r") &&
+                !has_catch2_option(argv, "--reporter"))
+                argv.insert(argv.end(), {"--reporter", "console"});
             argv.insert(argv.end(), {"--reporter", fmt::format("xml::out={}", probe::output_path)});
         } else {
             argv.insert(argv.end(), {"--reporter", "xml", "--out", probe::output_path});
@@ -139,7 +143,7 @@ public:
         std::vector<Case> cases;
         cases.reserve(names_.size());
         for (const auto& name : names_) {
-            cases.push_back({.name = name, .alone = !output.probed || overlaps_.contains(cases.size())});
+            cases.push_back({.name = name, .ambiguous = !output.probed || overlaps_.contains(cases.size())});
         }
         return cases;
     }
@@ -154,15 +158,16 @@ public:
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = reporting_launch(command_, probing_, probe::Dialect::xml);
-        const auto block = as_block(cases);
+        const bool is_everything = cases.size() == names_.size();
+        const auto block = is_everything ? std::nullopt : as_block(cases);
         if (block) {
             ask_for(*block, launch);
-        } else if (cases.size() != names_.size()) {
+        } else if (!is_everything) {
             select(launch, cases);
         }
 
         auto running = cases;
-        if (const auto overlap = overlaps_.find(cases.front()); !block && overlap != overlaps_.end()) {
+        if (const auto overlap = overlaps_.find(cases.front()); !block && !is_everything && overlap != overlaps_.end()) {
             const auto& all = overlap->second;
             if (version_ == Version::v2) {
                 running = all;
@@ -207,7 +212,7 @@ private:
     [[nodiscard]] std::optional<Block> as_block(std::span<const std::size_t> cases) const {
         const auto total = names_.size();
         if (takes_blocks() && overlaps_.contains(cases.front())) return Block{total, cases.front()};
-        if (cases.size() == total || !is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size())
+        if (!is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size())
             return std::nullopt;
         const auto block = block_within(cases, total);
         return block.end(total) - block.start(total) == cases.size() ? std::optional(block) : std::nullopt;

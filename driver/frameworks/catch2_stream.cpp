@@ -189,7 +189,8 @@ public:
             if (piece.starts_with("<TestCase ")) begin_case();
             if (case_.part == Part::none ? !was_in_case : start < output.size()) continue;
             auto report = end_case();
-            if (case_.index == wanted_) wanted = std::move(report);
+            if (case_.index == wanted_) wanted = report;
+            if (case_.index) findings.reports.emplace_back(*case_.index, std::move(report));
         }
         from_file_ = wanted.value_or(CaseReport{.progress = CaseReport::Progress::decided,
                                                 .status = Status::not_run,

@@ -96,7 +96,10 @@ public:
         for (std::size_t start = 0; start < output.size();) {
             const auto piece = output.substr(start, output.find('<', start + 1) - start);
             start += piece.size();
+            const bool was_open = case_.is_open;
             feed(piece, probe::Skipping::unknown);
+            const auto index = was_open && !case_.is_open ? begin_case() : std::nullopt;
+            if (index) findings.reports.emplace_back(*index, end_case());
         }
     }
 

@@ -25,8 +25,6 @@ import pytest
 # These are fixed by the probe's protocol.
 INPUT = Path("/proc/self/fd/195")
 OUTPUT = b"/proc/self/fd/196"
-CHANNEL = 198
-GO = b"g"
 
 MAX_TEXT = 100_000
 PACKAGE_FIXTURES = ("setup_module", "setUpModule", "teardown_module", "tearDownModule")
@@ -139,7 +137,7 @@ class Listing:
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         if not self.wanted:
             self.list_cases(session.items)
-            if self.reports.is_probed and os.read(CHANNEL, 1) == GO:
+            if self.reports.is_probed and ctypes.CDLL(None).gpu_testd_await_go() & 1:
                 self.wanted = self.read_input()
         collected = by_place(session.items)
         if self.files and not {place[:2] for place in collected}.issuperset(place[:2] for place in self.wanted):

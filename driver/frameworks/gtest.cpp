@@ -2,6 +2,7 @@
 
 #include "frameworks/gtest_report.hpp"
 #include "frameworks/gtest_stream.hpp"
+#include "model/error.hpp"
 #include "model/text.hpp"
 
 #include <fmt/format.h>
@@ -72,12 +73,15 @@ bool runs_disabled_cases(const Command& command) {
     return runs;
 }
 
-/// A global environment, or a fixture's TearDownTestSuite.
-bool defines_teardown(const Executable& executable) {
-    return executable.mentions({"N7testing11EnvironmentE"}) || executable.find_function([](std::string_view name) {
-        return (name.ends_with("17TearDownTestSuiteEv") || name.ends_with("16TearDownTestCaseEv")) &&
-               !name.starts_with("_ZN7testing4Test");
-    }) != 0;
+/// From --gtest_repeat, which outranks its variable.
+int repetitions(const Command& command) {
+    constexpr std::string_view flag = "--gtest_repeat=";
+    const auto variable = command.environment.find("GTEST_REPEAT");
+    auto count = variable != command.environment.end() ? variable->second : "";
+    for (const auto& arg : flags_of(command)) {
+        if (arg.starts_with(flag)) count = arg.substr(flag.size());
+    }
+    return parse_number<int>(count).value_or(1);
 }
 
 class GtestAdapter final : public Adapter {
@@ -87,15 +91,8 @@ public:
           probe_{.dialect = probe::Dialect::gtest,
                  .is_skipped_address = input.executable.function_address(probe::gtest_is_skipped_symbol),
                  .modified_ns = input.executable.modified_ns()},
-          has_teardown_(defines_teardown(input.executable)) {
-        // These would report cases as skipped that were not, or run a case twice for one verdict.
-        for (const auto* name : {"GTEST_FAIL_FAST", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_REPEAT"}) {
-            command_.environment.erase(name);
-        }
-        for (const auto& flag : flags_of(command_)) {
-            if (flag.starts_with("--gtest_fail_fast")) command_.argv.emplace_back("--gtest_fail_fast=0");
-            if (flag.starts_with("--gtest_repeat")) command_.argv.emplace_back("--gtest_repeat=1");
-        }
+          merges_(!input.suite.entries.empty()), rounds_(repetitions(command_)) {
+        if (rounds_ < 0) throw UsageError(input.suite.name + " would never end: its --gtest_repeat is negative");
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
@@ -118,36 +115,35 @@ public:
             cases.push_back(
                 {.name = listed.name,
                  .disabled = disabled ? "disabled" : "",
-                 .alone = !output.probed || (is_unspellable(listed.name) && listed.name.contains("Death"))});
+                 .ambiguous = !output.probed || (is_unspellable(listed.name) && listed.name.contains("Death"))});
             names_.push_back(listed.name);
             enabled_count_ += disabled ? 0 : 1;
         }
         overlaps_ = find_overlaps(cases);
-        for (const auto& [index, all] : overlaps_) cases[index].alone = true;
+        for (const auto& [index, all] : overlaps_) cases[index].ambiguous = true;
         return cases;
     }
 
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
         auto launch = base_launch(probing_);
-        // The default style forks, and CUDA does not work in a forked copy of a process that has used it.
-        if (cases.size() > 1 || !is_unspellable(names_[cases.front()]))
-            launch.command.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
+        // The default style forks, and CUDA does not work in the fork once an earlier case has used it.
+        if (merges_ && cases.size() > 1) launch.command.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
         // With no filter of ours the child selects what it listed, at no cost.
         if (cases.size() != enabled_count_) select(launch, cases);
-        if (!tells_skips_) ask_for_report(launch);
+        // The report shows only the last round.
+        if (!tells_skips_ && (rounds_ == 1 || probing_ == Probing::off)) ask_for_report(launch);
 
         ExpectedCases expected;
-        const auto overlap = overlaps_.find(cases.front());
+        const auto overlap = cases.size() == 1 ? overlaps_.find(cases.front()) : overlaps_.end();
         for (const auto index : overlap != overlaps_.end() ? std::span(overlap->second) : cases) {
             expected.add(names_[index], index);
         }
         if (probing_ == Probing::off) {
             return {std::move(launch), make_gtest_report_decoder(std::move(expected), cases.front()), false};
         }
-        return {std::move(launch), make_gtest_stream_decoder(std::move(expected), names_)};
+        return {std::move(launch), make_gtest_stream_decoder(std::move(expected), names_), true,
+ static_cast<std::size_t>(std::max(rounds_, 1))};
     }
-
-    [[nodiscard]] bool has_late_teardown() const override { return has_teardown_; }
 
 private:
     [[nodiscard]] Launch base_launch(Probing probing) const {
@@ -183,7 +179,8 @@ private:
 
     Command command_;
     ProbeSettings probe_;
-    bool has_teardown_;
+    bool merges_;
+    int rounds_;
     Probing probing_ = Probing::off;
     bool tells_skips_ = false;
     std::vector<std::string> names_;

@@ -57,55 +57,57 @@ class ReportDecoder final : public Decoder {
 public:
     ReportDecoder(ExpectedCases expected, std::size_t wanted) : expected_(std::move(expected)), wanted_(wanted) {}
 
-    CaseReport end_case() override { return std::move(report_); }
+    CaseReport end_case() override {
+        const auto found = std::ranges::find(findings.reports, wanted_, &decltype(Findings::reports)::value_type::first);
+        if (found != findings.reports.end()) return found->second;
+        if (!findings.complete) return {};
+        return {.progress = CaseReport::Progress::decided, .status = Status::not_run, .message = "the suite ended without running it"};
+    }
 
     void finish(const Exit& exit, std::string_view output) override {
         const auto report = read_gtest_report(output);
         if (!report) return;
         findings.complete = true;
-        report_ = {.progress = CaseReport::Progress::decided,
-                   .status = Status::not_run,
-                   .message = "the suite ended without running it"};
         for (const auto& entry : report->cases) {
-            const auto index = expected_.take(entry.name);
-            if (index && !entry.failures.kept.empty()) findings.explains_exit_code = true;
-            if (index == wanted_) read_case(entry);
+            if (const auto index = expected_.take(entry.name)) read_case(*index, entry);
         }
         // Older versions leave a failed set-up out of the report, and show it only in the exit code.
-        if (report->outside.empty() && !started_ && exit.code != 0 && !findings.explains_exit_code) {
+        if (report->outside.empty() && unstarted_.size() == findings.reports.size() && exit.code != 0 &&
+            !findings.explains_exit_code) {
             read_outside({.failures = {{Failure{.message = "the process " + exit.describe()}}}});
         }
         for (const auto& entry : report->outside) read_outside(entry);
     }
 
 private:
-    void read_case(const GtestReport::Entry& entry) {
-        started_ = entry.started;
-        report_.failures = entry.failures;
-        report_.message = entry.skip_reason.value_or("");
-        report_.status = entry.skip_reason || !entry.started ? Status::skipped : Status::passed;
-        if (!entry.failures.kept.empty()) report_.status = Status::failed;
+    void read_case(std::size_t index, const GtestReport::Entry& entry) {
+        const bool failed = !entry.failures.kept.empty();
+        const auto status = entry.skip_reason || !entry.started ? Status::skipped : Status::passed;
+        if (!entry.started) unstarted_.push_back(findings.reports.size());
+        findings.explains_exit_code = findings.explains_exit_code || failed;
+        findings.reports.emplace_back(index, CaseReport{.progress = CaseReport::Progress::decided,
+                                                        .status = failed ? Status::failed : status,
+                                                        .message = entry.skip_reason.value_or(""),
+                                                        .failures = entry.failures});
     }
 
     void read_outside(const GtestReport::Entry& entry) {
-        if (entry.failures.kept.empty()) {
-            if (!started_ && entry.skip_reason) report_.message = *entry.skip_reason;
-            return;
+        const bool failed = !entry.failures.kept.empty();
+        const auto message = failed ? describe(entry.failures.kept.front()) : entry.skip_reason.value_or("");
+        for (const auto place : unstarted_) {
+            auto& report = findings.reports[place].second;
+            if (failed) report.status = Status::not_run;
+            if (!message.empty()) report.message = (failed ? "its set-up failed: " : "") + message;
         }
-        const auto message = describe(entry.failures.kept.front());
+        if (!failed) return;
         findings.explains_exit_code = true;
         findings.problems.push_back(
-            {.kind = started_ ? ProblemKind::teardown : ProblemKind::setup, .message = message});
-        if (!started_) {
-            report_.status = Status::not_run;
-            report_.message = "its set-up failed: " + message;
-        }
+            {.kind = unstarted_.empty() ? ProblemKind::teardown : ProblemKind::setup, .message = message});
     }
 
     ExpectedCases expected_;
     std::size_t wanted_;
-    CaseReport report_;
-    bool started_ = false;
+    std::vector<std::size_t> unstarted_; ///< Places in the reports.
 };
 
 } // namespace

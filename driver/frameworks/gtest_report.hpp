@@ -26,7 +26,7 @@ std::optional<GtestReport> read_gtest_report(std::string_view xml);
 /// Finds the expression and the values in the message of a failed assertion.
 Failure parse_gtest_failure(std::string_view file, int line, std::string_view message);
 
-/// For a child without the probe, which runs the case `wanted` and leaves only its report.
+/// For a child without the probe, which leaves only its report. If it has one case, that is `wanted`.
 std::unique_ptr<Decoder> make_gtest_report_decoder(ExpectedCases expected, std::size_t wanted);
 
 } // namespace testd

@@ -27,7 +27,7 @@ struct Parts {
 class StreamDecoder final : public Decoder {
 public:
     StreamDecoder(ExpectedCases expected, const std::vector<std::string>& names)
-        : expected_(std::move(expected)), names_(names) {}
+        : selected_(std::move(expected)), names_(names) {}
 
     void feed(std::string_view line, Skipping skipping) override {
         if (line.ends_with('\n')) line.remove_suffix(1);
@@ -45,6 +45,9 @@ public:
             on_group_start(name());
         } else if (event == "TestCaseEnd") {
             on_group_end(passed);
+        } else if (event == "TestIterationStart") {
+            expected_ = selected_;
+            findings.complete = false;
         } else if (event == "TestIterationEnd") {
             on_program_end(passed);
         }
@@ -132,6 +135,7 @@ private:
         } else if (skipping == Skipping::yes) {
             report_.status = Status::skipped;
             report_.message = parts.reason();
+            report_.may_be_passed_over = silent_skip;
         } else {
             if (skipping == Skipping::unknown) {
                 report_.progress = CaseReport::Progress::undecided;
@@ -176,7 +180,8 @@ private:
                 findings.rulings.push_back({index, Status::skipped, parts.reason()});
             }
         }
-        findings.explains_exit_code = findings.explains_exit_code && !passed;
+        any_round_failed_ = any_round_failed_ || !passed;
+        findings.explains_exit_code = findings.explains_exit_code && any_round_failed_;
     }
 
     void report_problem(ProblemKind kind, const Parts& parts, const std::string& place = "") {
@@ -185,12 +190,14 @@ private:
         findings.problems.push_back({.kind = kind, .message = describe(parts.failures.kept.front()) + place});
     }
 
-    ExpectedCases expected_;
+    ExpectedCases selected_;
+    ExpectedCases expected_; ///< Those that have yet to start in this round.
     ExpectedCases started_; ///< Those that have started, to be found again in the final report.
     const std::vector<std::string>& names_;
 
     // A group is what GoogleTest calls a test suite: the cases of one fixture.
     std::string group_prefix_;
+    bool any_round_failed_ = false;
     bool any_group_ = false;
     bool group_started_ = false;
     std::optional<std::string> environment_failure_;

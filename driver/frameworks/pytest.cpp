@@ -146,7 +146,7 @@ public:
             launch.input += (launch.input.empty() ? "[" : ",") + listed_[index].place;
         }
         launch.input += "]";
-        return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on, true};
+        return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on};
     }
 
 private:

@@ -1,6 +1,6 @@
 #include "gpu/card.hpp"
 
-#include <unistd.h>
+#include "process/identity.hpp"
 
 namespace testd {
 namespace {
@@ -34,7 +34,7 @@ bool Card::admits(const Demand& demand, Clock::time_point now) const {
 
 void Card::join(Seat& seat) {
     seats_.push_back(&seat);
-    for (auto* each : seats_) each->usage.crowded = each->usage.crowded || seats_.size() > 1;
+    for (auto* each : seats_) each->usage.had_company = each->usage.had_company || seats_.size() > 1;
 }
 
 void Card::leave(Seat& seat, Clock::time_point now) {
@@ -49,10 +49,11 @@ void Card::observe(const CardState& state, Clock::time_point now) {
     used_ = state.used_bytes;
     for (auto* seat : seats_) seat->held = 0;
     for (const auto& process : state.processes) {
-        const auto owner =
-            process.pid > 0 ? std::ranges::find(seats_, getsid(process.pid), &Seat::session) : seats_.end();
-        if (owner != seats_.end()) (*owner)->held += process.memory_bytes;
+        if (auto* owner = owner_of(process.pid)) owner->held += process.memory_bytes;
     }
+    const auto workers = state.working | std::views::transform([this](pid_t process) { return owner_of(process); }) |
+                         std::ranges::to<std::vector>();
+    const bool are_all_ours = state.processes.size() <= seats_.size();
     // In a container NVML's process ids are not ours. A child that is alone is then taken to hold what the card gained.
     if (seats_.size() == 1 && seats_.front()->held == 0 && !is_draining(now)) {
         seats_.front()->held = less(used_, used_when_idle_);
@@ -60,14 +61,26 @@ void Card::observe(const CardState& state, Clock::time_point now) {
     for (auto* seat : seats_) {
         auto& usage = seat->usage;
         usage.peak = std::max(usage.peak, seat->held);
-        usage.foreign = std::max(usage.foreign + 1, state.processes.size()) - 1;
-        if (const auto others = less(used_, seat->held); others > total_ / tight_part) {
+        usage.foreign = std::max(usage.foreign, less(state.processes.size(), seat->root != 0 ? 1 : 0));
+        ++usage.readings;
+        if (seats_.size() == 1) continue;
+        const auto others = less(used_, seat->held);
+        if (less(others, used_when_idle_) > total_ / tight_part)
             usage.room = std::min(usage.room.value_or(total_), less(total_, others));
-        }
-        usage.crowded = usage.crowded || usage.foreign > 0 || seats_.size() > 1;
+        // Where processes cannot be told apart, one of two that are at work is another child's.
+        const auto is_another = [&](const Seat* owner) { return owner != nullptr && owner != seat; };
+        if (std::ranges::any_of(workers, is_another) || (are_all_ours && std::ranges::count(workers, nullptr) > 1))
+            ++usage.busy_readings;
     }
     if (unowned() <= drained_at_) draining_until_ = {};
     if (seats_.empty() && !is_draining(now)) used_when_idle_ = used_;
+}
+
+Seat* Card::owner_of(pid_t process) const {
+    for (; process > 1 && !seats_.empty(); process = parent_of(process)) {
+        if (const auto found = std::ranges::find(seats_, process, &Seat::root); found != seats_.end()) return *found;
+    }
+    return nullptr;
 }
 
 std::uint64_t Card::unowned() const {

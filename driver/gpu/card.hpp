@@ -22,14 +22,18 @@ struct Demand {
 struct Usage {
     std::uint64_t peak = 0;            ///< The most bytes that the child held.
     std::size_t foreign = 0;           ///< The most contexts beside its own.
-    bool crowded = false;              ///< Other children or processes were there.
-    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that they left.
+    bool had_company = false;          ///< Other children of ours were there.
+    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that was left for this one.
+    std::size_t readings = 0;
+    std::size_t busy_readings = 0; ///< Those in which they had work on it.
+
+    [[nodiscard]] bool was_kept_busy() const { return busy_readings > 0 && 4 * busy_readings >= readings; }
 };
 
 /// One child's place on a card.
 struct Seat {
     Demand demand;
-    pid_t session = 0; ///< The child leads it.
+    pid_t root = 0; ///< Its processes descend from this one.
     std::uint64_t held = 0;
     Usage usage;
 };
@@ -50,6 +54,7 @@ public:
 
 private:
     [[nodiscard]] std::uint64_t unowned() const;
+    [[nodiscard]] Seat* owner_of(pid_t process) const;
 
     std::uint64_t total_;
     std::uint64_t used_ = 0;

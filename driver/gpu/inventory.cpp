@@ -1,7 +1,10 @@
 #include "gpu/inventory.hpp"
 
+#include "gpu/self_check.hpp"
 #include "model/text.hpp"
+#include "process/child.hpp"
 
+#include <dlfcn.h>
 #include <fmt/ranges.h>
 
 namespace testd {
@@ -26,6 +29,20 @@ std::optional<Gpu> named_gpu(const std::vector<Board>& boards, std::string_view 
     return std::nullopt;
 }
 
+/// For a host that has CUDA and no NVML, as some containers and embedded boards do. CUDA shows only the visible cards.
+std::vector<Gpu> ask_cuda() {
+    if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE) == nullptr) return {};
+    const Command command{{helper_path(self_check_program), "--list"}, inherited_environment({})};
+    const auto listing = output_of(command, std::chrono::seconds(20)).value_or("");
+    std::vector<Gpu> gpus;
+    for (const auto line : split(listing, '\n')) {
+        const auto words = split(line, '\t');
+        if (words.size() != 4 || words[0] != "device") continue;
+        gpus.push_back({std::string(words[1]), std::string(words[3]), parse_number<std::uint64_t>(words[2]).value_or(0)});
+    }
+    return gpus;
+}
+
 Inventory find_gpus(const std::optional<std::string>& visible) {
     const auto nvml = std::make_shared<Nvml>();
     Inventory inventory{.driver = nvml->driver(), .is_restricted = visible.has_value(), .nvml = nvml};
@@ -34,6 +51,10 @@ Inventory find_gpus(const std::optional<std::string>& visible) {
         inventory.selectors.emplace_back(selector);
         inventory.used_at_first.push_back(nvml->state(gpu).used_bytes);
     };
+    if (inventory.driver.empty()) {
+        for (const auto& gpu : ask_cuda()) add(gpu, gpu.uuid);
+        return inventory;
+    }
     const auto boards = nvml->boards();
     if (!visible) {
         for (const auto& [gpu, slices] : boards) {

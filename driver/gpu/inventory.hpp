@@ -1,4 +1,4 @@
-// The GPUs that children may use, found through NVML. The driver itself never creates a CUDA context.
+// The GPUs that children may use, found through NVML or else CUDA. The driver itself never creates a CUDA context.
 #pragma once
 
 #include "gpu/nvml.hpp"

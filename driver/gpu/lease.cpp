@@ -33,18 +33,15 @@ bool try_lock(const Fd& file, int operation) {
 } // namespace
 
 Lease::Lease(const std::string& gpu_uuid, Sharing sharing)
-    : sharing_(sharing), door_(open_lock(gpu_uuid + "-door")), card_(open_lock(gpu_uuid)),
-      announcement_(sharing == Sharing::exclusive ? open_lock("exclusive") : Fd()) {}
+    : sharing_(sharing), door_(open_lock(gpu_uuid + "-door")), card_(open_lock(gpu_uuid)) {}
 
 bool Lease::try_acquire() {
     if (sharing_ == Sharing::exclusive) {
-        return try_lock(announcement_, LOCK_SH) && try_lock(door_, LOCK_EX) && try_lock(card_, LOCK_EX);
+        return try_lock(door_, LOCK_EX) && try_lock(card_, LOCK_EX);
     }
     const bool acquired = try_lock(door_, LOCK_SH) && try_lock(card_, LOCK_SH);
     flock(door_.get(), LOCK_UN);
     return acquired;
 }
-
-bool Lease::any_exclusive() { return !try_lock(open_lock("exclusive"), LOCK_EX); }
 
 } // namespace testd

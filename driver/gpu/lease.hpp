@@ -18,14 +18,10 @@ public:
     /// Does not wait. An exclusive lease that has asked once keeps new shared ones out, so that its turn comes.
     bool try_acquire();
 
-    /// Whether any card of this host is held or wanted exclusively.
-    static bool any_exclusive();
-
 private:
     Sharing sharing_;
     Fd door_;
     Fd card_;
-    Fd announcement_;
 };
 
 } // namespace testd

@@ -20,6 +20,13 @@ struct ProcessInfo {
     unsigned compute_instance;
 };
 
+struct ProcessLoad {
+    unsigned pid;
+    unsigned long long time_us;
+    unsigned compute_percent;
+    std::array<unsigned, 3> other_percents;
+};
+
 constexpr auto not_available = ~0ULL;
 
 } // namespace
@@ -104,6 +111,20 @@ CardState Nvml::state(const Gpu& gpu) const {
     for (const auto& process : std::span(processes).first(count)) {
         state.processes.push_back(
             {static_cast<pid_t>(process.pid), process.memory == not_available ? 0 : process.memory});
+    }
+    if (count < 2) return state;
+
+    constexpr unsigned working_percent = 10;
+    const auto since = std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(1);
+    std::array<ProcessLoad, 1024> loads{};
+    count = static_cast<unsigned>(loads.size());
+    if (!call("nvmlDeviceGetProcessUtilization", device, loads.data(), &count,
+              static_cast<unsigned long long>(since / std::chrono::microseconds(1))))
+        return state;
+    for (const auto& load : std::span(loads).first(count)) {
+        const auto pid = static_cast<pid_t>(load.pid);
+        if (load.compute_percent >= working_percent && !std::ranges::contains(state.working, pid))
+            state.working.push_back(pid);
     }
     return state;
 }

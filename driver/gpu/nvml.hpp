@@ -15,6 +15,7 @@ struct GpuProcess {
 struct CardState {
     std::uint64_t used_bytes = 0;
     std::vector<GpuProcess> processes; ///< Those with a CUDA context.
+    std::vector<pid_t> working;        ///< Those that have had work on the card lately, if it has several.
 };
 
 /// A card, and its MIG slices if it is divided.

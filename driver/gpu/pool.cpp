@@ -34,51 +34,48 @@ Grant::~Grant() {
     std::erase(tenant_->grants_, this);
 }
 
-void Grant::assign(pid_t session) {
+void Grant::assign(pid_t root) {
     const std::scoped_lock lock(pool().mutex);
-    for (auto& seat : seats_) seat.session = session;
+    for (auto& seat : seats_) seat.root = root;
+}
+
+void Grant::observe() {
+    for (const auto card : cards_) tenant_->observe(card);
 }
 
 Usage Grant::take_usage() {
     const std::scoped_lock lock(pool().mutex);
     Usage all;
-    auto card = cards_.begin();
-    for (auto& seat : seats_) {
+    for (const auto& [seat, card] : std::views::zip(seats_, cards_)) {
         const Usage lasting{.peak = seat.held,
                             .foreign = demand_.own_cards ? seat.usage.foreign : 0,
-                            .crowded = tenant_->cards_[*card++]->load() > 1};
-        const auto [peak, foreign, crowded, room] = std::exchange(seat.usage, lasting);
-        all = {std::max(all.peak, peak), std::max(all.foreign, foreign), all.crowded || crowded,
-               all.room ? all.room : room};
+                            .had_company = tenant_->cards_[card]->load() > 1};
+        const auto usage = std::exchange(seat.usage, lasting);
+        all = {std::max(all.peak, usage.peak),
+               std::max(all.foreign, usage.foreign),
+               all.had_company || usage.had_company,
+               all.room ? all.room : usage.room,
+               std::max(all.readings, usage.readings),
+               std::max(all.busy_readings, usage.busy_readings)};
     }
     return all;
 }
 
-Tenant::Tenant(int priority) : priority_(priority) {
+Tenant::Tenant(int priority, Inventory inventory, std::size_t lanes)
+    : priority_(priority), lanes_(lanes), inventory_(std::move(inventory)) {
     const std::scoped_lock lock(pool().mutex);
     pool().tenants.push_back(this);
+    for (const auto& [gpu, used] : std::views::zip(inventory_.gpus, inventory_.used_at_first)) {
+        auto& card = pool().cards.try_emplace(gpu.uuid, gpu.memory_bytes).first->second;
+        if (card.load() == 0) card.observe({.used_bytes = used}, Clock::now());
+        cards_.push_back(&card);
+    }
+    if (!cards_.empty()) sampler_ = std::jthread([this](const std::stop_token& stop) { sample(stop); });
 }
 
 Tenant::~Tenant() {
     const std::scoped_lock lock(pool().mutex);
     std::erase(pool().tenants, this);
-}
-
-void Tenant::use(Inventory inventory, std::size_t lanes) {
-    const std::scoped_lock lock(pool().mutex);
-    lanes_ = lanes;
-    const auto& gpus = inventory_.emplace(std::move(inventory)).gpus;
-    for (std::size_t index = 0; index < gpus.size(); ++index) {
-        auto& card = pool().cards.try_emplace(gpus[index].uuid, gpus[index].memory_bytes).first->second;
-        if (card.load() == 0) card.observe({.used_bytes = inventory_->used_at_first[index]}, Clock::now());
-        cards_.push_back(&card);
-    }
-    if (gpus.empty()) return;
-    for (auto* grant : grants_) {
-        grant->leases_.emplace_back(gpus.front().uuid, Sharing::shared).try_acquire();
-        seat(*grant);
-    }
-    sampler_ = std::jthread([this](const std::stop_token& stop) { sample(stop); });
 }
 
 /// NVML can block while a context is made, so this has a thread of its own.
@@ -93,8 +90,8 @@ void Tenant::sample(const std::stop_token& stop) {
 }
 
 void Tenant::observe(std::size_t card) {
-    if (!inventory_ || card >= cards_.size()) return;
-    const auto state = inventory_->state(card);
+    if (card >= cards_.size()) return;
+    const auto state = inventory_.state(card);
     const std::scoped_lock lock(pool().mutex);
     cards_[card]->observe(state, Clock::now());
 }
@@ -132,7 +129,7 @@ Tenant::Wait Tenant::obstacle(const Demand& demand, Clock::time_point now) const
         capacity = std::max(capacity, other->lanes_);
         for (const auto* grant : other->grants_) {
             taken += std::min(grant->demand_.lanes, other->lanes_);
-            if (other != this && (!inventory_ || demand.own_host || grant->demand_.own_host)) return Wait::place;
+            if (other != this && (demand.own_host || grant->demand_.own_host)) return Wait::place;
         }
         // One that holds or awaits a lease must be able to use it, or both would wait for ever.
         if (other == this || !wanted_leases_.empty() || other->rank(now) <= rank(now)) continue;
@@ -145,7 +142,6 @@ Tenant::Wait Tenant::obstacle(const Demand& demand, Clock::time_point now) const
 
 bool Tenant::place(Grant& grant, Clock::time_point now) {
     const auto& demand = grant.demand_;
-    if (!inventory_) return !demand.own_cards && demand.cards == 1 && demand.share == 0 && !Lease::any_exclusive();
     if (cards_.empty()) return true;
 
     auto candidates = good_cards();
@@ -154,14 +150,14 @@ bool Tenant::place(Grant& grant, Clock::time_point now) {
     std::erase_if(candidates, [&](std::size_t card) { return !cards_[card]->admits(demand, now); });
     // A card that is too small is still the best chance where all are.
     std::ranges::stable_sort(candidates, {}, [&](std::size_t card) {
-        return std::pair(inventory_->gpus[card].memory_bytes < demand.memory, cards_[card]->load());
+        return std::pair(inventory_.gpus[card].memory_bytes < demand.memory, cards_[card]->load());
     });
     const bool some_card_is_enough = std::ranges::any_of(
-        good_cards(), [&](std::size_t card) { return inventory_->gpus[card].memory_bytes >= demand.memory; });
+        good_cards(), [&](std::size_t card) { return inventory_.gpus[card].memory_bytes >= demand.memory; });
 
     grant.cards_.clear();
     for (const auto card : candidates) {
-        const auto& gpu = inventory_->gpus[card];
+        const auto& gpu = inventory_.gpus[card];
         if (grant.cards_.size() == count) break;
         if (some_card_is_enough && count == 1 && !demand.first_card && gpu.memory_bytes < demand.memory) break;
         if (demand.own_cards || grant.leases_.emplace_back(gpu.uuid, Sharing::shared).try_acquire()) {
@@ -175,12 +171,12 @@ bool Tenant::place(Grant& grant, Clock::time_point now) {
         wanted_leases_.clear();
     }
     if (count == 0 || grant.cards_.size() < count || (demand.own_cards && !lease_exclusively(grant))) return false;
-    seat(grant);
+    for (const auto card : grant.cards_) cards_[card]->join(grant.seats_.emplace_back(Seat{.demand = demand}));
     return true;
 }
 
 bool Tenant::lease_exclusively(Grant& grant) {
-    const auto uuid = [this](std::size_t card) { return inventory_->gpus[card].uuid; }; // NOLINT(*optional-access)
+    const auto uuid = [this](std::size_t card) { return inventory_.gpus[card].uuid; };
     // In one order for every process, so that no two wait for each other.
     auto cards = grant.cards_;
     std::ranges::sort(cards, {}, uuid);
@@ -195,20 +191,9 @@ bool Tenant::lease_exclusively(Grant& grant) {
     return true;
 }
 
-void Tenant::seat(Grant& grant) {
-    for (const auto card : grant.cards_) cards_[card]->join(grant.seats_.emplace_back(Seat{.demand = grant.demand_}));
-}
-
 std::vector<std::size_t> Tenant::good_cards() const {
     const auto is_good = [this](std::size_t card) { return !is_retired(card); };
     return std::views::iota(0UZ, cards_.size()) | std::views::filter(is_good) | std::ranges::to<std::vector>();
-}
-
-std::size_t Tenant::idle_cards() const {
-    const std::scoped_lock lock(pool().mutex);
-    if (cards_.empty()) return grants_.empty() ? 1 : 0;
-    return static_cast<std::size_t>(
-        std::ranges::count_if(good_cards(), [this](std::size_t card) { return cards_[card]->load() == 0; }));
 }
 
 } // namespace testd

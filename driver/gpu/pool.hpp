@@ -26,8 +26,11 @@ public:
     /// Indices into the inventory. Card 0 stands for the caller's first device, even on a host with none.
     [[nodiscard]] const std::vector<std::size_t>& cards() const { return cards_; }
 
-    /// Names the child, whose processes' memory is this grant's.
-    void assign(pid_t session);
+    /// Names the process whose descendants' memory is this grant's.
+    void assign(pid_t root);
+
+    /// Reads its cards now, and not at the next sampling.
+    void observe();
 
     /// What has been seen since the last call.
     Usage take_usage();
@@ -38,36 +41,30 @@ private:
     Tenant* tenant_;
     Demand demand_;
     std::vector<std::size_t> cards_{0};
-    std::list<Seat> seats_; ///< One a card, once the cards are known.
+    std::list<Seat> seats_; ///< One a card.
     std::vector<Lease> leases_;
 };
 
 /// One run's dealings with the pool. Runs take turns by priority, and waiting raises it.
 class Tenant {
 public:
-    explicit Tenant(int priority);
+    Tenant(int priority, Inventory inventory, std::size_t lanes);
     Tenant(const Tenant&) = delete;
     Tenant& operator=(const Tenant&) = delete;
     Tenant(Tenant&&) = delete;
     Tenant& operator=(Tenant&&) = delete;
     ~Tenant();
 
-    /// Until this is called, only an ordinary child can start, and only on a host that is otherwise idle.
-    void use(Inventory inventory, std::size_t lanes);
-    [[nodiscard]] const Inventory* inventory() const { return inventory_ ? &*inventory_ : nullptr; }
+    [[nodiscard]] const Inventory& inventory() const { return inventory_; }
 
     /// Null if it must wait. It then keeps its place in line until it gets a grant, or withdraws.
     std::unique_ptr<Grant> request(const Demand& demand);
     void withdraw();
 
-    /// Reads the card now, and not at the next sampling.
-    void observe(std::size_t card);
-
     /// Gives no more of this card.
     void retire(std::size_t card) { retired_.insert(card); }
     [[nodiscard]] bool is_retired(std::size_t card) const { return retired_.contains(card); }
     [[nodiscard]] std::vector<std::size_t> good_cards() const;
-    [[nodiscard]] std::size_t idle_cards() const;
 
 private:
     friend class Grant;
@@ -78,12 +75,12 @@ private:
     [[nodiscard]] double rank(Clock::time_point now) const;
     bool place(Grant& grant, Clock::time_point now);
     bool lease_exclusively(Grant& grant);
-    void seat(Grant& grant);
+    void observe(std::size_t card);
     void sample(const std::stop_token& stop);
 
     int priority_;
-    std::size_t lanes_ = 1;
-    std::optional<Inventory> inventory_;
+    std::size_t lanes_;
+    Inventory inventory_;
     std::vector<Card*> cards_;
     std::set<std::size_t> retired_;
     std::vector<Grant*> grants_;

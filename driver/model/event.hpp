@@ -9,12 +9,20 @@
 
 namespace testd {
 
-struct PlannedSuite {
-    Suite suite;
-    std::vector<std::string> cases;
+struct PlannedCase {
+    std::size_t index = 0;    ///< Its place among the run's cases.
+    std::size_t position = 0; ///< Its place in its suite's listing.
+    std::string name;
+    CaseHistory history;
 };
 
-/// The selected cases. A result's `index` counts through them, suite after suite.
+struct PlannedSuite {
+    Suite suite;
+    std::vector<PlannedCase> cases;
+    std::optional<bool> uses_gpu; ///< If earlier runs tell.
+};
+
+/// The selected cases. Their `index` counts through them, suite after suite.
 struct Plan {
     std::vector<PlannedSuite> suites;
 
@@ -25,13 +33,23 @@ struct Plan {
     }
 };
 
+struct CaseCounts {
+    std::size_t matched = 0;  ///< By all shards together.
+    std::size_t selected = 0; ///< By this one.
+};
+
+/// A line for the run's summary, which changes no verdict.
+struct Remark {
+    std::string text;
+};
+
 /// Sent several times a second, so that a display stays current during a long case.
 struct Heartbeat {
     std::size_t total = 0;
     std::string oldest_case; ///< The case in flight that started first, if that is known.
 };
 
-using Event = std::variant<Provenance, Plan, CaseResult, Problem, Heartbeat>;
+using Event = std::variant<Provenance, Plan, CaseResult, Problem, Remark, Heartbeat>;
 using EventSink = std::function<void(Event)>;
 
 /// Makes one visitor of several lambdas.

@@ -105,5 +105,6 @@ TESTD_JSON(Provenance);
 TESTD_JSON(Run);
 TESTD_JSON(RunRequest);
 TESTD_JSON(std::vector<Gpu>);
+TESTD_JSON(std::vector<std::string>);
 
 } // namespace testd

@@ -117,15 +117,22 @@ inline constexpr const char* foreign_processes = "foreign_processes";
 enum class Purpose : std::uint8_t {
     first,
     quick,     ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
-    alone,     ///< To confirm a failure.
+    alone,     ///< In its own process, to learn whether merging made it fail.
     replay,    ///< After the cases that came before it.
-    exclusive, ///< With the GPU to itself, to tell a timeout or a lack of memory from contention.
+    exclusive, ///< With the GPU to itself, to learn whether crowding made it fail.
     diagnosis, ///< Under compute-sanitizer, to find where it faults.
+    retry,     ///< In its own process, because the run allows retries.
+    explanation, ///< In its own process, for a note on a failure that stands.
+    end_check, ///< Only to see how its process ends. No result keeps such an attempt.
 };
 
 constexpr auto names(Purpose /*tag*/) {
-    return std::to_array<std::string_view>({"first", "quick", "alone", "replay", "exclusive", "diagnosis"});
+    return std::to_array<std::string_view>({"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check"});
 }
+
+/// Such a rerun has one hardware queue, not eight. Its contexts start and fault in under half the time, but its streams
+/// overlap less, which can hide a race. So no pass is ever taken from it.
+constexpr bool has_light_contexts(Purpose purpose) { return purpose == Purpose::quick || purpose == Purpose::explanation; }
 
 /// One execution of a case.
 struct Attempt {
@@ -147,6 +154,9 @@ struct Attempt {
     std::string log; ///< Raw bytes.
 };
 
+/// Gives an attempt that faulted the place that compute-sanitizer found. It keeps its own kind of fault, if it has one.
+void place_fault(Attempt& attempt, Fault site, const Failure& finding);
+
 /// The most that starting CUDA is taken to add to a case.
 inline constexpr Duration cuda_start_allowance = std::chrono::seconds(1);
 
@@ -155,7 +165,7 @@ inline Duration own_time(const Attempt& attempt) {
     return attempt.started_cuda ? std::max(Duration{}, attempt.duration - cuda_start_allowance) : attempt.duration;
 }
 
-/// The one verdict of a case.
+/// The verdict of a case.
 struct CaseResult {
     std::size_t index = 0; ///< Its place among the run's cases, in listing order.
     std::string suite;
@@ -165,7 +175,8 @@ struct CaseResult {
     std::vector<std::string> notes;
     std::vector<Attempt> attempts;
     std::size_t deciding = 0; ///< The attempt that the verdict shows.
-    bool runs_alone = false;  ///< State that earlier cases leak makes it fail, so later runs isolate it.
+    bool confirming = false;  ///< It went wrong, and a later result for the same index will replace this one.
+    bool runs_alone = false;  ///< Merging makes it fail, so later runs give it its own process.
     bool needs_card = false;  ///< It fails beside other work on its GPU, so later runs give it one to itself.
     std::string reproduce;    ///< A shell command, for a case that went wrong.
 
@@ -187,15 +198,16 @@ enum class ProblemKind : std::uint8_t {
     between,
     teardown,
     leftover,
-    corruption,
+    corruption, ///< Only in runs that version 0.1 stored.
     selection,
     regression,
-    sanitizer
+    sanitizer,
+    timeout,
 };
 
 constexpr auto names(ProblemKind /*tag*/) {
     return std::to_array<std::string_view>({"load", "listing", "setup", "between", "teardown", "leftover", "corruption",
-                                            "selection", "regression", "sanitizer"});
+                                            "selection", "regression", "sanitizer", "timeout"});
 }
 
 /// Something wrong with a suite that is no case's fault. It fails the run.

@@ -69,6 +69,7 @@ void fields(auto& io, CaseResult& result) {
     io.derived("fault", deciding.fault);
     io.derived("measurements", deciding.measurements);
     io("notes", result.notes);
+    io("confirming", result.confirming);
     io("runs_alone", result.runs_alone);
     io("needs_card", result.needs_card);
     io("reproduce", result.reproduce);

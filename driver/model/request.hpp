@@ -1,7 +1,7 @@
 // What a run is asked to do.
 #pragma once
 
-#include "model/outcome.hpp"
+#include "model/text.hpp"
 
 #include <string>
 #include <vector>
@@ -33,6 +33,7 @@ struct EntryChoice {
     std::vector<std::string> labels; ///< Each must match a label.
     std::vector<std::string> excluded_labels;
     std::string configuration;
+    std::string setup;       ///< One of Meson's test set-ups.
     bool benchmarks = false; ///< Meson's benchmarks, in place of its tests.
 };
 
@@ -47,44 +48,72 @@ struct SlurmRequest {
 
 inline constexpr double default_timeout_s = 300;
 
-struct RunRequest {
+/// What there is to run, how it is started, and which of its cases are wanted.
+struct Selection {
     std::vector<std::string> targets;
     std::vector<std::string> args;
     std::string directory; ///< Where the children run, and where relative targets start.
     std::string framework;
     std::vector<std::string> filters;
+    std::vector<std::string> excludes;
     EntryChoice entries;
+    Shard shard;
+    bool rerun_failed = false;
+
+    /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.
+    std::vector<std::string> environment;
+
+    /// Whether the filters and the exclusions leave a case of that name in.
+    [[nodiscard]] bool wants(const std::string& name) const {
+        return (filters.empty() || matches_any(filters, name)) && !matches_any(excludes, name);
+    }
+};
+
+/// How cases are arranged in processes, and how their attempts become verdicts.
+struct Policy {
     std::vector<std::string> expected_faults;
     Isolation isolation = Isolation::automatic;
-    Shard shard;
-    std::size_t jobs = 0; ///< 0 leaves it to the host.
+    bool split = false;
     std::size_t repeat = 1;
+    std::optional<std::size_t> retries;
     std::optional<double> timeout_s; ///< With none, a project's own holds, or else `default_timeout_s`.
-    std::string baseline;            ///< A branch, with whose benchmarks this run's are compared.
-    double min_effect = 0.02;
     bool fail_fast = false;
     bool allow_flaky = false;
-    bool rerun_failed = false;
-    bool require_gpu = false;
     bool diagnose = true;
     std::optional<Sanitizer> sanitizer;
     std::string suppressions; ///< A file of compute-sanitizer's.
-    SlurmRequest slurm;
-    int priority = 0; ///< Among the runs of one daemon, higher goes first.
+    std::string baseline;     ///< A branch, with whose benchmarks this run's are compared.
+    double min_effect = 0.02;
 
-    /// What the run is filed under. Git supplies the first three where they are empty.
+    [[nodiscard]] std::size_t most_retries() const { return retries.value_or(allow_flaky ? 1 : 0); }
+
+    [[nodiscard]] bool fails_on(Status status) const {
+        return status == Status::flaky ? !allow_flaky : status != Status::passed && status != Status::skipped;
+    }
+};
+
+/// What the run is filed under. Git supplies the first three where they are empty.
+struct Filing {
     std::string project;
     std::string branch;
     std::string commit;
     bool modified = false; ///< The source that was built differed from the commit.
     std::vector<std::string> tags;
+};
 
-    /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.
-    std::vector<std::string> environment;
+/// Where the run happens, and how much of that place it may take.
+struct Placement {
+    std::size_t jobs = 0; ///< 0 leaves it to the host.
+    bool require_gpu = false;
+    SlurmRequest slurm;
+    int priority = 0; ///< Among the runs of one daemon, higher goes first.
+};
 
-    [[nodiscard]] bool fails_on(Status status) const {
-        return status == Status::flaky ? !allow_flaky : status != Status::passed && status != Status::skipped;
-    }
+struct RunRequest {
+    Selection selection;
+    Policy policy;
+    Filing filing;
+    Placement placement;
 };
 
 } // namespace testd

@@ -28,6 +28,7 @@ void fields(auto& io, EntryChoice& choice) {
     io("labels", choice.labels);
     io("excluded_labels", choice.excluded_labels);
     io("configuration", choice.configuration);
+    io("setup", choice.setup);
     io("benchmarks", choice.benchmarks);
 }
 
@@ -41,34 +42,37 @@ void fields(auto& io, SlurmRequest& slurm) {
 }
 
 void fields(auto& io, RunRequest& request) {
-    io("targets", request.targets);
-    io("args", request.args);
-    io("directory", request.directory);
-    io("framework", request.framework);
-    io("filters", request.filters);
-    io("entries", request.entries);
-    io("expect_fault", request.expected_faults);
-    io("isolate", request.isolation);
-    io("shard", request.shard);
-    io("jobs", request.jobs);
-    io("repeat", request.repeat);
-    io("timeout_s", request.timeout_s);
-    io("baseline", request.baseline);
-    io("min_effect", request.min_effect);
-    io("fail_fast", request.fail_fast);
-    io("allow_flaky", request.allow_flaky);
-    io("rerun_failed", request.rerun_failed);
-    io("require_gpu", request.require_gpu);
-    io("diagnose", request.diagnose);
-    io("sanitize", request.sanitizer);
-    io("suppressions", request.suppressions);
-    io("slurm", request.slurm);
-    io("priority", request.priority);
-    io("project", request.project);
-    io("branch", request.branch);
-    io("commit", request.commit);
-    io("modified", request.modified);
-    io("tags", request.tags);
+    io("targets", request.selection.targets);
+    io("args", request.selection.args);
+    io("directory", request.selection.directory);
+    io("framework", request.selection.framework);
+    io("filters", request.selection.filters);
+    io("excludes", request.selection.excludes);
+    io("entries", request.selection.entries);
+    io("expect_fault", request.policy.expected_faults);
+    io("isolate", request.policy.isolation);
+    io("shard", request.selection.shard);
+    io("jobs", request.placement.jobs);
+    io("repeat", request.policy.repeat);
+    io("split", request.policy.split);
+    io("retries", request.policy.retries);
+    io("timeout_s", request.policy.timeout_s);
+    io("baseline", request.policy.baseline);
+    io("min_effect", request.policy.min_effect);
+    io("fail_fast", request.policy.fail_fast);
+    io("allow_flaky", request.policy.allow_flaky);
+    io("rerun_failed", request.selection.rerun_failed);
+    io("require_gpu", request.placement.require_gpu);
+    io("diagnose", request.policy.diagnose);
+    io("sanitize", request.policy.sanitizer);
+    io("suppressions", request.policy.suppressions);
+    io("slurm", request.placement.slurm);
+    io("priority", request.placement.priority);
+    io("project", request.filing.project);
+    io("branch", request.filing.branch);
+    io("commit", request.filing.commit);
+    io("modified", request.filing.modified);
+    io("tags", request.filing.tags);
 }
 
 } // namespace testd

@@ -69,6 +69,7 @@ struct Run {
     Counts counts;
     std::size_t new_failures = 0;
     std::vector<Problem> problems;
+    std::vector<std::string> remarks;
 
     [[nodiscard]] Duration duration() const {
         return started_at && finished_at ? Duration(*finished_at - *started_at) : Duration{};
@@ -97,6 +98,7 @@ struct MarkedFailure {
     Mark mark = Mark::fresh;
     RunAndCommit first_bad;
     std::optional<RunAndCommit> last_good;
+    bool confirming = false;
 };
 
 /// A run with all of its verdicts, in listing order.

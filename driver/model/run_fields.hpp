@@ -39,12 +39,13 @@ void fields(auto& io, Run& run) {
     io("finished_at", run.finished_at);
     io.derived("duration_s", run.duration());
     fields(io, run.provenance);
-    io.derived("tags", run.request.tags);
+    io.derived("tags", run.request.filing.tags);
     io("request", run.request);
     io("total", run.total);
     io("counts", run.counts);
     io("new_failures", run.new_failures);
     io("problems", run.problems);
+    io("remarks", run.remarks);
 }
 
 void fields(auto& io, RunAndCommit& place) {
@@ -64,6 +65,7 @@ void fields(auto& io, MarkedFailure& failure) {
     io("standing", failure.mark);
     io("first_bad", failure.first_bad);
     io("last_good", failure.last_good);
+    io("confirming", failure.confirming);
 }
 
 } // namespace testd

@@ -17,7 +17,7 @@ void fields(auto& io, Token& token) {
 
 void fields(auto& io, Submission& submission) {
     fields(io, submission.request);
-    io("env", submission.request.environment);
+    io("env", submission.request.selection.environment);
     io("upload", submission.upload);
 }
 

@@ -1,8 +1,8 @@
 // What there is to run: suites, their cases, and what earlier runs learned about them.
 #pragma once
 
-#include "model/outcome.hpp"
 #include "model/pattern.hpp"
+#include "model/request.hpp"
 
 #include <map>
 #include <string>
@@ -26,13 +26,23 @@ struct Rules {
     std::vector<Pattern> pass_patterns; ///< If there are any, one must match, and the exit code says nothing.
     std::vector<Pattern> fail_patterns;
     std::vector<Pattern> skip_patterns;
+    bool skip_outranks_patterns = false; ///< The project takes a case that its framework skips for skipped.
+    std::vector<Pattern> timer_patterns; ///< Output that matches one starts `limit_after_match`.
+    Duration limit_after_match{};
 
     [[nodiscard]] bool has_patterns() const {
-        return !pass_patterns.empty() || !fail_patterns.empty() || !skip_patterns.empty();
+        return !pass_patterns.empty() || !fail_patterns.empty() || !skip_patterns.empty() || !timer_patterns.empty();
     }
 
     /// These judge a process, so its cases cannot be told apart.
     [[nodiscard]] bool judge_whole() const { return must_fail || pass_code != 0 || !pass_patterns.empty(); }
+};
+
+/// A limit that a project sets on each case.
+struct TimeLimit {
+    double seconds = 0;
+    bool outranks_caller = false; ///< It holds even if the run has a timeout of its own.
+    bool covers_unit = false;     ///< A test that is a whole program must end within it too.
 };
 
 /// Cases that pass only by faulting or dying.
@@ -72,7 +82,7 @@ struct Ties {
     std::vector<std::string> cleans_up;
 };
 
-/// A test of a build system's that runs one case of a binary.
+/// A test of a build system's that runs one case of a binary. The entries of a suite may be merged into one process.
 struct Entry {
     std::string name;
     std::string case_name; ///< The framework's.
@@ -90,10 +100,11 @@ struct Suite {
     // The rest comes from a project: a build folder or a manifest.
     std::string project_path; ///< The target that it came from, absolute. Empty for a target that is the suite.
     std::map<std::string, std::optional<std::string>> environment; ///< A variable with no value is unset.
-    std::optional<double> timeout_s;
+    std::optional<TimeLimit> limit;
     std::string disabled;   ///< Why it is skipped, if so.
     std::string unrunnable; ///< Why it cannot be run, if so.
     bool isolated = false;
+    std::optional<bool> split;  ///< Whether its cases may run at once, if the project says.
     int priority = 0;           ///< Suites keep their order across a change of it.
     bool may_run_whole = false; ///< If it gives no list, it runs as one case, as its build system would run it.
     std::vector<Entry> entries; ///< If there are any, only their cases run, under their names.
@@ -103,13 +114,24 @@ struct Suite {
     Ties ties;
 };
 
+/// What the manifest or the run declares of a case, or null.
+const Expectation* find_expectation(const Suite& suite, const Policy& policy, const std::string& name);
+
+Duration case_limit(const Suite& suite, const Policy& policy);
+
+/// The limit on listing, and on all that comes before a child's first case. It is never less than a start of CUDA
+/// needs on a busy host.
+Duration start_limit(const Suite& suite, const Policy& policy);
+
+/// The limit on all of the suite's cases together, if its project sets one.
+std::optional<Duration> unit_limit(const Suite& suite, const Policy& policy);
+
 struct Case {
     std::string name;
-    std::string disabled;         ///< Why the framework will not run it, if so.
-    bool alone = false;           ///< It needs a child of its own.
-    bool left_out = false;        ///< The suite has entries, and this is none of them.
-    bool needs_card = false;      ///< It needs its GPU to itself.
-    std::uint64_t gpu_memory = 0; ///< What it held when it last ran.
+    std::string disabled;   ///< Why the framework will not run it, if so.
+    bool alone = false;     ///< No process can run it with others.
+    bool ambiguous = false; ///< It cannot be selected with others, so it shares only a process that runs every case.
+    bool left_out = false;  ///< The suite has entries, and this is none of them.
 };
 
 struct CaseHistory {
@@ -121,7 +143,7 @@ struct CaseHistory {
 };
 
 struct SuiteHistory {
-    bool uses_gpu = false;
+    std::optional<bool> uses_gpu; ///< Nothing if it has never run.
     bool had_problem = false; ///< In its latest run.
     std::unordered_map<std::string, CaseHistory> cases;
 };

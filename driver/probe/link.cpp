@@ -1,22 +1,18 @@
 #include "probe/link.hpp"
 
 #include "gputest/detail/contexts.hpp"
+#include "probe/channel.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 
 namespace testd::probe {
 namespace {
@@ -27,43 +23,11 @@ using Wait = gputest::detail::wait;
 
 pid_t owner = 0;
 Dialect claimed_dialect = Dialect::program;
-std::array<char, cut_size> cut{};
+bool is_claimed = false; ///< By this process, or the one that it was forked from, whether or not the driver agreed.
 bool (*is_skipped)() = nullptr;
-bool asks_first = false;
 bool exiting = false;
-
-// Recursive, because Catch2 reports from its signal handler.
-pthread_mutex_t sending = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-
-// Frames gather here and leave in one call, since each call wakes the driver.
-constexpr std::size_t max_payload = 32768;
-std::array<char, 2 * max_payload> outbox;
-std::size_t outbox_size = 0;
-
-constexpr std::int64_t nanoseconds(const timespec& time) { return (time.tv_sec * 1'000'000'000LL) + time.tv_nsec; }
-
-void flush() {
-    pthread_mutex_lock(&sending);
-    for (std::size_t sent = 0; sent < outbox_size;) {
-        const auto size = TEMP_FAILURE_RETRY(send(channel_fd, &outbox[sent], outbox_size - sent, MSG_NOSIGNAL));
-        if (size <= 0) break;
-        sent += static_cast<std::size_t>(size);
-    }
-    outbox_size = 0;
-    pthread_mutex_unlock(&sending);
-}
-
-void post(Kind kind, int value, bool has_context = false, const char* bytes = "", std::size_t size = 0) {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    const Header header{nanoseconds(now), value, static_cast<std::uint16_t>(size), kind, has_context};
-    pthread_mutex_lock(&sending);
-    if (outbox_size + sizeof header + size > outbox.size()) flush();
-    memcpy(&outbox[outbox_size], &header, sizeof header);
-    memcpy(outbox.data() + outbox_size + sizeof header, bytes, size);
-    outbox_size += sizeof header + size;
-    pthread_mutex_unlock(&sending);
-}
+std::array<char, 48> keepers_output{};
+ino_t output_identity = 0;
 
 /// Tells the driver before waiting, so that it can bound the wait.
 Health drain(Kind announcement, int value) {
@@ -75,16 +39,10 @@ Health drain(Kind announcement, int value) {
 
 void mark(Kind kind, Health health) {
     fflush(stdout);
-    [[maybe_unused]] const auto written = TEMP_FAILURE_RETRY(write(log_fd, cut.data(), cut.size()));
+    write_cut();
     post(kind, health.sticky_error, health.has_context);
     flush();
     if (health.sticky_error != 0) _exit(1);
-}
-
-Order receive_order(int flags) {
-    Order order = Order::stop;
-    TEMP_FAILURE_RETRY(recv(channel_fd, &order, 1, flags));
-    return order;
 }
 
 /// `settings` holds the address that the driver read from the executable's symbol table.
@@ -107,55 +65,70 @@ void find_is_skipped(const char* settings) {
     }
 }
 
+/// Takes one item out of a variable that holds a list with colons. Others may have added theirs on either side.
+void remove_item(const char* variable, const char* item) {
+    char* list = getenv(variable);
+    char* entry = list != nullptr ? strstr(list, item) : nullptr;
+    if (entry == nullptr) return;
+    const char* rest = entry + strlen(item);
+    if (entry != list) --entry;
+    memmove(entry, rest, strlen(rest) + 1);
+    if (*list == '\0') unsetenv(variable);
+}
+
 void leave_environment() {
-    // A launcher such as compute-sanitizer puts libraries of its own on either side.
-    Dl_info self{};
-    char* preload = getenv("LD_PRELOAD");
-    char* entry = preload != nullptr && dladdr(&owner, &self) != 0 ? strstr(preload, self.dli_fname) : nullptr;
-    if (entry != nullptr) {
-        const char* rest = entry + strlen(self.dli_fname);
-        if (entry != preload) --entry;
-        memmove(entry, rest, strlen(rest) + 1);
-        if (*preload == '\0') unsetenv("LD_PRELOAD");
-    }
+    if (Dl_info self{}; dladdr(&owner, &self) != 0) remove_item("LD_PRELOAD", self.dli_fname);
+    remove_item("ASAN_OPTIONS", asan_option);
     unsetenv(settings_variable);
     if (claimed_dialect == Dialect::gtest) unsetenv(gtest_stream_variable);
-    fcntl(channel_fd, F_SETFD, FD_CLOEXEC);
-    fcntl(log_fd, F_SETFD, FD_CLOEXEC);
 }
+
+constexpr std::size_t socket_offset = 2;
+constexpr std::size_t cut_offset = socket_offset + word_size + 1;
 
 } // namespace
 
 bool expects(Dialect dialect) {
-    if (owner != 0) return dialect == claimed_dialect;
+    if (is_claimed) return dialect == claimed_dialect;
     const char* settings = getenv(settings_variable);
-    return settings != nullptr && static_cast<Dialect>(settings[0]) == dialect && strlen(settings) > 2 + cut_size;
+    return settings != nullptr && static_cast<Dialect>(settings[0]) == dialect &&
+           strlen(settings) > cut_offset + word_size;
 }
 
 void claim() {
     const char* settings = getenv(settings_variable);
-    if (owner != 0 || settings == nullptr) return;
-    owner = getpid();
+    if (is_claimed || settings == nullptr) return;
+    is_claimed = true;
     claimed_dialect = static_cast<Dialect>(settings[0]);
-    memcpy(cut.data(), settings + 2, cut.size());
-    if (claimed_dialect == Dialect::gtest) find_is_skipped(settings + 2 + cut_size);
+    if (open_channel(settings + socket_offset, settings + cut_offset)) owner = getpid();
+    if (claimed_dialect == Dialect::gtest) find_is_skipped(settings + cut_offset + word_size);
     if (claimed_dialect != Dialect::script) leave_environment();
+    if (owner == 0) return;
+    snprintf(keepers_output.data(), keepers_output.size(), "/proc/%d/fd/%d", getsid(0), output_fd);
+    struct stat status{};
+    if (fstat(output_fd, &status) == 0) output_identity = status.st_ino;
 
     // As on a terminal, so that a case that crashes or hangs keeps what it printed.
     static std::array<char, BUFSIZ> line_buffer;
     fflush(stdout);
     setvbuf(stdout, line_buffer.data(), _IOLBF, line_buffer.size());
-    [[maybe_unused]] const auto written = write(log_fd, cut.data(), cut.size());
+    write_cut();
     post(Kind::hello, is_skipped != nullptr ? 1 : 0);
     flush();
 }
 
 bool is_owner() { return owner != 0 && owner == getpid(); }
 
-void send_report(const char* bytes, std::size_t size, Send when) {
+const char* open_output_path() {
+    struct stat status{};
+    const bool is_lost = is_owner() && (fstat(output_fd, &status) != 0 || status.st_ino != output_identity);
+    return is_lost ? keepers_output.data() : output_path;
+}
+
+void send_report(std::string_view bytes, Send when) {
     auto skipping = Skipping::unknown;
     if (is_skipped != nullptr) skipping = is_skipped() ? Skipping::yes : Skipping::no;
-    post(Kind::report, static_cast<int>(skipping), false, bytes, std::min(size, max_payload));
+    post(Kind::report, static_cast<int>(skipping), false, bytes);
     if (when == Send::now) flush();
 }
 
@@ -166,24 +139,23 @@ void send_measurement(const char* name, double value, const char* unit) {
     memcpy(payload.data(), &value, sizeof value);
     const auto room = payload.size() - sizeof value;
     const auto size = static_cast<std::size_t>(snprintf(&payload[sizeof value], room, "%s\n%s", unit, name));
-    post(Kind::measurement, 0, false, payload.data(), sizeof value + std::min(size, room - 1));
+    post(Kind::measurement, 0, false, {payload.data(), sizeof value + std::min(size, room - 1)});
     flush();
 }
 
-bool on_case_start() {
+void on_case_start() {
     // Not waiting here lets a fixture keep a kernel running for its cases.
     mark(Kind::case_start, check_contexts(Wait::no));
-
-    // The start was sent before this look, and the driver gives its order before it reads. So either the driver knows
-    // of this case, or the probe knows that it must ask.
-    asks_first = asks_first || receive_order(MSG_DONTWAIT) == Order::ask_first;
-    if (!asks_first) return true;
+    if (!must_ask()) return;
     post(Kind::ask, 0);
     flush();
-    const auto order = receive_order(0);
-    // Exit handlers are where leaks are found and coverage is written.
-    if (order == Order::stop) exit(0);
-    return order == Order::go;
+    // Exit handlers are where coverage is written.
+    if (receive_order() == Order::stop) exit(0);
+}
+
+/// A listing calls this, to learn whether the driver wants it to go on and run cases.
+extern "C" __attribute__((visibility("default"))) bool gpu_testd_await_go() {
+    return is_owner() && receive_order() == Order::go;
 }
 
 void on_case_end() { mark(Kind::case_end, drain(Kind::draining, 0)); }

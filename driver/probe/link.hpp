@@ -14,17 +14,19 @@ void claim();
 /// False before `claim`, and in a forked copy.
 bool is_owner();
 
+/// `output_path`, or if a test has closed that descriptor, the keeper's copy of it.
+const char* open_output_path();
+
 enum class Send : bool { now, with_next_frame };
 
-/// What is past 32 KiB is dropped.
-void send_report(const char* bytes, std::size_t size, Send when);
+void send_report(std::string_view bytes, Send when);
 
 void on_report_end();
 
 void send_measurement(const char* name, double value, const char* unit);
 
 // These end the process if the device has faulted, or if the driver wants no more cases.
-bool on_case_start(); ///< False if the framework is to end it instead.
+void on_case_start();
 void on_case_end();
 
 void before_exit(int code);

@@ -1,6 +1,10 @@
 // What the driver and the probe inside a child say to each other.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -11,8 +15,6 @@ namespace testd::probe {
 inline constexpr int sanitizer_fd = 194;
 inline constexpr int input_fd = 195;
 inline constexpr int output_fd = 196;
-inline constexpr int log_fd = 197;
-inline constexpr int channel_fd = 198;
 
 /// Where compute-sanitizer writes, apart from the log.
 inline constexpr const char* sanitizer_path = "/proc/self/fd/194";
@@ -26,7 +28,7 @@ inline constexpr const char* output_path = "/proc/self/fd/196";
 /// Where GoogleTest is told to stream. Nothing can listen on port 0: the probe answers the call itself.
 inline constexpr const char* gtest_stream_variable = "GTEST_STREAM_RESULT_TO";
 inline constexpr const char* gtest_stream_target = "127.71.84.68:0";
-inline constexpr std::uint32_t gtest_stream_address = 0x7f475444;
+inline constexpr const char* gtest_stream_host = "127.71.84.68";
 
 /// `testing::Test::IsSkipped()`. GoogleTest's stream shows a skip and a failure alike, and this tells them apart.
 inline constexpr const char* gtest_is_skipped_symbol = "_ZN7testing4Test9IsSkippedEv";
@@ -43,14 +45,27 @@ inline constexpr std::string_view google_benchmark_report_start = "\"benchmarks\
 inline constexpr std::string_view google_benchmark_record_end = "\n    }";
 inline constexpr std::string_view google_benchmark_report_end = "\n  ]\n}\n";
 
-/// "DIALECT CUT IS_SKIPPED_ADDRESS MODIFIED_NS". The last two are 0, or locate `gtest_is_skipped_symbol`
+/// "DIALECT SOCKET CUT IS_SKIPPED_ADDRESS MODIFIED_NS". The last two are 0, or locate `gtest_is_skipped_symbol`
 /// in an executable that was modified at that time.
 inline constexpr const char* settings_variable = "GPU_TESTD_PROBE";
 inline constexpr const char* library_name = "libgpu-testd-probe.so";
 
 /// The probe writes the settings' CUT, a random word, into the log wherever a case starts or ends. So the log is
 /// divided exactly, and the child need not wait for the driver to read it.
-inline constexpr std::size_t cut_size = 32;
+/// The probe also sends it first on each connection, to show that it is the driver's own. SOCKET has this size too.
+inline constexpr std::size_t word_size = 32;
+
+/// The driver listens for each child under a name of its own, in the abstract namespace.
+inline sockaddr_un address_of(const char* name) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    std::copy_n(name, word_size, &address.sun_path[1]);
+    return address;
+}
+
+/// GCC's ASan refuses to start unless it is the first library, or has this option.
+inline constexpr const char* asan_option = "verify_asan_link_order=0";
+
+constexpr std::int64_t nanoseconds(const timespec& time) { return (time.tv_sec * 1'000'000'000LL) + time.tv_nsec; }
 
 enum class Dialect : char {
     gtest = 'g',
@@ -80,7 +95,7 @@ enum class Skipping : std::uint8_t { unknown, no, yes };
 struct Header {
     std::int64_t time_ns; ///< CLOCK_MONOTONIC
     std::int32_t value;
-    std::uint16_t size;
+    std::uint32_t size;
     Kind kind;
     bool has_context; ///< In frames that give the device's health.
 };
@@ -90,7 +105,6 @@ enum class Order : char {
     ask_first = 'a',
     go = 'g',
     stop = 's',
-    wind_down = 'w', ///< The write that announced the case fails with ECANCELED.
 };
 
 } // namespace testd::probe

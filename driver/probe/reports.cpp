@@ -13,13 +13,12 @@ namespace {
 constexpr std::size_t piece_size = 8192;
 
 bool in_case = false;
-bool winding_down = false;
 
 void pass_on(std::string_view report, bool starts_case, bool ends_case, Send when = Send::now) {
     ends_case = ends_case && in_case;
-    send_report(report.data(), report.size(), starts_case || ends_case ? Send::with_next_frame : when);
+    send_report(report, starts_case || ends_case ? Send::with_next_frame : when);
     in_case = starts_case || (in_case && !ends_case);
-    if (starts_case) winding_down = !on_case_start();
+    if (starts_case) on_case_start();
     if (ends_case) on_case_end();
 }
 
@@ -72,12 +71,6 @@ private:
 
 constinit XmlScanner scanner;
 
-void pass_on_in_pieces(std::string_view report, bool starts_case, bool ends_case) {
-    for (; report.size() > piece_size; report.remove_prefix(piece_size))
-        pass_on({report.begin(), report.begin() + piece_size}, false, false);
-    pass_on(report, starts_case, ends_case);
-}
-
 /// The end of one state is the start of the next. After the last comes one that the driver does not expect, which ends
 /// with the report.
 void on_google_benchmark_bytes(std::string_view report) {
@@ -87,25 +80,24 @@ void on_google_benchmark_bytes(std::string_view report) {
     std::copy(report.end() - fresh, report.end(), std::copy(latest.begin() + fresh, latest.end(), latest.begin()));
     const std::string_view tail(latest.data(), latest.size());
     const bool ends_state = tail.ends_with(google_benchmark_record_end);
-    pass_on_in_pieces(report, false, ends_state || tail.ends_with(google_benchmark_report_end));
+    pass_on(report, false, ends_state || tail.ends_with(google_benchmark_report_end));
     if (ends_state || tail == google_benchmark_report_start) pass_on("", true, false);
 }
 
 } // namespace
 
-bool on_report_bytes(const char* bytes, std::size_t size) {
+void on_report_bytes(const char* bytes, std::size_t size) {
     const std::string_view report(bytes, size);
     if (expects(Dialect::gtest)) {
         // GoogleTest writes each event in one call.
         pass_on(report, report.starts_with("event=TestStart&"), report.starts_with("event=TestEnd&"));
     } else if (expects(Dialect::lines)) {
-        pass_on_in_pieces(report, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
+        pass_on(report, report.starts_with(R"({"event":"start")"), report.starts_with(R"({"event":"end")"));
     } else if (expects(Dialect::google_benchmark)) {
         on_google_benchmark_bytes(report);
     } else {
         for (const char letter : report) scanner.feed(letter);
     }
-    return !std::exchange(winding_down, false);
 }
 
 } // namespace testd::probe

@@ -5,7 +5,6 @@
 
 namespace testd::probe {
 
-/// False if they start a case that the framework must not run.
-bool on_report_bytes(const char* bytes, std::size_t size);
+void on_report_bytes(const char* bytes, std::size_t size);
 
 } // namespace testd::probe

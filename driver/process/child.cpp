@@ -51,13 +51,13 @@ pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descrip
     }
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
-    // A group of its own keeps the terminal's Ctrl-C and Ctrl-Z away: the driver decides what they do.
+    // A session of its own keeps the terminal's Ctrl-C and Ctrl-Z away: the driver decides what they do.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     sigset_t all;
     sigfillset(&all);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 
     pid_t keeper = 0;
     errno = posix_spawn(&keeper, program.c_str(), &actions, &attributes, pointers_to(argv).data(),

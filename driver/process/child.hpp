@@ -37,7 +37,8 @@ struct Exit {
     [[nodiscard]] std::string describe() const;
 };
 
-/// The child has an empty stdin, default signals and a session of its own. Destroying this kills whatever is left.
+/// The child has an empty stdin, default signals, and a group and a session that it does not lead.
+/// Destroying this kills whatever is left.
 class Child {
 public:
     Child(const Command& command, const std::vector<Inherited>& descriptors);
@@ -52,6 +53,9 @@ public:
     void update();
 
     [[nodiscard]] pid_t pid() const { return pid_; }
+
+    /// Every descendant of the child descends from this process, whatever becomes of its parent.
+    [[nodiscard]] pid_t keeper() const { return keeper_; }
     [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
 
     /// It has ended, and so has every descendant.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <system_error>
 
 namespace testd {
@@ -37,6 +38,17 @@ Ends make_socket_pair(int type) {
     std::array<int, 2> ends{};
     const int result = socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data());
     return own_ends(result, ends, "make a socket pair");
+}
+
+bool send_descriptors(const Fd& socket, std::string_view bytes, const std::vector<int>& descriptors) {
+    const auto size = descriptors.size() * sizeof(int);
+    std::vector<cmsghdr> control((CMSG_SPACE(size) / sizeof(cmsghdr)) + 1);
+    control.front() = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(&control[1], descriptors.data(), size);
+    iovec part{.iov_base = const_cast<char*>(bytes.data()), .iov_len = bytes.size()};
+    const msghdr message{
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = CMSG_SPACE(size)};
+    return std::cmp_equal(TEMP_FAILURE_RETRY(sendmsg(socket.get(), &message, MSG_NOSIGNAL)), bytes.size());
 }
 
 Fd make_memory_file(std::string_view contents) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace testd {
 
@@ -39,6 +40,14 @@ struct Ends {
 
 Ends make_pipe();
 Ends make_socket_pair(int type);
+
+/// Sends the bytes, and with them copies of the descriptors. Returns whether all went.
+bool send_descriptors(const Fd& socket, std::string_view bytes, const std::vector<int>& descriptors);
+
+/// This many reads of this size take in all that a pipe or a socket held before them. A reader makes no more at once,
+/// so that a busy child cannot starve the others.
+inline constexpr std::size_t read_size = 65536;
+inline constexpr int max_reads = 32;
 
 /// A file in memory, which leaves nothing behind however the process ends.
 Fd make_memory_file(std::string_view contents);

@@ -53,4 +53,9 @@ bool known_dead(const std::string& identity) {
     return started.empty() ? kill(*process, 0) != 0 && errno == ESRCH : started != parts[4];
 }
 
+pid_t parent_of(pid_t process) {
+    const auto status = read_file(fmt::format("/proc/{}/status", process));
+    return parse_number<pid_t>(trim(between(status, "\nPPid:", "\n").value_or(""))).value_or(0);
+}
+
 } // namespace testd

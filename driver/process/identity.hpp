@@ -1,6 +1,8 @@
 // A name for this process that another can check later, to learn whether it has died.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 namespace testd {
@@ -11,5 +13,8 @@ std::string own_identity();
 
 /// False when that cannot be seen from here: on another host, or in another container.
 bool known_dead(const std::string& identity);
+
+/// 0 if the process is gone.
+pid_t parent_of(pid_t process);
 
 } // namespace testd

@@ -57,8 +57,16 @@ void kill_children() {
     closedir(processes);
 }
 
-[[noreturn]] void become_child(char** argv) {
-    setsid();
+/// The child must lead neither its group nor its session, or it could not call `setpgrp` or `setsid`. So a process that
+/// ends at once makes the group, which lasts until that is reaped, and from then on through its members.
+pid_t make_group() {
+    const pid_t founder = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
+    if (founder == 0) _exit(setpgid(0, 0));
+    return founder;
+}
+
+[[noreturn]] void become_child(char** argv, pid_t group) {
+    setpgid(0, group);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigset_t none;
     sigemptyset(&none);
@@ -99,7 +107,7 @@ void watch(pid_t child, int child_signals) {
         unsigned char signal = 0;
         if (recv(control_fd, &signal, 1, 0) != 1) signal = SIGKILL;
         killing = signal == SIGKILL;
-        if (child != 0) kill(-child, signal);
+        if (child != 0) kill(-getpgid(child), signal);
     }
 }
 
@@ -124,9 +132,10 @@ int main(int argc, char** argv) {
     sigaddset(&signals, SIGCHLD);
     const int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
+    const pid_t group = make_group();
     // posix_spawn cannot ask for the signal that follows the parent's death.
     const pid_t child = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
-    if (child == 0) become_child(argv + 2);
+    if (child == 0) become_child(argv + 2, group);
     if (child < 0) {
         tell(Kind::cannot_start, errno);
         return 1;

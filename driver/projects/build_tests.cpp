@@ -24,6 +24,11 @@ BuildTest read_test(const Json& json) {
     for (const auto& property : json.value("properties", Json::array())) {
         const auto& value = property.at("value");
         auto& words = test.properties[property.at("name")];
+        if (property.at("name") == "TIMEOUT_AFTER_MATCH") {
+            words = value.at("regex");
+            test.properties["LIMIT_AFTER_MATCH"] = {as_text(value.at("timeout"))};
+            continue;
+        }
         for (const auto& item : value.is_array() ? value : Json::array({value})) words.push_back(as_text(item));
         if (property.at("name") != "RESOURCE_GROUPS") continue;
         for (const auto& group : value) {
@@ -52,7 +57,7 @@ std::optional<std::string> modified(const std::optional<std::string>& value, std
     return fmt::format("{}{}{}", appends ? *value : operand, separator, appends ? operand : *value);
 }
 
-void read_environment(const BuildTest& test, const RunRequest& request, Suite& suite) {
+void read_environment(const BuildTest& test, const Selection& selection, Suite& suite) {
     for (const auto& assignment : test.list("ENVIRONMENT")) {
         const auto equals = assignment.find('=');
         suite.environment[assignment.substr(0, equals)] =
@@ -60,7 +65,7 @@ void read_environment(const BuildTest& test, const RunRequest& request, Suite& s
     }
     const auto& modifications = test.list("ENVIRONMENT_MODIFICATION");
     if (modifications.empty()) return;
-    const auto inherited = inherited_environment(request.environment);
+    const auto inherited = inherited_environment(selection.environment);
     const auto assigned = suite.environment;
     const auto value_in = [&](const auto& changes, const std::string& name) -> std::optional<std::string> {
         if (changes.contains(name)) return changes.at(name);
@@ -141,7 +146,7 @@ std::vector<Resource> read_resource_spec(const std::string& path) {
     }
 }
 
-Suite suite_of(const BuildTest& test, const std::string& folder, const RunRequest& request) {
+Suite suite_of(const BuildTest& test, const std::string& folder, const Selection& selection) {
     namespace fs = std::filesystem;
     Suite suite{.name = test.name,
                 .path = folder,
@@ -151,7 +156,7 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const RunReques
                 .project_path = folder,
                 .disabled = test.is("DISABLED") ? "disabled" : "",
                 .may_run_whole = true};
-    read_environment(test, request, suite);
+    read_environment(test, selection, suite);
     if (!test.command.empty()) {
         const auto& program = test.command.front();
         // CTest has found its own programs, so this is one inside a wrapper, which would look with the test's PATH.
@@ -169,16 +174,19 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const RunReques
     }
     if (!test.value("TIMEOUT").empty()) {
         const auto timeout = std::strtod(test.value("TIMEOUT").c_str(), nullptr);
-        suite.timeout_s = timeout > 0 ? std::min(timeout, max_timeout_s) : max_timeout_s;
+        suite.limit = {timeout > 0 ? std::min(timeout, max_timeout_s) : max_timeout_s, true, true};
     }
     auto& rules = suite.rules;
     rules = {.must_fail = test.is("WILL_FAIL"),
              .skip_code = parse_number<int>(test.value("SKIP_RETURN_CODE")),
-             .exit_77_skips = false};
+             .exit_77_skips = false,
+ .skip_outranks_patterns = test.is("KNOWS_SKIPS")};
     try {
         rules.pass_patterns = patterns_of(test.list("PASS_REGULAR_EXPRESSION"));
         rules.fail_patterns = patterns_of(test.list("FAIL_REGULAR_EXPRESSION"));
         rules.skip_patterns = patterns_of(test.list("SKIP_REGULAR_EXPRESSION"));
+        rules.timer_patterns = patterns_of(test.list("TIMEOUT_AFTER_MATCH"));
+        rules.limit_after_match = from_seconds(std::strtod(test.value("LIMIT_AFTER_MATCH").c_str(), nullptr));
     } catch (const UsageError& error) {
         suite.unrunnable = fmt::format("it has a {}", error.what());
     }

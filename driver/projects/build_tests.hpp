@@ -35,7 +35,7 @@ std::vector<BuildTest> describe_tests(const Command& command, const std::string&
 std::vector<Resource> read_resource_spec(const std::string& path);
 
 /// What the properties that CTest and Meson share come to. `folder` is the build folder.
-Suite suite_of(const BuildTest& test, const std::string& folder, const RunRequest& request);
+Suite suite_of(const BuildTest& test, const std::string& folder, const Selection& selection);
 
 /// Numbers the later ones of suites that share a name.
 void make_names_unique(std::vector<Suite>& suites);

@@ -50,9 +50,9 @@ bool is_true(const std::string& value) {
 }
 
 /// CCCL's script can put compute-sanitizer around the binary, and is then left to do so.
-bool asks_for_sanitizer(const Script& script, const BuildTest& test, const RunRequest& request) {
+bool asks_for_sanitizer(const Script& script, const BuildTest& test, const Selection& selection) {
     constexpr std::string_view variable = "CCCL_TEST_MODE";
-    auto mode = inherited_environment(request.environment)[std::string(variable)];
+    auto mode = inherited_environment(selection.environment)[std::string(variable)];
     for (const auto& assignment : test.list("ENVIRONMENT")) {
         if (assignment.starts_with(variable)) mode = assignment.substr(assignment.find('=') + 1);
     }
@@ -75,7 +75,7 @@ Words inside_env(BuildTest& test) {
 }
 
 /// Empty if the command is no wrapper that is known.
-Words inside(BuildTest& test, const RunRequest& request) {
+Words inside(BuildTest& test, const Selection& selection) {
     const auto& command = test.command;
     if (command.size() < 3 || std::filesystem::path(command.front()).filename() != "cmake") return {};
     if (command[1] == "-E" && command[2] == "env") return inside_env(test);
@@ -95,7 +95,7 @@ Words inside(BuildTest& test, const RunRequest& request) {
                                    "--gtest_also_run_disabled_tests"});
         add_list(variables["TEST_EXTRA_ARGS"], inner);
     } else if (script.name == "run_test.cmake" && variables.contains("TEST") && variables.contains("CCCL_SOURCE_DIR") &&
-               !asks_for_sanitizer(script, test, request)) {
+               !asks_for_sanitizer(script, test, selection)) {
         add_list(variables["TEST"], inner);
         add_list(variables["ARGS"], inner);
         if (is_true(variables["ALLOW_RUNNING_NO_TESTS"])) inner.emplace_back("--allow-running-no-tests");
@@ -105,9 +105,9 @@ Words inside(BuildTest& test, const RunRequest& request) {
 
 } // namespace
 
-bool unwrap(BuildTest& test, const RunRequest& request) {
+bool unwrap(BuildTest& test, const Selection& selection) {
     bool unwrapped = false;
-    for (auto inner = inside(test, request); !inner.empty(); inner = inside(test, request)) {
+    for (auto inner = inside(test, selection); !inner.empty(); inner = inside(test, selection)) {
         test.command = std::move(inner);
         unwrapped = true;
     }

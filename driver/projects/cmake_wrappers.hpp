@@ -6,6 +6,6 @@
 namespace testd {
 
 /// Replaces the test's command by the one that it ends up running. Returns whether there was a wrapper.
-bool unwrap(BuildTest& test, const RunRequest& request);
+bool unwrap(BuildTest& test, const Selection& selection);
 
 } // namespace testd

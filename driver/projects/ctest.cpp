@@ -5,10 +5,10 @@
 #include "model/text.hpp"
 #include "projects/cmake_wrappers.hpp"
 
+#include <fcntl.h>
 #include <fmt/ranges.h>
 
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 namespace testd {
@@ -56,29 +56,66 @@ void check_configuration(const std::string& folder, std::string_view cache, cons
                                  fmt::join(split(known, ';'), ", ")));
 }
 
+void write_script(const std::string& path, const std::string& text) {
+    write_all(Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR), "make " + path), text,
+              "write " + path);
+}
+
+/// Has CTest print each command that it would run before or after the tests, as its variable and its words.
+constexpr const char* print_custom_commands = R"cmake(
+string(ASCII 31 gap)
+foreach(moment CTEST_CUSTOM_PRE_TEST CTEST_CUSTOM_POST_TEST)
+  foreach(command IN LISTS ${moment})
+    separate_arguments(words UNIX_COMMAND "${command}")
+    string(REPLACE ";" "${gap}" words "${words}")
+    file(APPEND "${CMAKE_CURRENT_LIST_DIR}/commands" "${moment}${gap}${words}\n")
+  endforeach()
+  unset(${moment})
+endforeach()
+)cmake";
+
+/// They become a fixture that every test requires, in their order.
+void add_custom_commands(std::string_view lines, std::vector<BuildTest>& tests) {
+    const std::vector<std::string> fixture{"CTEST_CUSTOM"};
+    if (lines.empty() || tests.empty()) return;
+    for (auto& test : tests) test.properties["FIXTURES_REQUIRED"].append_range(fixture);
+    std::vector<std::string> earlier;
+    for (const auto line : split(lines, '\n')) {
+        const auto words = split(line, '\x1f') | std::ranges::to<std::vector<std::string>>();
+        if (words.size() < 2) continue;
+        BuildTest test{.name = fmt::to_string(fmt::join(words, " ")), .command = {words.begin() + 1, words.end()}};
+        test.properties[words[0] == "CTEST_CUSTOM_PRE_TEST" ? "FIXTURES_SETUP" : "FIXTURES_CLEANUP"] = fixture;
+        test.properties["DEPENDS"] = std::exchange(earlier, {test.name});
+        tests.push_back(std::move(test));
+    }
+}
+
 /// CTest selects, so that the options mean just what they do there, and bring their fixtures along.
-std::vector<BuildTest> ask_ctest(const std::string& folder, const RunRequest& request) {
+std::vector<BuildTest> ask_ctest(const std::string& folder, const Selection& selection) {
     const auto cache = read_file(folder + "/CMakeCache.txt");
-    check_configuration(folder, cache, request.entries.configuration);
+    check_configuration(folder, cache, selection.entries.configuration);
     // Even to list, CTest overwrites the log of its last run in the folder where it starts.
     const TemporaryFolder start;
-    std::ofstream(start.path() + "/" + test_file) << "subdirs([==[" << folder << "]==])\n";
-    std::ofstream(start.path() + "/CTestCustom.cmake")
-        << "include([==[" << folder << "/CTestCustom.cmake]==] OPTIONAL)\n";
+    write_script(start.path() + "/" + test_file, fmt::format("subdirs([==[{}]==])\n", folder));
+    const auto custom = folder + (fs::exists(folder + "/CTestCustom.cmake") ? "/CTestCustom.cmake" : "/CTestCustom.ctest");
+    write_script(start.path() + "/CTestCustom.cmake",
+                 fmt::format("include([==[{}]==] OPTIONAL){}", custom, print_custom_commands));
 
     Command command{{ctest_program(folder, cache), "--show-only=json-v1"},
-                    inherited_environment(request.environment),
+                    inherited_environment(selection.environment),
                     start.path()};
     const auto add = [&](const char* option, const std::string& value) {
         if (!value.empty()) command.argv.insert(command.argv.end(), {option, value});
     };
-    const auto& choice = request.entries;
+    const auto& choice = selection.entries;
     add("-R", choice.names);
     add("-E", choice.excluded_names);
     add("-C", choice.configuration);
     for (const auto& label : choice.labels) add("-L", label);
     for (const auto& label : choice.excluded_labels) add("-LE", label);
-    return describe_tests(command, folder);
+    auto tests = describe_tests(command, folder);
+    add_custom_commands(read_file(start.path() + "/commands"), tests);
+    return tests;
 }
 
 std::vector<Resource> resources_of(const std::string& folder) {
@@ -155,7 +192,8 @@ std::optional<std::string> take_case(BuildTest& test, std::string_view framework
         value.find_first_of("*?:") == std::string::npos) {
         name = value;
         // GoogleTest's own report tells of a skip.
-        std::erase(test.properties["SKIP_REGULAR_EXPRESSION"], R"(\[  SKIPPED \])");
+        if (std::erase(test.properties["SKIP_REGULAR_EXPRESSION"], R"(\[  SKIPPED \])") > 0)
+            test.properties["KNOWS_SKIPS"] = {"true"};
     } else if (framework == "doctest" && selector.starts_with("--test-case=") && test.name.contains(unescaped(value))) {
         name = unescaped(value);
     } else if (framework.starts_with("catch2") && test.name.contains(trim(unescaped(selector)))) {
@@ -171,6 +209,7 @@ std::optional<std::string> take_case(BuildTest& test, std::string_view framework
     });
     // Discovery may have taken hidden cases too.
     if (framework.starts_with("catch2")) command.emplace_back("*");
+    if (framework == "catch2" && test.value("SKIP_RETURN_CODE") == "4") test.properties["KNOWS_SKIPS"] = {"true"};
     return name;
 }
 
@@ -190,22 +229,22 @@ std::string batch_key(BuildTest test) {
 
 class SuiteMaker {
 public:
-    SuiteMaker(const std::string& folder, const RunRequest& request, bool generates_spec)
-        : folder_(folder), request_(&request), spec_(resources_of(folder)),
-          timeout_s_(request.timeout_s ? request.timeout_s : usual_timeout(folder)) {
+    SuiteMaker(const std::string& folder, const Selection& selection, bool generates_spec)
+        : folder_(folder), selection_(&selection), spec_(resources_of(folder)),
+          timeout_s_(usual_timeout(folder)) {
         if (!spec_.empty()) lack_ = "the resource specification has too few ";
         if (generates_spec) lack_ = "a generated resource specification is not read, and it needs ";
     }
 
     void add(BuildTest test) {
-        const bool was_wrapped = unwrap(test, *request_);
+        const bool was_wrapped = unwrap(test, *selection_);
         const auto name = test.name;
         const bool disabled = test.is("DISABLED");
         const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
         const bool stays_whole = has_role || asks_for_no_cases(test) || test.is("WILL_FAIL") ||
-                                 !test.list("PASS_REGULAR_EXPRESSION").empty();
+                                 !test.list("PASS_REGULAR_EXPRESSION").empty() || !test.list("TIMEOUT_AFTER_MATCH").empty() || needs_console(test);
         const bool may_be_case =
-            test.is_discovered && !stays_whole && request_->framework != "plain" && test.command.size() > 1;
+            test.is_discovered && !stays_whole && selection_->framework != "plain" && test.command.size() > 1;
         const auto case_name = may_be_case ? take_case(test, framework_of(test.command.front())) : std::nullopt;
 
         auto index = suites_.size();
@@ -218,17 +257,17 @@ public:
             test.properties.erase("DISABLED");
         }
         if (index == suites_.size()) {
-            auto& suite = suites_.emplace_back(suite_of(test, folder_, *request_));
+            auto& suite = suites_.emplace_back(suite_of(test, folder_, *selection_));
             read_resource_groups(test, spec_, lack_, suite);
-            if (!suite.timeout_s) suite.timeout_s = timeout_s_;
+            if (!suite.limit && timeout_s_) suite.limit = {.seconds = *timeout_s_, .covers_unit = true};
             suite.environment.emplace("CTEST_INTERACTIVE_DEBUG_MODE", "1");
-            if (const auto& chosen = request_->entries.configuration; !chosen.empty())
+            if (const auto& chosen = selection_->entries.configuration; !chosen.empty())
                 suite.environment.emplace("CMAKE_CONFIG_TYPE", chosen);
             suite.may_run_whole = !case_name;
-            suite.framework = stays_whole ? "plain" : request_->framework;
+            suite.framework = stays_whole ? "plain" : selection_->framework;
             // To CTest, a wrapper exits with an error whatever its binary died of.
             suite.rules.signal_is_failure = was_wrapped && suite.rules.judge_whole();
-            if (!has_role) suite.args.insert(suite.args.end(), request_->args.begin(), request_->args.end());
+            if (!has_role) suite.args.insert(suite.args.end(), selection_->args.begin(), selection_->args.end());
         }
         if (case_name) suites_[index].entries.push_back({name, *case_name, disabled});
         suite_of_test_.emplace(name, index);
@@ -248,6 +287,13 @@ public:
     }
 
 private:
+    /// A fail pattern is written for what the framework prints, and these two have one reporter, which would be ours.
+    bool needs_console(const BuildTest& test) {
+        if (test.list("FAIL_REGULAR_EXPRESSION").empty() || test.command.empty()) return false;
+        const auto framework = framework_of(test.command.front());
+        return framework == "doctest" || framework == "catch2-v2";
+    }
+
     std::string_view framework_of(const std::string& program) {
         const auto [entry, is_new] = frameworks_.try_emplace(program);
         if (is_new) entry->second = recognise(Executable(program));
@@ -255,7 +301,7 @@ private:
     }
 
     std::string folder_;
-    const RunRequest* request_;
+    const Selection* selection_;
     std::vector<Resource> spec_;
     std::string lack_;
     std::optional<double> timeout_s_;
@@ -275,9 +321,9 @@ std::string_view cmake_setting(std::string_view cache, std::string_view name) {
 
 bool is_ctest_folder(const std::string& folder) { return fs::exists(fs::path(folder) / test_file); }
 
-std::vector<Suite> read_ctest_folder(const std::string& folder, const RunRequest& request) {
-    auto tests = ask_ctest(folder, request);
-    SuiteMaker maker(folder, request, std::ranges::any_of(tests, [](const BuildTest& test) {
+std::vector<Suite> read_ctest_folder(const std::string& folder, const Selection& selection) {
+    auto tests = ask_ctest(folder, selection);
+    SuiteMaker maker(folder, selection, std::ranges::any_of(tests, [](const BuildTest& test) {
                          return !test.list("GENERATED_RESOURCE_SPEC_FILE").empty();
                      }));
     for (auto& test : tests) maker.add(std::move(test));

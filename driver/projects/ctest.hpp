@@ -12,6 +12,6 @@ std::string_view cmake_setting(std::string_view cache, std::string_view name);
 bool is_ctest_folder(const std::string& folder);
 
 /// Throws UsageError.
-std::vector<Suite> read_ctest_folder(const std::string& folder, const RunRequest& request);
+std::vector<Suite> read_ctest_folder(const std::string& folder, const Selection& selection);
 
 } // namespace testd

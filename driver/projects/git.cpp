@@ -31,13 +31,13 @@ std::string branch_in_ci() {
 
 std::string project_of(const RunRequest& request) {
     namespace fs = std::filesystem;
-    if (!request.project.empty()) return request.project;
+    if (!request.filing.project.empty()) return request.filing.project;
     std::error_code ignored;
-    const auto folder = fs::weakly_canonical(fs::current_path(ignored) / request.directory / ".", ignored);
+    const auto folder = fs::weakly_canonical(fs::current_path(ignored) / request.selection.directory / ".", ignored);
     const auto name = [](const fs::path& path) {
         return (path.has_filename() ? path : path.parent_path()).filename().string();
     };
-    const auto target = request.targets.empty() ? folder : (folder / request.targets.front()).lexically_normal();
+    const auto target = request.selection.targets.empty() ? folder : (folder / request.selection.targets.front()).lexically_normal();
     for (auto place : {folder, target}) {
         for (; place.has_relative_path(); place = place.parent_path()) {
             if (fs::exists(place / ".git", ignored)) return name(place);
@@ -47,11 +47,11 @@ std::string project_of(const RunRequest& request) {
 }
 
 Revision revision_of(const RunRequest& request) {
-    std::vector<std::string> folders{request.directory};
-    const auto target = std::filesystem::path(request.directory) / request.targets.front();
+    std::vector<std::string> folders{request.selection.directory};
+    const auto target = std::filesystem::path(request.selection.directory) / request.selection.targets.front();
     std::error_code ignored;
     const auto folder = std::filesystem::is_directory(target, ignored) ? target : target.parent_path();
-    if (!std::filesystem::equivalent(folder, request.directory, ignored)) folders.push_back(folder);
+    if (!std::filesystem::equivalent(folder, request.selection.directory, ignored)) folders.push_back(folder);
     return find_revision(folders);
 }
 

@@ -184,10 +184,11 @@ ManifestSuite read_suite(Node node, const fs::path& file) {
          {"env", [&](Node value) { read_environment(value, suite); }},
          {"labels", [&](Node value) { read.labels = texts(value); }},
          {"timeout",
-          [&](Node value) { suite.timeout_s = number(value, max_timeout_s, "a number of seconds above 0"); }},
+          [&](Node value) { suite.limit = {number(value, max_timeout_s, "a number of seconds above 0")}; }},
          {"gpus", read_gpus},
          {"memory", [&](Node value) { suite.needs.gpu_memory = memory(value); }},
          {"exclusive", [&](Node value) { suite.needs.own_card = boolean(value); }},
+         {"split", [&](Node value) { suite.split = boolean(value); }},
          {"isolate", [&](Node value) { suite.isolated = choice(value, {"auto", "case"}) == 1; }},
          {"expect", [&](Node value) {
               read_tables(value, [&](Node item) { suite.expectations.push_back(read_expectation(item)); });

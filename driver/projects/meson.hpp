@@ -9,6 +9,6 @@ namespace testd {
 bool is_meson_folder(const std::string& folder);
 
 /// Throws UsageError.
-std::vector<Suite> read_meson_folder(const std::string& folder, const RunRequest& request);
+std::vector<Suite> read_meson_folder(const std::string& folder, const Selection& selection);
 
 } // namespace testd

@@ -1,6 +1,5 @@
 #include "projects/targets.hpp"
 
-#include "analysis/comparison.hpp"
 #include "frameworks/adapter.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
@@ -31,37 +30,34 @@ void require(bool condition, const std::string& complaint) {
     if (!condition) throw UsageError(complaint);
 }
 
-void check_request(const RunRequest& request) {
-    constexpr std::size_t max_jobs = 1024;
-    constexpr std::size_t max_repeat = 100'000;
-    require(!request.targets.empty(), "no target was given");
-    require(!request.timeout_s || (*request.timeout_s > 0 && *request.timeout_s <= max_timeout_s),
-            fmt::format("the timeout must be above 0 and at most {:.0f} seconds", max_timeout_s));
-    check_min_effect(request.min_effect);
-    require(request.jobs <= max_jobs, fmt::format("the number of jobs must be at most {}", max_jobs));
-    require(request.repeat >= 1 && request.repeat <= max_repeat, fmt::format("repeat must be 1 to {}", max_repeat));
-    require(request.shard.index >= 1 && request.shard.index <= request.shard.count,
+void check_selection(const Selection& selection) {
+    require(!selection.targets.empty(), "no target was given");
+    require(selection.shard.index >= 1 && selection.shard.index <= selection.shard.count,
             "a shard is I/N, with I from 1 to N");
-    for (const auto& words : {request.targets, request.args, {request.directory}}) {
+    for (const auto& words : {selection.targets, selection.args, {selection.directory}}) {
         for (const auto& word : words) require(!word.contains('\0'), "a path or argument holds a NUL");
     }
     std::error_code ignored;
-    require(fs::path(request.directory).is_absolute() && fs::is_directory(request.directory, ignored),
-            fmt::format("the working directory {} is not the absolute path of a folder", request.directory));
-    require(request.suppressions.empty() ||
-                fs::is_regular_file(fs::path(request.directory) / request.suppressions, ignored),
-            fmt::format("there is no file of suppressions at {}", request.suppressions));
-    for (const auto& assignment : request.environment) {
+    require(fs::path(selection.directory).is_absolute() && fs::is_directory(selection.directory, ignored),
+            fmt::format("the working directory {} is not the absolute path of a folder", selection.directory));
+    for (const auto& assignment : selection.environment) {
         require(assignment.contains("=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
     }
     const auto frameworks = framework_names();
-    require(request.framework.empty() || std::ranges::contains(frameworks, request.framework),
-            fmt::format("unknown framework {}: use one of {}", request.framework, fmt::join(frameworks, ", ")));
+    require(selection.framework.empty() || std::ranges::contains(frameworks, selection.framework),
+            fmt::format("unknown framework {}: use one of {}", selection.framework, fmt::join(frameworks, ", ")));
 }
 
 bool is_pytest_module(const fs::path& file) {
     const auto stem = file.stem().string();
     return file.extension() == ".py" && (stem.starts_with("test_") || stem.ends_with("_test"));
+}
+
+/// Run as a script, such a file would pass without running any.
+bool only_defines_tests(const fs::path& file) {
+    const auto text = "\n" + read_file(file);
+    const bool has_tests = text.contains("\ndef test") || text.contains("\nasync def test") || text.contains("\nclass Test") || text.contains("TestCase):");
+    return has_tests && !text.contains("__main__") && !text.contains(".main(") && !text.contains("\ntest");
 }
 
 bool is_pytest_folder(const fs::path& folder) {
@@ -89,10 +85,10 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
     return {Kind::pytest, folder};
 }
 
-Target find_target(const std::string& word, const RunRequest& request, bool takes_manifest) {
+Target find_target(const std::string& word, const Selection& selection, bool takes_manifest) {
     // pytest takes FILE::NAME.
     const auto node_start = word.contains(".py::") ? word.find(".py::") + 3 : word.size();
-    const auto path = fs::path(request.directory) / word.substr(0, node_start);
+    const auto path = fs::path(selection.directory) / word.substr(0, node_start);
     std::error_code error;
     const auto status = fs::status(path, error);
     require(!error, fmt::format("cannot read {}: {}", word, error.message()));
@@ -103,8 +99,8 @@ Target find_target(const std::string& word, const RunRequest& request, bool take
     if (takes_manifest && lower_case(file.extension().string()) == ".toml") return {Kind::manifest, file};
     const bool is_executable = fs::is_regular_file(status) && access(file.c_str(), X_OK) == 0;
     const bool looks_like_pytest =
-        file.extension() == ".py" && (!is_executable || is_pytest_module(file) || node_start < word.size());
-    if (request.framework.empty() ? looks_like_pytest : request.framework == "pytest") {
+        file.extension() == ".py" && (!is_executable || is_pytest_module(file) || node_start < word.size() || only_defines_tests(file));
+    if (selection.framework.empty() ? looks_like_pytest : selection.framework == "pytest") {
         return {Kind::pytest, file.string() + word.substr(node_start)};
     }
     require(is_executable, fmt::format("{} is not executable", word));
@@ -112,55 +108,60 @@ Target find_target(const std::string& word, const RunRequest& request, bool take
 }
 
 /// A manifest's suite is a request for one target.
-RunRequest request_for(const ManifestSuite& declared, RunRequest request) {
+Selection selection_for(const ManifestSuite& declared, Selection selection) {
     const auto& settings = declared.settings;
-    request.directory = settings.directory;
-    request.args.insert(request.args.begin(), settings.args.begin(), settings.args.end());
-    if (!settings.framework.empty()) request.framework = settings.framework;
-    request.entries.labels.clear();
-    request.entries.excluded_labels.clear();
-    return request;
+    selection.directory = settings.directory;
+    selection.args.insert(selection.args.begin(), settings.args.begin(), settings.args.end());
+    if (!settings.framework.empty()) selection.framework = settings.framework;
+    selection.entries.labels.clear();
+    selection.entries.excluded_labels.clear();
+    return selection;
 }
 
-Target find_declared(const ManifestSuite& declared, const RunRequest& request) try {
+Target find_declared(const ManifestSuite& declared, const Selection& selection) try {
     require(fs::is_directory(declared.settings.directory), declared.settings.directory + " is no folder");
-    return find_target(declared.settings.path, request_for(declared, request), false);
+    return find_target(declared.settings.path, selection_for(declared, selection), false);
 } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", declared.place, error.what()));
 }
 
-std::vector<Target> find_targets(const RunRequest& request) {
-    check_request(request);
+bool chooses_entries(const EntryChoice& choice) {
+    return !choice.names.empty() || !choice.excluded_names.empty() || !choice.labels.empty() ||
+           !choice.excluded_labels.empty();
+}
+
+std::vector<Target> find_targets(const Selection& selection) {
+    check_selection(selection);
     std::vector<Target> targets;
     std::set<fs::path> paths;
-    for (const auto& word : request.targets) {
-        auto target = find_target(word, request, true);
+    for (const auto& word : selection.targets) {
+        auto target = find_target(word, selection, true);
         if (paths.insert(target.path).second) targets.push_back(std::move(target));
     }
-    const auto& choice = request.entries;
-    const bool chooses = !choice.names.empty() || !choice.excluded_names.empty() || !choice.labels.empty() ||
-                         !choice.excluded_labels.empty();
-    require(!chooses || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::ctest; }),
+    require(selection.entries.setup.empty() || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::meson; }),
+            "--setup names a test set-up of a Meson build folder");
+    require(!chooses_entries(selection.entries) || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::ctest; }),
             "-R, -E, -L and -LE choose among the tests of a build folder or a manifest: for cases, use --filter");
     return targets;
 }
 
 /// Of any target but a manifest.
-std::vector<Suite> suites_of(const Target& target, const RunRequest& request) {
-    if (target.kind == Kind::ctest) return read_ctest_folder(target.path, request);
-    if (target.kind == Kind::meson) return read_meson_folder(target.path, request);
+std::vector<Suite> suites_of(const Target& target, const Selection& selection) {
+    if (target.kind == Kind::ctest) return read_ctest_folder(target.path, selection);
+    if (target.kind == Kind::meson) return read_meson_folder(target.path, selection);
     const auto path = target.path.string();
     const bool is_pytest = target.kind == Kind::pytest;
     return {{.name = is_pytest ? fs::path(path.substr(0, path.find("::"))).filename() : target.path.filename(),
              .path = path,
-             .args = request.args,
-             .directory = request.directory,
-             .framework = is_pytest ? "pytest" : request.framework}};
+             .args = selection.args,
+             .directory = selection.directory,
+             .framework = is_pytest ? "pytest" : selection.framework}};
 }
 
-void apply_settings(const Suite& settings, const RunRequest& request, Suite& suite) {
+void apply_settings(const Suite& settings, Suite& suite) {
     for (const auto& [name, value] : settings.environment) suite.environment[name] = value;
-    if (settings.timeout_s && !request.timeout_s) suite.timeout_s = settings.timeout_s;
+    if (settings.limit) suite.limit = settings.limit;
+    suite.split = settings.split;
     suite.isolated = settings.isolated;
     suite.expectations = settings.expectations;
     suite.needs.gpus = std::max(suite.needs.gpus, settings.needs.gpus);
@@ -194,9 +195,9 @@ std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> gro
     return all;
 }
 
-std::vector<Suite> manifest_suites(const fs::path& manifest, const RunRequest& request) {
-    const Chooser chooser(request.entries);
-    const Chooser label_chooser({.labels = request.entries.labels, .excluded_labels = request.entries.excluded_labels});
+std::vector<Suite> manifest_suites(const fs::path& manifest, const Selection& selection) {
+    const Chooser chooser(selection.entries);
+    const Chooser label_chooser({.labels = selection.entries.labels, .excluded_labels = selection.entries.excluded_labels});
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
     for (const auto& declared : read_manifest(manifest)) {
         const auto& settings = declared.settings;
@@ -204,12 +205,12 @@ std::vector<Suite> manifest_suites(const fs::path& manifest, const RunRequest& r
         // In a build folder, -R and -E choose among its own tests.
         const bool is_build = is_ctest_folder(settings.path) || is_meson_folder(settings.path);
         if (!(is_build ? label_chooser : chooser).chooses(name, declared.labels)) continue;
-        const auto target = find_declared(declared, request);
-        auto suites = suites_of(target, request_for(declared, request));
+        const auto target = find_declared(declared, selection);
+        auto suites = suites_of(target, selection_for(declared, selection));
         for (auto& suite : suites) {
             if (!is_build && !name.empty()) suite.name = name;
             suite.project_path = manifest;
-            apply_settings(settings, request, suite);
+            apply_settings(settings, suite);
         }
         groups.emplace_back(target.path, std::move(suites));
     }
@@ -218,31 +219,36 @@ std::vector<Suite> manifest_suites(const fs::path& manifest, const RunRequest& r
 
 } // namespace
 
-void check_targets(const RunRequest& request) {
-    const Chooser patterns_are_well_formed(request.entries);
-    for (const auto& [kind, path] : find_targets(request)) {
+void check_targets(const Selection& selection) {
+    const Chooser patterns_are_well_formed(selection.entries);
+    for (const auto& [kind, path] : find_targets(selection)) {
         if (kind == Kind::manifest) read_manifest(path);
-        require(kind != Kind::pytest || find_program("pytest", inherited_environment(request.environment)["PATH"]),
+        require(kind != Kind::pytest || find_program("pytest", inherited_environment(selection.environment)["PATH"]),
                 fmt::format("{} needs pytest, and there is none on PATH", path.string()));
     }
 }
 
-std::vector<Suite> resolve_targets(const RunRequest& request) {
+std::vector<Suite> resolve_targets(const Selection& selection) {
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
     std::optional<std::size_t> pytest_group;
-    for (const auto& target : find_targets(request)) {
+    for (const auto& target : find_targets(selection)) {
         // One pytest takes them all, so that their imports are paid for once.
         if (target.kind == Kind::pytest && pytest_group) {
             auto& suite = groups[*pytest_group].second.front();
             suite.name = "pytest";
-            suite.args.insert(suite.args.end() - std::ssize(request.args), target.path);
+            suite.args.insert(suite.args.end() - std::ssize(selection.args), target.path);
             continue;
         }
         if (target.kind == Kind::pytest) pytest_group = groups.size();
-        groups.emplace_back(target.path, target.kind == Kind::manifest ? manifest_suites(target.path, request)
-                                                                       : suites_of(target, request));
+        groups.emplace_back(target.path, target.kind == Kind::manifest ? manifest_suites(target.path, selection)
+                                                                       : suites_of(target, selection));
     }
-    return join(std::move(groups), request.directory);
+    const bool has_suites = std::ranges::any_of(groups, [](const auto& group) { return !group.second.empty(); });
+    for (const auto& [path, suites] : groups) {
+        require(!suites.empty() || !has_suites || chooses_entries(selection.entries),
+                fmt::format("{} has no tests", path.string()));
+    }
+    return join(std::move(groups), selection.directory);
 }
 
 } // namespace testd

@@ -27,7 +27,7 @@ public:
     void add(const ImportFile& file) {
         const auto stem = fs::path(file.name).stem().string();
         auto part = is_json(file.bytes) ? read_benchmarks(file.bytes, stem) : read_junit(file.bytes, stem);
-        report_.run.request.targets.push_back(file.name);
+        report_.run.request.selection.targets.push_back(file.name);
         for (auto& problem : part.run.problems) {
             if (!file.suite.empty()) problem.suite = file.suite;
             report_.run.problems.push_back(std::move(problem));
@@ -38,17 +38,17 @@ public:
         }
     }
 
-    [[nodiscard]] bool is_unused() const { return report_.run.request.targets.empty(); }
+    [[nodiscard]] bool is_unused() const { return report_.run.request.selection.targets.empty(); }
 
     RunReport finish(Provenance provenance) && {
         auto& run = report_.run;
         if (report_.cases.empty() && run.problems.empty())
-            throw UsageError(fmt::format("cannot import {}: it has no results", run.request.targets.front()));
+            throw UsageError(fmt::format("cannot import {}: it has no results", run.request.selection.targets.front()));
         provenance.gpus = std::move(run.provenance.gpus);
         run.provenance = std::move(provenance);
         run.finished_at = run.created_at = timestamp_now();
         run.started_at = run.created_at - std::chrono::ceil<std::chrono::milliseconds>(elapsed_);
-        const auto wrong = [&](const CaseResult& result) { return run.request.fails_on(result.status); };
+        const auto wrong = [&](const CaseResult& result) { return run.request.policy.fails_on(result.status); };
         if (!run.problems.empty() || std::ranges::any_of(report_.cases, wrong)) {
             run.status = RunStatus::failed;
         } else if (std::ranges::contains(report_.cases, Status::passed, &CaseResult::status)) {
@@ -85,12 +85,12 @@ private:
     std::size_t child_ = 0;
 };
 
-void file_as(const RunRequest& filing, Run& run) {
+void file_as(const Filing& filing, Run& run) {
     if (!filing.project.empty()) run.provenance.project = filing.project;
     if (!filing.branch.empty()) run.provenance.branch = filing.branch;
     if (!filing.commit.empty()) run.provenance.commit = filing.commit;
     for (const auto& tag : filing.tags) {
-        if (!std::ranges::contains(run.request.tags, tag)) run.request.tags.push_back(tag);
+        if (!std::ranges::contains(run.request.filing.tags, tag)) run.request.filing.tags.push_back(tag);
     }
 }
 
@@ -115,7 +115,7 @@ RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
     return report;
 }
 
-std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing,
+std::vector<RunReport> read_imports(std::span<const ImportFile> files, const Filing& filing,
                                     const Provenance& defaults) {
     std::vector<RunReport> reports;
     Gathering others;

@@ -19,7 +19,7 @@ RunReport read_benchmarks(std::string_view text, const std::string& file_stem);
 /// Each exported run stays a run, the oldest first. All the files of other tools make one more, which is filed as
 /// `filing` says, or else as `defaults` does. What `filing` says also overrides an exported run's own. Throws
 /// UsageError with the file and the cause.
-std::vector<RunReport> read_imports(std::span<const ImportFile> files, const RunRequest& filing,
+std::vector<RunReport> read_imports(std::span<const ImportFile> files, const Filing& filing,
                                     const Provenance& defaults = {});
 
 } // namespace testd

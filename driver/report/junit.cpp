@@ -85,7 +85,7 @@ private:
 
 const char* element_for(Status status, const RunRequest& request) {
     if (status == Status::skipped) return "skipped";
-    if (!request.fails_on(status)) return nullptr;
+    if (!request.policy.fails_on(status)) return nullptr;
     return status == Status::failed || status == Status::flaky ? "failure" : "error";
 }
 

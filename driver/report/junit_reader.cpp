@@ -188,7 +188,7 @@ private:
         bool went_wrong = false;
         for (const auto node : suite.children("testcase")) {
             auto attempt = read_attempt(node, dialect);
-            went_wrong = went_wrong || RunRequest{}.fails_on(attempt.status);
+            went_wrong = went_wrong || Policy{}.fails_on(attempt.status);
             if (const auto kind = problem_kind(node, attempt)) {
                 report_->run.problems.push_back({name, *kind, attempt.message, attempt.log});
                 continue;

@@ -70,11 +70,12 @@ std::string render_outcome(const Run& run) {
 
 std::string render_line(const CaseResult& result, Colour colour) {
     const bool gives_reason = !is_failure(result.status) && !result.message.empty();
-    return fmt::format("{}  {}  {}  {}\n",
+    return fmt::format("{}  {}  {}  {}{}\n",
                        paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
-                                    : render_times(result.deciding_attempt()));
+                                    : render_times(result.deciding_attempt()),
+result.confirming ? "  (being confirmed)" : "");
 }
 
 std::string explain(const CaseResult& result) {
@@ -134,12 +135,12 @@ std::string render_provenance(const Run& run) {
     add("created", render_time(run.created_at));
     if (run.origin != Origin::here) add("origin", name_of(run.origin));
     add("project", project);
-    add("targets", fmt::to_string(fmt::join(run.request.targets, " ")));
+    add("targets", fmt::to_string(fmt::join(run.request.selection.targets, " ")));
     add("host", host);
     for (const auto& gpu : gpus) add("gpu", fmt::format("{} ({}), driver {}", gpu.name, gpu.uuid, driver));
     add("commit", modified ? commit + ", modified" : commit);
     add("branch", branch);
-    add("tags", fmt::to_string(fmt::join(run.request.tags, ", ")));
+    add("tags", fmt::to_string(fmt::join(run.request.filing.tags, ", ")));
     add("message", run.message);
     return text;
 }

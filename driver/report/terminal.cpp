@@ -42,8 +42,12 @@ void Terminal::show(const Event& event) {
 }
 
 void Terminal::show_result(const CaseResult& result) {
+    const auto shown = confirming_.extract(result.index);
+    if (shown) --counts_[shown.mapped()];
     ++counts_[result.status];
-    if (is_failure(result.status)) {
+    if (result.confirming) {
+        confirming_[result.index] = result.status;
+    } else if (is_failure(result.status)) {
         failures_.emplace_back(result.index, render_failure(result, colour_));
     } else {
         for (const auto& note : result.notes) {
@@ -51,9 +55,10 @@ void Terminal::show_result(const CaseResult& result) {
             if (noted.count++ == 0) noted.first_case = result.name;
         }
     }
-    if (live_ && !is_failure(result.status) && !result.has_benchmark_time()) return;
+    if (shown ? shown.mapped() == result.status : live_ && !is_failure(result.status) && !result.has_benchmark_time()) return;
     clear_progress();
     print(out_, render_line(result, colour_));
+    if (is_failure(result.status)) std::fflush(out_);
 }
 
 void Terminal::show_progress(const Heartbeat& heartbeat) {
@@ -79,7 +84,8 @@ void Terminal::summarise(const Run& run) {
         if (problem.kind != ProblemKind::load || run.message.empty())
             print(out_, "\n" + render_problem(problem, colour_));
     }
-    if (!notes_.empty()) print(out_, "\n");
+    if (!notes_.empty() || !run.remarks.empty()) print(out_, "\n");
+    for (const auto& remark : run.remarks) print(out_, printable_line("note: " + remark) + "\n");
     for (const auto& [note, noted] : notes_) {
         const auto others = noted.count > 1 ? fmt::format(" and {} more", noted.count - 1) : "";
         print(out_, printable_line(fmt::format("note on {}{}: {}", noted.first_case, others, note)) + "\n");

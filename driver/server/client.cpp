@@ -8,6 +8,7 @@
 
 #include <sstream>
 #include <thread>
+#include <unordered_set>
 
 namespace testd {
 namespace {
@@ -56,14 +57,19 @@ private:
         const auto name = between(text, "event: ", "\n");
         const auto data = between(text, "\ndata: ", "\n").value_or("");
         if (name == "run" || name == "end") run_ = answer<Run>(data);
-        if (name != "case") return;
+        if (name != "case" && name != "confirming") return;
         last_id_ = between(text, "id: ", "\n").value_or("0");
-        (*events_)(answer<CaseResult>(data));
+        auto result = answer<CaseResult>(data);
+        // After a reconnection a result can come again.
+        if (decided_.contains(result.index)) return;
+        if (!result.confirming) decided_.insert(result.index);
+        (*events_)(std::move(result));
     }
 
     const EventSink* events_;
     std::string unread_;
     std::string last_id_ = "0";
+    std::unordered_set<std::size_t> decided_;
     Run run_;
 };
 

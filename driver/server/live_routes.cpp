@@ -1,7 +1,10 @@
 // The routes that wait on a run: its stream of events, and the long poll for its end.
 
+#include "model/text.hpp"
 #include "server/connection.hpp"
 #include "server/route.hpp"
+
+#include <set>
 
 namespace testd {
 namespace {
@@ -23,8 +26,17 @@ void require_room(News& news) {
 
 class EventStream {
 public:
-    EventStream(Daemon& daemon, RunId run, std::size_t after, bool with_cases)
-        : daemon_(&daemon), watch_(daemon.news, run), run_(run), sequence_(after), with_cases_(with_cases) {}
+    /// `last_id` is "SENT" or "SENT-OPEN": the results that were sent, and the first of them that was being confirmed.
+    EventStream(Daemon& daemon, RunId run, std::string_view last_id, bool with_cases)
+        : daemon_(&daemon), watch_(daemon.news, run), run_(run), with_cases_(with_cases) {
+        const auto numbers = split(last_id.empty() ? "0" : last_id, '-');
+        const auto sent = parse_number<std::size_t>(numbers.front());
+        const auto open = parse_number<std::size_t>(numbers.back());
+        if (!sent || !open || numbers.size() > 2 || *open > *sent || (numbers.size() == 2 && *open == 0))
+            throw UsageError("Last-Event-ID is not the id of an event");
+        resumed_at_ = *sent;
+        sequence_ = numbers.size() == 2 ? *open - 1 : *sent;
+    }
 
     /// Waits a short while for events, and gives a comment if none come.
     std::optional<std::string> next() {
@@ -42,29 +54,52 @@ private:
         const auto run = daemon_->queue.find_run(*store, run_).value();
         std::string events;
         const auto state = fmt::format("{} {} {} {}", name_of(run.status), run.total, run.problems.size(),
-                                       with_cases_ ? 0 : run.counts.sum());
+ with_cases_ ? "" : encode(run.counts));
         if (!is_over(run.status) && std::exchange(state_, state) != state) {
             events += fmt::format("event: run\ndata: {}\n\n", encode(run));
         }
-        caught_up_ = true;
+        for (const auto sequence : std::exchange(confirming_, {})) {
+            const auto stored = store->results({.run = run_, .after = sequence - 1, .with_logs = false, .limit = 1});
+            if (stored.at(0).result.confirming) confirming_.insert(sequence);
+            if (!stored.at(0).result.confirming) settled_.insert(sequence);
+        }
+        while (!settled_.empty() && events.size() < bytes_at_once) {
+            const auto sequence = settled_.extract(settled_.begin()).value();
+            events += case_event(store->results({.run = run_, .after = sequence - 1, .limit = 1}).at(0).result);
+        }
         if (with_cases_ && sequence_ < run.counts.sum()) {
             const ResultQuery query{
                 .run = run_, .after = sequence_, .limit = results_at_once, .byte_limit = bytes_at_once};
             for (const auto& [sequence, result] : store->results(query)) {
                 sequence_ = sequence;
-                caught_up_ = sequence_ >= run.counts.sum();
-                events += fmt::format("id: {}\nevent: case\ndata: {}\n\n", sequence, encode(result));
+                if (result.confirming) confirming_.insert(sequence);
+                const bool may_be_news = std::ranges::any_of(result.attempts, is_failure, &Attempt::status);
+                if (sequence > resumed_at_ || may_be_news) events += case_event(result);
             }
         }
+        caught_up_ = !with_cases_ || (sequence_ >= run.counts.sum() && settled_.empty());
         if (caught_up_ && is_over(run.status)) events += fmt::format("event: end\ndata: {}\n\n", encode(run));
         ended_ = caught_up_ && (is_over(run.status) || last_chance);
         return events;
     }
 
+    [[nodiscard]] std::string case_event(const CaseResult& result) const {
+        auto open = sequence_ < resumed_at_ ? sequence_ + 1 : std::numeric_limits<std::size_t>::max();
+        for (const auto* unsent : {&confirming_, &settled_}) {
+            if (!unsent->empty()) open = std::min(open, *unsent->begin());
+        }
+        const auto sent = std::max(sequence_, resumed_at_);
+        return fmt::format("id: {}{}\nevent: {}\ndata: {}\n\n", sent, open <= sent ? fmt::format("-{}", open) : "",
+                           result.confirming ? "confirming" : "case", encode(result));
+    }
+
     Daemon* daemon_;
     News::Watch watch_;
     RunId run_;
-    std::size_t sequence_;
+    std::size_t sequence_ = 0; ///< The latest result that was read.
+    std::size_t resumed_at_ = 0;
+    std::set<std::size_t> confirming_; ///< Sent as such.
+    std::set<std::size_t> settled_;    ///< Those of them whose verdicts are yet to be sent.
     bool with_cases_;
     std::string state_; ///< What was last said of the run itself.
     bool caught_up_ = false;
@@ -74,7 +109,7 @@ private:
 HttpResponse stream_events(const Call& call) {
     const auto run = call.run(*call.daemon->readers.lease()).id;
     require_room(call.daemon->news);
-    auto stream = std::make_shared<EventStream>(*call.daemon, run, call.number("Last-Event-ID", 0).value_or(0),
+    auto stream = std::make_shared<EventStream>(*call.daemon, run, call.text("Last-Event-ID"),
                                                 call.flag("cases").value_or(true));
     return {.type = "text/event-stream", .headers = {{"X-Accel-Buffering", "no"}}, .stream = [stream] {
                 return stream->next();
@@ -108,14 +143,14 @@ std::vector<Route> live_routes() {
     return {
         {"GET",
          "/api/v1/runs/{id}/events",
-         "Server-sent events: `run` (a Run) when its state changes, `case` (a CaseResult) for each verdict, and last "
-         "`end` (a Run)",
+         "Server-sent events: `run` (a Run) when its state changes, `case` (a CaseResult) for each verdict, "
+ "`confirming` (a CaseResult) for a failure whose reruns are not over, and last `end` (a Run)",
          stream_events,
          {.types = "text/event-stream"},
          {{"cases", "boolean", "False sends no `case` events, but a `run` event whenever the counts change."},
           {.name = "Last-Event-ID",
-           .type = "integer",
-           .description = "Resume after the `case` event with this id.",
+           .type = "string",
+           .description = "Resume after the event with this id.",
            .in_header = true}}},
         {.method = "GET",
          .path = "/api/v1/runs/{id}/end",

@@ -25,7 +25,7 @@ void require(bool condition, const std::string& complaint) {
 
 /// The values of variables are left out: a short one could be found again from its hash.
 std::string digest_of(Submission submission) {
-    for (auto& variable : submission.request.environment)
+    for (auto& variable : submission.request.selection.environment)
         variable.resize(std::min(variable.size(), variable.find('=')));
     return sha256(encode(submission));
 }
@@ -60,27 +60,27 @@ Queue::~Queue() {
 
 RunRequest Queue::admit_submission(Store& store, Submission submission) {
     auto& request = submission.request;
-    check_environment(request.environment);
-    require(request.priority >= -max_priority && request.priority <= max_priority,
+    check_environment(request.selection.environment);
+    require(request.placement.priority >= -max_priority && request.placement.priority <= max_priority,
             fmt::format("the priority must be from -{0} to {0}", max_priority));
-    require(request.shard.key.empty(),
+    require(request.selection.shard.key.empty(),
             "a shard key joins runs that were made elsewhere: use it with 'run --report-to'");
-    require(!request.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
-    request.slurm = settings_.slurm;
+    require(!request.placement.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
+    request.placement.slurm = settings_.slurm;
     if (submission.upload.empty()) {
-        if (request.directory.empty()) request.directory = std::filesystem::current_path();
+        if (request.selection.directory.empty()) request.selection.directory = std::filesystem::current_path();
         return admit(store, std::move(request));
     }
 
     // The rest is checked when the files are there.
     require(depot_->find_upload(submission.upload).has_value(), "there is no upload " + submission.upload);
-    require(!request.targets.empty(), "no target was given");
-    require(request.baseline.empty(),
+    require(!request.selection.targets.empty(), "no target was given");
+    require(request.policy.baseline.empty(),
             "a baseline needs a git checkout, which an upload is not: use 'compare' on the runs");
-    for (const auto& target : request.targets) {
+    for (const auto& target : request.selection.targets) {
         require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
     }
-    if (request.project.empty()) request.project = "upload";
+    if (request.filing.project.empty()) request.filing.project = "upload";
     return std::move(request);
 }
 
@@ -94,7 +94,7 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
 
     Belongings belongings{.upload = submission.upload};
     const auto request = admit_submission(store, std::move(submission));
-    belongings.secrets = depot_->keep_secrets(request.environment);
+    belongings.secrets = depot_->keep_secrets(request.selection.environment);
     Stored stored{.is_new = false};
     const Finally unless_queued([&] {
         if (!stored.is_new) depot_->release(0, belongings);
@@ -196,8 +196,8 @@ void Queue::execute_run(RunId id, Control& control) {
 
     auto request = store.find_run(id).value().request;
     try {
-        request.environment = depot_->take_secrets(belongings.secrets);
-        if (!belongings.upload.empty()) request.directory = depot_->unpack(id, belongings.upload, request.directory);
+        request.selection.environment = depot_->take_secrets(belongings.secrets);
+        if (!belongings.upload.empty()) request.selection.directory = depot_->unpack(id, belongings.upload, request.selection.directory);
     } catch (const std::exception& error) {
         store.finish_run(id, {RunStatus::error, exit_status_of(error), error.what()});
         on_end_(store.find_run(id).value());

@@ -57,7 +57,7 @@ private:
     /// A step of priority is worth a minute of waiting, so every run comes first in the end.
     using Place = std::pair<Timestamp, RunId>;
     static Place place_of(const Run& run) {
-        return {run.created_at - std::chrono::minutes(run.request.priority), run.id};
+        return {run.created_at - std::chrono::minutes(run.request.placement.priority), run.id};
     }
 
     RunRequest admit_submission(Store& store, Submission submission);

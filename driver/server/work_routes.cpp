@@ -69,13 +69,13 @@ Submission second_try(const Call& call) {
     });
     refuse_if(filters.empty() && run.status == RunStatus::passed, "nothing went wrong in it");
     auto& request = run.request;
-    request.shard.key.clear();
-    request.slurm = {};
+    request.selection.shard.key.clear();
+    request.placement.slurm = {};
     // A suite's problem belongs to no case, so all of them run.
     if (run.problems.empty() && !filters.empty() && filters.size() <= most_filters) {
-        request.filters.assign(filters.begin(), filters.end());
-        request.shard = {};
-        request.rerun_failed = false;
+        request.selection.filters.assign(filters.begin(), filters.end());
+        request.selection.shard = {};
+        request.selection.rerun_failed = false;
     }
     return {std::move(request), belongings.upload};
 }
@@ -115,7 +115,7 @@ HttpResponse post_report(const Call& call) {
 }
 
 HttpResponse post_import(const Call& call) {
-    RunRequest filing{.project = call.text("project"), .branch = call.text("branch"), .commit = call.text("commit")};
+    Filing filing{.project = call.text("project"), .branch = call.text("branch"), .commit = call.text("commit")};
     if (!call.text("tag").empty()) filing.tags.push_back(call.text("tag"));
     const auto name = call.text("name").empty() ? "results" : call.text("name");
     return store_report(call, Origin::imported, [&](std::string bytes) {

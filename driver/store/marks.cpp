@@ -102,8 +102,7 @@ void mark_failures(Database& database, RunId run) {
          rows.next();) {
         unmarked.push_back({rows.count(), rows.integer(), static_cast<Status>(rows.integer())});
     }
-    if (unmarked.empty()) return;
-    const auto runs = lineage(database, run);
+    const auto runs = unmarked.empty() ? std::vector<PastOutcome>{} : lineage(database, run);
     // Many cases can share one name, and then each look at its past goes through them all.
     std::map<std::pair<std::int64_t, Status>, MarkedFailure> judged;
     for (const auto& [sequence, case_id, status] : unmarked) {
@@ -147,7 +146,8 @@ Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor,
                               .failure = kept.empty() ? std::nullopt : std::optional(kept.front()),
                               .mark = static_cast<Mark>(rows.integer()),
                               .first_bad = read_place(rows).value_or(RunAndCommit{}),
-                              .last_good = read_place(rows)});
+                              .last_good = read_place(rows),
+.confirming = result.confirming});
     }
     return page;
 }

@@ -37,7 +37,7 @@ std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
 std::string run_search(std::string_view rest) {
     return fmt::format("SELECT id, uid, origin, status, exit_status, message, request, host, gpus, driver, project, "
                        "git_commit, git_branch, git_modified, created_at, started_at, finished_at, total, counts, "
-                       "new_failures FROM runs WHERE {}",
+                       "new_failures, remarks FROM runs WHERE {}",
                        rest);
 }
 
@@ -61,7 +61,8 @@ Run read_run(Database& database, Rows& row, Logs logs) {
             .finished_at = to_timestamp(row.optional_integer()),
             .total = row.count(),
             .counts = decode<Counts>(row.text()),
-            .new_failures = row.count()};
+            .new_failures = row.count(),
+.remarks = decode<std::vector<std::string>>(row.text())};
     run.problems = read_problems(database, run.id, logs);
     return run;
 }
@@ -224,18 +225,21 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
                                      project, suite.name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
-        history.uses_gpu = found.integer() != 0;
+        const bool uses_gpu = found.integer() != 0;
 
         auto rows = database_.query(
             "SELECT name, duration, gpu_memory, runs_alone, needs_card FROM cases WHERE suite_id = ?", suite_id);
         while (rows.next()) {
             auto& known = history.cases[rows.bytes()];
-            if (const auto duration = rows.optional_integer()) known.duration = Duration(*duration);
+            if (const auto duration = rows.optional_integer()) {
+known.duration = Duration(*duration);
+history.uses_gpu = uses_gpu;
+}
             known.gpu_memory = rows.count();
             known.runs_alone = rows.integer() != 0;
             known.needs_card = rows.integer() != 0;
         }
-        if (!request.rerun_failed) continue;
+        if (!request.selection.rerun_failed) continue;
 
         const auto [entry, is_new] = setbacks_by_run.try_emplace(found.integer());
         auto& [run, setbacks] = *entry;

@@ -17,16 +17,18 @@ void append(Store& store, RunId id, RunReport& report) {
     for (const auto& result : report.cases) {
         if (plan.suites.empty() || plan.suites.back().suite.name != result.suite)
             plan.suites.push_back({.suite = {.name = result.suite}});
-        plan.suites.back().cases.push_back(result.name);
+        plan.suites.back().cases.push_back({.name = result.name});
     }
     std::vector<Event> events{report.run.provenance, std::move(plan)};
     events.reserve(events.size() + report.cases.size() + report.run.problems.size());
     std::size_t index = 0;
     for (auto& result : report.cases) {
         result.index = index++;
+        result.confirming = false;
         events.emplace_back(std::move(result));
     }
     for (auto& problem : report.run.problems) events.emplace_back(std::move(problem));
+    for (auto& remark : report.run.remarks) events.emplace_back(Remark{std::move(remark)});
     RunWriter(store, id).write(events);
 }
 
@@ -71,8 +73,8 @@ std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_chil
 
 void add_tags(Database& database, Run joined, const std::vector<std::string>& tags) {
     for (const auto& tag : tags) {
-        if (std::ranges::contains(joined.request.tags, tag)) continue;
-        joined.request.tags.push_back(tag);
+        if (std::ranges::contains(joined.request.filing.tags, tag)) continue;
+        joined.request.filing.tags.push_back(tag);
         database.run("INSERT INTO tags VALUES (?, ?)", joined.id, tag);
     }
     database.run("UPDATE runs SET request = ? WHERE id = ?", encode(joined.request), joined.id);
@@ -96,7 +98,7 @@ void close_joined_run(Store& store, RunId id) {
 Stored add_shard(Store& store, RunReport& report) {
     auto& database = store.database();
     const auto& run = report.run;
-    const auto& shard = run.request.shard;
+    const auto& shard = run.request.selection.shard;
     if (const auto known = database.integer("SELECT run_id FROM shards WHERE uid = ?", run.uid)) return {known, false};
     const auto own = database.integer("SELECT id FROM runs WHERE uid = ?", run.uid);
     if (own != 0 && run.origin == Origin::imported) return {own, false};
@@ -110,7 +112,7 @@ Stored add_shard(Store& store, RunReport& report) {
     if (id == 0) {
         auto whole = run;
         whole.uid = random_hex();
-        whole.request.shard = {.key = shard.key};
+        whole.request.selection.shard = {.key = shard.key};
         id = open_run(database, whole);
     }
     auto joined = store.find_run(id).value();
@@ -125,7 +127,7 @@ Stored add_shard(Store& store, RunReport& report) {
     database.run("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run.uid, id, shard.key, shard.index,
                  shard.count, column_of(timestamp_now()), column_of(run.finished_at.value_or(run.created_at)), children,
                  only_skips, name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message);
-    add_tags(database, std::move(joined), run.request.tags);
+    add_tags(database, std::move(joined), run.request.filing.tags);
     append(store, id, report);
 
     const auto missing =
@@ -153,7 +155,7 @@ void check_storable(const RunReport& report) {
     const auto& run = report.run;
     if (!is_over(run.status))
         throw UsageError(fmt::format("the run is not over: its status is {}", name_of(run.status)));
-    const auto& shard = run.request.shard;
+    const auto& shard = run.request.selection.shard;
     if (shard.index < 1 || shard.index > shard.count)
         throw UsageError(fmt::format("there is no shard {}/{}", shard.index, shard.count));
     const auto sound = [](Duration time) { return time >= Duration{} && time < std::chrono::years(10); };
@@ -171,11 +173,11 @@ Stored Store::add_report(RunReport report, Origin origin) {
     run.origin = origin;
     if (run.uid.empty()) run.uid = random_hex();
     if (run.created_at == Timestamp{}) run.created_at = timestamp_now();
-    if (run.provenance.project.empty()) run.provenance.project = run.request.project;
+    if (run.provenance.project.empty()) run.provenance.project = run.request.filing.project;
     if (run.provenance.project.empty()) throw UsageError("the run names no project");
 
     Transaction transaction(database_, Transaction::Mode::durable);
-    const bool is_shard = !run.request.shard.key.empty() && run.request.shard.count > 1;
+    const bool is_shard = !run.request.selection.shard.key.empty() && run.request.selection.shard.count > 1;
     const auto stored = is_shard ? add_shard(*this, report) : add_whole(*this, report);
     transaction.commit();
     return stored;

@@ -4,6 +4,8 @@
 #include "model/json.hpp"
 #include "store/rows.hpp"
 
+#include <fmt/format.h>
+
 #include <bit>
 
 namespace testd {
@@ -63,6 +65,15 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
             database_->run("INSERT INTO logs VALUES (?, ?, ?, ?)", run_, sequence, number, Blob{compress(log)});
     }
     if (!is_plain_pass(result)) database_->run("INSERT INTO details VALUES (?, ?, ?)", run_, sequence, encode(result));
+}
+
+void ResultWriter::withdraw(std::size_t sequence) {
+    static const auto statements =
+        std::array{"results", "details", "logs", "measurements", "failures"} | std::views::transform([](auto table) {
+            return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table);
+        }) | std::ranges::to<std::vector>();
+    flush();
+    for (const auto& statement : statements) database_->run(statement.c_str(), run_, sequence);
 }
 
 void ResultWriter::flush() {

@@ -14,6 +14,9 @@ public:
     void add(std::size_t sequence, std::int64_t case_id, CaseResult& result);
     void flush();
 
+    /// Takes out a result that was being confirmed, so that its verdict can be added under the same number.
+    void withdraw(std::size_t sequence);
+
 private:
     static constexpr std::size_t columns = 12;
     using Row = std::array<std::optional<std::int64_t>, columns>;

@@ -20,17 +20,18 @@ RunWriter::RunWriter(Store& store, RunId run)
 void RunWriter::write(std::span<Event> events) {
     Transaction transaction(*database_, Transaction::Mode::write);
     for (auto& event : events) {
-        std::visit(Overloaded{[this](const Provenance& provenance) { write_provenance(provenance); },
-                              [this](const Plan& plan) { write_plan(plan); },
+        std::visit(Overloaded{[this](Provenance& provenance) { write_provenance(provenance); },
+                              [this](Plan& plan) { write_plan(plan); },
                               [this](CaseResult& result) { write_result(result); },
-                              [this](const Problem& problem) { store_->add_problem(run_.id, problem); },
-                              [](const Heartbeat&) {}},
+                              [this](Problem& problem) { store_->add_problem(run_.id, problem); },
+                              [this](Remark& remark) { write_remark(remark); },
+[](Heartbeat&) {}},
                    event);
     }
     results_.flush();
     database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(run_.counts), run_.id);
     // A sanitizer's times are no baseline.
-    if (std::exchange(has_benchmarks_, false) && !run_.request.sanitizer)
+    if (std::exchange(has_benchmarks_, false) && !run_.request.policy.sanitizer)
         database_->run("UPDATE runs SET has_benchmarks = 1 WHERE id = ?", run_.id);
     if (std::exchange(needs_marks_, false)) mark_failures(*database_, run_.id);
     transaction.commit();
@@ -53,10 +54,17 @@ void RunWriter::write_provenance(const Provenance& provenance) {
                    provenance.branch, provenance.modified, run_.id);
 }
 
+void RunWriter::write_remark(const Remark& remark) {
+    constexpr std::size_t most_remarks = 100;
+    if (run_.remarks.size() >= most_remarks || std::ranges::contains(run_.remarks, remark.text)) return;
+    run_.remarks.push_back(remark.text);
+    database_->run("UPDATE runs SET remarks = ? WHERE id = ?", encode(run_.remarks), run_.id);
+}
+
 void RunWriter::write_plan(const Plan& plan) {
     const auto& project = run_.provenance.project;
     std::optional<Rows> rows;
-    for (const auto& [suite, names] : plan.suites) {
+    for (const auto& [suite, cases, uses_gpu] : plan.suites) {
         database_->run("INSERT INTO suites (project, name, latest_run) VALUES (?1, ?2, ?3) "
                        "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3)",
                        project, suite.name, run_.id);
@@ -64,8 +72,8 @@ void RunWriter::write_plan(const Plan& plan) {
             database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
         const auto first_index = first_index_ + cases_.size();
         std::string ids;
-        for (const auto& name : names)
-            ids += std::to_string(cases_.emplace_back(find_case(suite_id, name, rows)).id) + ",";
+        for (const auto& planned : cases)
+            ids += std::to_string(cases_.emplace_back(find_case(suite_id, planned.name, rows)).id) + ",";
         database_->run("INSERT INTO plans VALUES (?, ?, ?, ?)", run_.id, suite_id, first_index, ids);
     }
     database_->run("UPDATE runs SET total = ? WHERE id = ?", first_index_ + cases_.size(), run_.id);
@@ -99,10 +107,18 @@ void RunWriter::write_result(CaseResult& result) {
     const auto& known = cases_.at(result.index);
     result.index += first_index_;
     ++run_.counts[result.status];
+    auto sequence = run_.counts.sum();
+    if (const auto shown = confirming_.extract(result.index)) {
+        sequence = shown.mapped().first;
+        --run_.counts[shown.mapped().second];
+        results_.withdraw(sequence);
+        needs_marks_ = true;
+    }
+    if (result.confirming) confirming_[result.index] = {sequence, result.status};
     if (run_.origin == Origin::here) learn_from(result, known);
     has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
     needs_marks_ = needs_marks_ || is_failure(result.status);
-    results_.add(run_.counts.sum(), known.id, result);
+    results_.add(sequence, known.id, result);
 }
 
 void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {
@@ -115,7 +131,7 @@ void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {
         database_->run("UPDATE suites SET uses_gpu = 1 WHERE id = ?", known.suite_id);
     }
     // A sanitizer's time and memory say nothing of the case's own.
-    if (run_.request.sanitizer) return;
+    if (run_.request.policy.sanitizer) return;
     std::uint64_t peak = 0;
     for (const auto& attempt : result.attempts) {
         if (attempt.purpose != Purpose::diagnosis) peak = std::max(peak, attempt.gpu_memory);

@@ -26,6 +26,7 @@ private:
     };
 
     void write_provenance(const Provenance& provenance);
+    void write_remark(const Remark& remark);
     void write_plan(const Plan& plan);
     KnownCase find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows);
     void write_result(CaseResult& result);
@@ -37,6 +38,7 @@ private:
     std::size_t first_index_;
     ResultWriter results_;
     std::vector<KnownCase> cases_; ///< By `CaseResult::index`.
+    std::unordered_map<std::size_t, std::pair<std::size_t, Status>> confirming_; ///< By index: its sequence and status.
     bool has_benchmarks_ = false;
     bool needs_marks_ = false;
     std::int64_t last_gpu_suite_ = 0;

@@ -36,6 +36,22 @@ void add_missing_results(Database& database, Run& run, const std::string& reason
     results.flush();
 }
 
+/// A failure that was still being confirmed stands.
+void uphold_failures(Database& database, RunId run, const std::string& reason) {
+    const auto sequences = database.integers(
+        R"(SELECT sequence FROM details WHERE run_id = ? AND instr(result, '"confirming":true') > 0)", run);
+    for (const auto sequence : sequences) {
+        auto result = [&] {
+            auto row = database.query("SELECT result FROM details WHERE run_id = ? AND sequence = ?", run, sequence);
+            row.next();
+            return decode<CaseResult>(row.text());
+        }();
+        result.confirming = false;
+        result.notes.push_back("its reruns were cut short: " + reason);
+        database.run("UPDATE details SET result = ? WHERE run_id = ? AND sequence = ?", encode(result), run, sequence);
+    }
+}
+
 } // namespace
 
 RunId insert_run(Database& database, const Run& run, const std::string& owner) {
@@ -43,23 +59,24 @@ RunId insert_run(Database& database, const Run& run, const std::string& owner) {
     const auto id = database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
                                     "uid, origin, owner, request) "
                                     "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                    run.provenance.project, request.branch, request.commit,
-                                    request.sanitizer ? name_of(*request.sanitizer) : "", name_of(RunStatus::queued),
+                                    run.provenance.project, request.filing.branch, request.filing.commit,
+                                    request.policy.sanitizer ? name_of(*request.policy.sanitizer) : "", name_of(RunStatus::queued),
                                     column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
-    for (const auto& tag : request.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
+    for (const auto& tag : request.filing.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
     return id;
 }
 
 void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp finished_at) {
     constexpr std::size_t slow_results_kept = 100;
     auto& database = store.database();
+    if (conclusion.status > RunStatus::failed) uphold_failures(database, run.id, conclusion.message);
     if (run.counts.sum() < run.total) add_missing_results(database, run, conclusion.message);
     if (run.origin == Origin::here) {
         database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1)",
                      run.id);
     }
     database.run("DELETE FROM plans WHERE run_id = ?", run.id);
-    if (!run.request.sanitizer) {
+    if (!run.request.policy.sanitizer) {
         database.run("INSERT OR IGNORE INTO slow_results SELECT run_id, case_id, duration FROM results "
                      "WHERE run_id = ? AND status NOT IN (?, ?) AND NOT (started_cuda AND duration < ?) "
                      "ORDER BY duration DESC LIMIT ?",

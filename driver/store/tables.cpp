@@ -234,11 +234,15 @@ CREATE TABLE submissions (
 );
 )sql";
 
+constexpr const char* second_format = R"sql(
+ALTER TABLE runs ADD COLUMN remarks TEXT NOT NULL DEFAULT '[]'; -- JSON
+)sql";
+
 } // namespace
 
 Migrations migrations() {
     // A released script never changes: add another.
-    static constexpr std::array all{runs_and_results};
+    static constexpr std::array all{runs_and_results, second_format};
     return all;
 }
 

@@ -33,7 +33,7 @@ public:
         for (std::size_t index = 0; index < cases_; ++index) {
             if (plan.suites.size() <= suite_of(index))
                 plan.suites.push_back({.suite = {.name = fmt::format("suite_{}", suite_of(index))}});
-            plan.suites.back().cases.push_back(case_name(index));
+            plan.suites.back().cases.push_back({.name = case_name(index)});
         }
         const Gpu gpu{"GPU-0", number_ % 4 == 3 ? "NVIDIA A100-SXM4-80GB" : "NVIDIA H100 80GB HBM3",
                       std::uint64_t{80} << 30U};
@@ -130,7 +130,7 @@ Duration add_run(Store& store, std::size_t number, std::size_t cases, bool mixed
     auto events = made.events();
     const auto start = Clock::now();
     const auto id =
-        store.create_run({.targets = {"build"}, .project = project, .tags = {number % 10 == 0 ? "nightly" : "push"}});
+        store.create_run({.selection = {.targets = {"build"}}, .filing = {.project = project, .tags = {number % 10 == 0 ? "nightly" : "push"}}});
     store.start_run(id);
     Recorder recorder(store, id, [] {});
     for (auto& event : events) recorder.add(std::move(event));

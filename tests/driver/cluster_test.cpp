@@ -1,10 +1,10 @@
 // The worklist under random losses of tasks, the planner's balance, and the spool's framing.
 
-#include "cluster/planner.hpp"
+#include "cluster/parts.hpp"
 #include "cluster/spool.hpp"
 #include "cluster/worklist.hpp"
 #include "process/fd.hpp"
-#include "runner/groups.hpp"
+#include "plan/groups.hpp"
 
 #include <gtest/gtest.h>
 
@@ -22,7 +22,7 @@ Plan random_plan(std::mt19937& random) {
     for (const auto* name : {"tied0", "a", "b", "tied1"}) {
         auto& planned = plan.suites.emplace_back(PlannedSuite{.suite = {.name = name}});
         if (planned.suite.name.starts_with("tied")) planned.suite.needs.locks = {"port"};
-        for (auto left = 1 + (random() % 60); left > 0; --left) planned.cases.push_back(std::to_string(left));
+        for (auto left = 1 + (random() % 60); left > 0; --left) planned.cases.push_back({.index = plan.total(), .name = std::to_string(left)});
     }
     return plan;
 }
@@ -36,11 +36,11 @@ void play_task(Worklist& worklist, std::size_t task, std::mt19937& random, std::
     std::size_t tied = 0;
     for (const auto& suite : order.suites) {
         tied += suite.name.starts_with("tied") ? 1 : 0;
-        for (const auto& [name, history] : suite.cases) {
+        for (const auto& [index, position, name, history] : suite.cases) {
             EXPECT_LE(++tries[suite.name + "/" + name], max_losses + 1);
             if (!died_in && random() % 12 == 0) died_in = name;
             if (died_in) continue;
-            CaseResult result{.suite = suite.name, .name = name, .status = Status::passed};
+            CaseResult result{.index = index, .suite = suite.name, .name = name, .status = Status::passed};
             auto again = result;
             EXPECT_TRUE(worklist.accept(task, result));
             EXPECT_FALSE(worklist.accept(task, again));
@@ -61,11 +61,11 @@ TEST(Worklist, EveryCaseGetsOneVerdictAndBoundedTriesWhateverIsLost) {
         const auto plan = random_plan(random);
         std::vector<std::string> names;
         for (const auto& planned : plan.suites) {
-            for (const auto& name : planned.cases) names.push_back(planned.suite.name + "/" + name);
+            for (const auto& each : planned.cases) names.push_back(planned.suite.name + "/" + each.name);
         }
         std::multiset<std::size_t> verdicts;
         std::map<std::string, std::size_t> tries;
-        Worklist worklist(plan, std::vector<SuiteHistory>(plan.suites.size()), [&](const CaseResult& result) {
+        Worklist worklist(plan, [&](const CaseResult& result) {
             EXPECT_EQ(names.at(result.index), result.suite + "/" + result.name);
             EXPECT_TRUE(result.status == Status::passed || tries[names[result.index]] == max_losses + 1);
             verdicts.insert(result.index);

@@ -90,9 +90,9 @@ class InStore : public testing::Test {
 public:
     RunId add_run(std::vector<CaseResult> results, RunRequest request = {}) {
         Store store(path);
-        request.project = "p";
+        request.filing.project = "p";
         latest = store.create_run(request);
-        std::vector<Event> events{Plan{{{{.name = "s", .path = random_hex()}, {"a", "b"}}}}};
+        std::vector<Event> events{Plan{{{{.name = "s", .path = random_hex()}, {{.name = "a"}, {.name = "b"}}}}}};
         events.insert(events.end(), results.begin(), results.end());
         RunWriter(store, latest).write(events);
         store.finish_run(latest, {RunStatus::passed});
@@ -118,14 +118,14 @@ TEST_F(InStore, ThePlannerGetsTheLatestKnownPeakAndTheNeedOfACard) {
     const auto first = add_run({holding(9ULL << 32U), needy});
     add_run({holding(700)});
     add_run({holding(0)});
-    add_run({holding(5000)}, {.sanitizer = Sanitizer::memcheck});
+    add_run({holding(5000)}, {.policy = {.sanitizer = Sanitizer::memcheck}});
 
     Store store(path);
-    const auto cases = store.histories({{.name = "s"}}, RunRequest{.project = "p"}).at(0).cases;
+    const auto cases = store.histories({{.name = "s"}}, RunRequest{.filing = {"p"}}).at(0).cases;
     EXPECT_EQ(cases.at("a").gpu_memory, 700);
     EXPECT_FALSE(cases.at("a").needs_card);
     EXPECT_TRUE(cases.at("b").needs_card);
-    EXPECT_TRUE(store.histories({{.name = "s"}}, RunRequest{.project = "q"}).at(0).cases.empty());
+    EXPECT_TRUE(store.histories({{.name = "s"}}, RunRequest{.filing = {"q"}}).at(0).cases.empty());
     const auto stored = store.report(first).value().cases;
     EXPECT_EQ(stored.at(0).attempts.at(0).gpu_memory, 9ULL << 32U);
     EXPECT_TRUE(stored.at(1).needs_card);
@@ -165,7 +165,7 @@ TEST_F(InStore, AMigrationComesAfterACopyAndIsWholeOrUndone) {
 
 TEST_F(InStore, ARunWhoseShardsNeverComeIsInterruptedAfterADay) {
     Store store(path);
-    const testd::Run shard{.status = RunStatus::passed, .request = {.shard = {.count = 2, .key = "k"}, .project = "p"}};
+    const testd::Run shard{.status = RunStatus::passed, .request = {.selection = {.shard = {.count = 2, .key = "k"}}, .filing = {"p"}}};
     const auto id = store.add_report({shard, {holding(1)}}, Origin::reported).id;
     EXPECT_NE(store.add_report({shard, {holding(1)}}, Origin::reported).id, id);
     store.database().run("UPDATE shards SET arrived_at = arrived_at - 86400001 WHERE run_id = ?", id);

@@ -1,6 +1,6 @@
 // Which piece of evidence outranks which.
 
-#include "runner/judge.hpp"
+#include "host/judge.hpp"
 
 #include <gtest/gtest.h>
 

@@ -8,6 +8,7 @@ driver_tests = executable(
     'pool_test.cpp',
     'sanitizer_test.cpp',
     'scheduler_test.cpp',
+    'session_test.cpp',
     'system_test.cpp',
     'text_test.cpp',
   ),

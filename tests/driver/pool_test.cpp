@@ -17,7 +17,7 @@ TEST(Card, AdmitsWhatIsNeitherUsedNorPromised) {
     card.observe({.used_bytes = 10}, start);
     EXPECT_TRUE(card.admits({.memory = 500}, start)) << "an empty card is the best chance that it has";
 
-    Seat seat{.demand = {.memory = 50}, .session = getsid(0)};
+    Seat seat{.demand = {.memory = 50}, .root = getppid()};
     card.join(seat);
     EXPECT_TRUE(card.admits({.memory = 40}, start));
     EXPECT_FALSE(card.admits({.memory = 41}, start));
@@ -44,9 +44,8 @@ TEST(Card, WaitsForTheMemoryOfAChildThatHasEndedButNotForEver) {
 }
 
 TEST(Pool, EveryRunHasOneLaneAndTheRestGoByPriority) {
-    Tenant low(0);
-    Tenant high(5);
-    for (auto* tenant : {&low, &high}) tenant->use({}, 3);
+    Tenant low(0, {}, 3);
+    Tenant high(5, {}, 3);
     std::vector<std::unique_ptr<Grant>> of_low;
     while (auto grant = low.request({})) of_low.push_back(std::move(grant));
     ASSERT_EQ(of_low.size(), 3U);
@@ -60,9 +59,8 @@ TEST(Pool, EveryRunHasOneLaneAndTheRestGoByPriority) {
 }
 
 TEST(Pool, ARunThatWaitsForTheHostIsNotOvertaken) {
-    Tenant busy(0);
-    Tenant timing(0);
-    for (auto* tenant : {&busy, &timing}) tenant->use({}, 4);
+    Tenant busy(0, {}, 4);
+    Tenant timing(0, {}, 4);
     auto running = busy.request({});
     EXPECT_EQ(timing.request({.own_host = true}), nullptr);
     EXPECT_EQ(busy.request({}), nullptr);

@@ -1,7 +1,7 @@
 // The forms that compute-sanitizer's report takes.
 
 #include "model/text.hpp"
-#include "runner/sanitizer_report.hpp"
+#include "host/sanitizer_report.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,337 +1,221 @@
-// The scheduler, driven by imitation children in simulated time.
+// The scheduler's verdicts, held to what each project's own tool would say, and its use of lanes.
 
-#include "runner/scheduler.hpp"
+#include "world.hpp"
 
-#include <gtest/gtest.h>
-
-#include <algorithm>
-#include <numeric>
 #include <random>
 
 namespace testd {
 namespace {
 
-using namespace std::chrono_literals;
-
-enum class Nature : std::uint8_t {
-    passes,
-    skips,
-    fails,
-    crashes,
-    hangs,
-    faults,
-    leaks,
-    fails_after_leak,
-    corrupts,
-    crashes_after_corruption,
-    fails_once,
-};
-
-struct Spec {
-    Nature nature = Nature::passes;
-    Duration duration = 1ms;
-    bool host_only = false;
-};
-
-/// What a case leaves in its process.
-struct Residue {
-    bool leaked = false;
-    bool corrupted = false;
-};
-
-Status execute(Nature nature, Residue& residue, bool first_ever) {
-    residue.leaked = residue.leaked || nature == Nature::leaks;
-    residue.corrupted = residue.corrupted || nature == Nature::corrupts;
-    switch (nature) {
-    case Nature::skips: return Status::skipped;
-    case Nature::fails: return Status::failed;
-    case Nature::crashes: return Status::crashed;
-    case Nature::hangs: return Status::timed_out;
-    case Nature::faults: return Status::faulted;
-    case Nature::fails_after_leak: return residue.leaked ? Status::failed : Status::passed;
-    case Nature::crashes_after_corruption: return residue.corrupted ? Status::crashed : Status::passed;
-    case Nature::fails_once: return first_ever ? Status::failed : Status::passed;
-    default: return Status::passed;
-    }
+SuiteSpec many(std::size_t count, Spec spec, Arrangement arrangement = Arrangement::merged) {
+    return {std::vector(count, spec), arrangement};
 }
 
-/// The verdict of a process for this case alone.
-Status reference(Nature nature) {
-    Residue fresh;
-    return execute(nature, fresh, false);
+/// Whether the suite passes with the host to itself, in the processes that its own tool would give it.
+bool passes_under_own_tool(const SuiteSpec& suite) {
+    Residue residue;
+    return std::ranges::all_of(suite.cases, [&](const Spec& spec) {
+        if (suite.arrangement == Arrangement::merged) residue = {};
+        return !is_failure(residue.execute(spec.nature, true, false)) && !residue.spoils_end;
+    });
 }
 
-class World final : public Workers {
-public:
-    std::vector<std::vector<Spec>> suites;
-    RunRequest request;
-    bool on_gpu = false;
-    bool keeps_card_busy = false;
-    std::size_t cards = 1;
-    bool with_history = false;
-    std::optional<std::size_t> benchmark_suite;
-    bool children_die_at_start = false;
-    std::optional<Duration> halt_after;
+bool has(const SuiteSpec& suite, Nature nature) { return std::ranges::contains(suite.cases, nature, &Spec::nature); }
 
-    std::vector<CaseResult> results; ///< By index.
-    std::vector<Problem> problems;
-    std::map<std::pair<std::size_t, std::size_t>, std::size_t> first_attempts;
-    std::size_t children = 0;
-    std::size_t most_at_once = 0;
-    Duration elapsed{};
-
-    void run(std::size_t lanes) {
-        const auto plans = make_plans();
-        Scheduler scheduler(plans, request, *this, [&](Event event) {
-            if (auto* result = std::get_if<CaseResult>(&event)) results.push_back(std::move(*result));
-            if (auto* problem = std::get_if<Problem>(&event)) problems.push_back(std::move(*problem));
-        });
-        scheduler.widen(lanes, on_gpu ? cards : 0);
-        for (scheduler.dispatch(now()); !scheduler.done(); scheduler.dispatch(now())) {
-            ASSERT_FALSE(running_.empty()) << "work is left, and nothing runs";
-            ASSERT_LT(children, 10'000U) << "restarts make no progress";
-            most_at_once = std::max(most_at_once, running_.size());
-            const auto next =
-                std::ranges::min_element(running_, {}, [](const auto& entry) { return entry.second.due; });
-            elapsed = std::min(next->second.due, scheduler.may_split() ? elapsed + 5ms : Duration::max());
-            if (elapsed == next->second.due) step(next->first, scheduler);
-            if (halt_after && elapsed >= *halt_after) scheduler.halt("halted");
-        }
-        std::ranges::sort(results, {}, &CaseResult::index);
-    }
-
-    bool reserve(const Batch& /*batch*/) override { return true; }
-
-    void start(BatchId id, const Batch& batch) override {
-        const auto is_benchmark = [&](std::size_t suite) { return suite == benchmark_suite; };
-        for (const auto& [other_id, other] : running_) {
-            EXPECT_FALSE(is_benchmark(batch.suite) || is_benchmark(other.batch.suite)) << "a benchmark has company";
-        }
-        ++children;
-        running_[id] = {.batch = batch, .due = elapsed + 2ms, .dead = children_die_at_start};
-    }
-
-    std::vector<std::size_t> take_back(BatchId id, std::size_t count) override {
-        auto& cases = running_.at(id).batch.cases;
-        std::vector taken(cases.end() - static_cast<std::ptrdiff_t>(std::min(count, cases.size())), cases.end());
-        cases.resize(cases.size() - taken.size());
-        return taken;
-    }
-
-    bool uses_gpu(BatchId id) override { return running_.at(id).has_context; }
-    bool card_is_busy(BatchId /*id*/) override { return keeps_card_busy; }
-    std::size_t idle_cards() override { return cards - std::min(cards, running_.size()); }
-    bool may_diagnose() override { return false; }
-    void release(std::size_t /*suite*/) override {}
-    void stop(BatchId id) override { running_.at(id).dead = true; }
-
-private:
-    struct Process {
-        Batch batch; ///< Holds the cases that have not begun.
-        Duration due{};
-        bool dead = false;
-        bool has_context = false;
-        std::optional<CaseFinished> in_flight;
-        Residue residue;
-    };
-
-    [[nodiscard]] Clock::time_point now() const { return Clock::time_point(elapsed); }
-
-    [[nodiscard]] std::vector<SuitePlan> make_plans() const {
-        std::vector<SuitePlan> plans;
-        std::size_t total = 0;
-        for (const auto& specs : suites) {
-            auto& plan = plans.emplace_back(SuitePlan{.first_index = total, .uses_gpu = on_gpu && with_history});
-            plan.exclusive = plans.size() - 1 == benchmark_suite;
-            for (const auto& spec : specs) {
-                plan.selected.push_back(plan.cases.size());
-                plan.cases.push_back({.name = "case " + std::to_string(total++)});
-                plan.durations.push_back(with_history ? std::optional(spec.duration) : std::nullopt);
-            }
-        }
-        return plans;
-    }
-
-    void step(BatchId id, Scheduler& scheduler) {
-        auto& process = running_.at(id);
-        auto& waiting = process.batch.cases;
-        if (process.in_flight && !process.dead) {
-            const auto status = process.in_flight->attempt.status;
-            process.dead = is_failure(status) && status != Status::failed;
-            scheduler.handle(id, *std::exchange(process.in_flight, {}), now());
-            if (status == Status::faulted) scheduler.handle(id, BatchYielded{}, now());
-        } else if (process.dead || waiting.empty()) {
-            running_.erase(id);
-            scheduler.handle(id, BatchEnded{}, now());
-        } else {
-            const auto index = waiting.front();
-            waiting.erase(waiting.begin());
-            begin_case(process, index);
-            scheduler.handle(id, CaseBegan{index}, now());
-        }
-    }
-
-    void begin_case(Process& process, std::size_t index) {
-        const auto& spec = suites[process.batch.suite][index];
-        const bool first_ever =
-            process.batch.purpose == Purpose::first && first_attempts[{process.batch.suite, index}]++ == 0;
-        const bool starts_cuda = on_gpu && !spec.host_only && !std::exchange(process.has_context, true);
-        const auto duration = spec.duration + (starts_cuda ? 300ms : 0ms);
-        process.due = elapsed + duration;
-        process.in_flight = {index,
-                             {.status = execute(spec.nature, process.residue, first_ever),
-                              .duration = duration,
-                              .device = process.has_context ? std::optional<std::size_t>(0) : std::nullopt,
-                              .started_cuda = starts_cuda}};
-    }
-
-    std::map<BatchId, Process> running_;
-};
-
-/// Returns the natures of all its cases, in order.
-std::vector<Nature> fill_at_random(World& world, std::mt19937& random) {
+/// Half of the suites have only cases that pass in a process of their own, or nearly every one would be red.
+void fill_at_random(World& world, std::mt19937& random) {
     const auto below = [&](std::size_t bound) { return random() % bound; };
-    world.on_gpu = below(2) == 0;
-    world.benchmark_suite = below(8);
-    world.cards = 1 + below(3);
+    world.cards = below(3);
+    world.keeps_card_busy = below(2) == 0;
     world.with_history = below(2) == 0;
-    world.request.isolation = below(10) == 0 ? Isolation::per_case : Isolation::automatic;
-    std::vector<Nature> natures;
+    world.diagnoses = below(2) == 0;
     world.suites.resize(1 + below(3));
-    for (auto& specs : world.suites) {
-        specs.resize(below(40));
-        for (auto& spec : specs) {
-            constexpr auto nature_count = static_cast<std::size_t>(Nature::fails_once) + 1;
-            spec = {static_cast<Nature>(below(2) == 0 ? 0 : below(nature_count)), below(5) == 0 ? 700ms : 1ms,
-                    below(3) == 0};
-            natures.push_back(spec.nature);
+    for (auto& suite : world.suites) {
+        suite.arrangement = static_cast<Arrangement>(below(3));
+        suite.is_timed = below(12) == 0;
+        suite.cases.resize(1 + below(30));
+        const auto natures = std::to_underlying(below(2) == 0 ? Nature::needs_room : Nature::faults) + 1U;
+        const auto rarity = 1 + below(8);
+        for (auto& spec : suite.cases) {
+            spec = {static_cast<Nature>(below(rarity) == 0 ? below(natures) : 0), below(5) == 0 ? 700ms : 1ms,
+                    static_cast<int>(below(3))};
         }
     }
-    return natures;
 }
 
-void expect_one_verdict_each(const World& world, std::size_t count) {
-    std::vector<std::size_t> expected(count);
-    std::ranges::iota(expected, 0);
-    std::vector<std::size_t> indices;
-    std::ranges::transform(world.results, std::back_inserter(indices), &CaseResult::index);
-    ASSERT_EQ(indices, expected);
+void expect_one_verdict_each(const World& world) {
+    std::size_t count = 0;
+    for (const auto& suite : world.suites) count += suite.cases.size();
+    ASSERT_TRUE(std::ranges::equal(world.results, std::views::iota(0UZ, count), {}, &CaseResult::index));
 }
 
-void expect_reference_verdict(const CaseResult& result, Nature nature, std::size_t repeat) {
-    if (nature == Nature::fails_once) {
-        // In a child of its own, one failure is all that there is to see.
-        const bool seen_once = result.attempts.size() == 1 && repeat == 1;
-        EXPECT_EQ(result.status, seen_once ? Status::failed : Status::flaky) << result.name;
-        return;
-    }
-    EXPECT_EQ(result.status, reference(nature)) << result.name;
-    const bool ever_failed = std::ranges::any_of(result.attempts, is_failure, &Attempt::status);
-    EXPECT_EQ(result.runs_alone, nature == Nature::fails_after_leak && ever_failed) << result.name;
-}
-
-TEST(Scheduler, GivesTheVerdictsOfAProcessPerCase) {
-    for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+void for_each_seed(const std::function<void(World&, std::mt19937&)>& try_world) {
+    for (unsigned seed = 0; seed < 1500 && !testing::Test::HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
         std::mt19937 random(seed);
         World world;
-        const auto natures = fill_at_random(world, random);
-        world.request.repeat = random() % 4 == 0 ? 2 : 1;
+        fill_at_random(world, random);
+        try_world(world, random);
+    }
+}
+
+TEST(Scheduler, AgreesWithTheProjectsOwnTool) {
+    for_each_seed([](World& world, std::mt19937& random) {
+        world.request.policy.repeat = random() % 4 == 0 ? 2 : 1;
         const std::size_t lanes = 1 + (random() % 6);
         world.run(lanes);
-
-        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world, natures.size()));
-        bool any_corrupted = false;
-        for (const auto& result : world.results) {
-            const auto nature = natures[result.index];
-            expect_reference_verdict(result, nature, world.request.repeat);
-            any_corrupted = any_corrupted || (nature == Nature::crashes_after_corruption &&
-                                              std::ranges::any_of(result.attempts, is_failure, &Attempt::status));
-        }
-        EXPECT_EQ(!world.problems.empty(), any_corrupted);
+        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world));
         EXPECT_LE(world.most_at_once, lanes);
-        for (const auto& [which, count] : world.first_attempts) EXPECT_EQ(count, world.request.repeat);
-    }
+        for (const auto& [number, suite] : std::views::zip(std::views::iota(0UZ), world.suites)) {
+            // A split was asked for, and may part a leak from the case that minds it.
+            if (suite.arrangement == Arrangement::split && has(suite, Nature::leaks) && !passes_under_own_tool(suite) &&
+                !has(suite, Nature::fails_end))
+                continue;
+            // Crowding can spoil the replay that would show merging to be the cause.
+            if (suite.arrangement == Arrangement::merged && has(suite, Nature::needs_room) && !world.is_green(number))
+                EXPECT_TRUE(has(suite, Nature::leaks) || !passes_under_own_tool(suite)) << "suite " << number;
+            else EXPECT_EQ(world.is_green(number), passes_under_own_tool(suite)) << "suite " << number;
+        }
+    });
+}
+
+TEST(Scheduler, AFailureThatRetriesExcuseHidesNoCheckAtTheEnd) {
+    for_each_seed([](World& world, std::mt19937& random) {
+        world.request.policy.allow_flaky = true;
+        world.run(1 + (random() % 6));
+        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world));
+        for (const auto& [number, suite] : std::views::zip(std::views::iota(0UZ), world.suites)) {
+            const bool is_broken = has(suite, Nature::fails_end) || has(suite, Nature::fails) || has(suite, Nature::faults);
+            EXPECT_FALSE(is_broken && world.is_green(number)) << "suite " << number;
+        }
+    });
 }
 
 TEST(Scheduler, AHaltAtAnyMomentLeavesOneVerdictEachAndNoFalsePass) {
-    for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
-        SCOPED_TRACE(seed);
-        std::mt19937 random(seed);
-        World world;
-        const auto natures = fill_at_random(world, random);
-        world.request.fail_fast = random() % 2 == 0;
-        world.request.repeat = 1 + (random() % 2);
-        if (!world.request.fail_fast) world.halt_after = std::chrono::milliseconds(random() % 4000);
+    for_each_seed([](World& world, std::mt19937& random) {
+        auto& policy = world.request.policy;
+        policy.fail_fast = random() % 2 == 0;
+        policy.repeat = 1 + (random() % 2);
+        if (!policy.fail_fast) world.halt_after = std::chrono::milliseconds(random() % 4000);
         world.run(1 + (random() % 6));
-
-        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world, natures.size()));
-        for (const auto& result : world.results) {
-            if (result.status != Status::passed) continue;
-            EXPECT_EQ(reference(natures[result.index]), Status::passed);
-            EXPECT_GE(result.attempts.size(), world.request.repeat);
+        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world));
+        const auto specs = world.suites | std::views::transform(&SuiteSpec::cases) | std::views::join;
+        for (const auto& [result, spec] : std::views::zip(world.results, std::vector(std::from_range, auto(specs)))) {
+            EXPECT_FALSE(result.status == Status::passed && spec.nature >= Nature::fails_once) << result.name;
+            EXPECT_FALSE(result.status != Status::not_run && !is_failure(result.status) && spec.nature >= Nature::fails);
         }
-    }
+    });
+}
+
+TEST(Scheduler, AFixturesUsersAndAllTheirRerunsLieBetweenItsSetUpAndItsCleanUp) {
+    for_each_seed([](World& world, std::mt19937& random) {
+        const auto users = world.suites.size();
+        for (auto& suite : world.suites) suite.ties.fixtures = {"db"};
+        const bool sets_up = random() % 4 != 0;
+        world.suites.push_back({{{sets_up ? Nature::passes : Nature::fails}}, Arrangement::whole, {.sets_up = {"db"}}});
+        world.suites.push_back({{{}}, Arrangement::whole, {.cleans_up = {"db"}}});
+        world.run(1 + (random() % 6));
+        ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world));
+        EXPECT_EQ(world.results.back().status, Status::passed);
+        for (const auto& [first, end] : world.spans | std::views::take(users)) {
+            EXPECT_EQ(first != Duration::max(), sets_up);
+            EXPECT_GE(first, world.spans[users].second);
+            EXPECT_LE(end, world.spans.back().first);
+        }
+    });
 }
 
 TEST(Scheduler, DoesNotRestartAChildThatRanNothing) {
     World world;
-    world.suites = {std::vector<Spec>(3)};
+    world.suites = {many(3, {})};
     world.children_die_at_start = true;
     world.run(1);
     EXPECT_EQ(world.children, 1U);
     EXPECT_EQ(std::ranges::count(world.results, Status::not_run, &CaseResult::status), 3);
 }
 
-TEST(Scheduler, OneReplayExplainsEveryVictimOfALeak) {
-    World world;
-    world.suites = {std::vector<Spec>(101, {Nature::fails_after_leak})};
-    world.suites[0][0].nature = Nature::leaks;
-    world.run(1);
-    EXPECT_EQ(world.children, 1U + 100U + 1U);
+TEST(Scheduler, AHundredFailuresOfOneCauseCostOneRerun) {
+    for (const auto arrangement : {Arrangement::whole, Arrangement::merged}) {
+        World world;
+        world.suites = {many(101, {Nature::fails, 1ms, 7}, arrangement)};
+        world.suites[0].cases[0] = {};
+        world.run(1);
+        EXPECT_EQ(world.children, 2U);
+        EXPECT_EQ(std::ranges::count(world.results, Status::failed, &CaseResult::status), 100);
+        EXPECT_EQ(world.first_shown.at(1), 4ms) << "as soon as it has ended";
+    }
 }
 
-TEST(Scheduler, ASuiteThatWasSpreadForTheHostIsGatheredWhenItUsesTheGpu) {
+TEST(Scheduler, FaultsOfOneCauseGetOneDiagnosis) {
+    for (const auto arrangement : {Arrangement::whole, Arrangement::merged}) {
+        World world;
+        world.cards = 1;
+        world.diagnoses = true;
+        world.suites = {many(40, {}, arrangement)};
+        for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(4)) spec = {Nature::faults, 1ms, 7};
+        world.run(4);
+        EXPECT_EQ(world.children - world.children_for[Purpose::first], 1U);
+        EXPECT_EQ(world.results[1].deciding_attempt().fault->kernel, "k");
+    }
+}
+
+TEST(Scheduler, TwoReplaysServeEveryVictimOfALeak) {
     World world;
-    world.on_gpu = world.keeps_card_busy = true;
-    world.suites = {std::vector<Spec>(200, {Nature::passes, 100ms})};
-    world.suites[0][0] = {.duration = 1s, .host_only = true};
-    world.run(8);
-    const auto last_child = world.results.back().attempts.at(0).child;
-    const auto child_of = [](const CaseResult& result) { return result.attempts.at(0).child; };
-    EXPECT_GE(std::ranges::count(world.results, last_child, child_of), 200 - 8);
+    world.suites = {many(101, {Nature::fails_after_leak})};
+    world.suites[0].cases[0].nature = Nature::leaks;
+    world.run(1);
+    EXPECT_EQ(world.children_for[Purpose::alone], 200U);
+    EXPECT_EQ(world.children_for[Purpose::replay], 2U);
+    EXPECT_TRUE(world.is_green(0) && world.results.back().runs_alone);
+}
+
+TEST(Scheduler, ASuiteThatMergingBreaksTwiceIsMergedNoMore) {
+    World world;
+    world.suites = {many(60, {Nature::leaks})};
+    for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(2)) spec.nature = Nature::crashes_after_leak;
+    world.run(1);
+    EXPECT_TRUE(world.is_green(0));
+    EXPECT_EQ(std::ranges::count(world.results, true, &CaseResult::runs_alone), 2);
 }
 
 class Lanes : public testing::TestWithParam<bool> {
 protected:
-    static void run(World& world, std::size_t cases, Duration each) {
-        world.suites = {std::vector<Spec>(cases, {Nature::passes, each})};
+    static void run(World& world, std::size_t cases, Duration each, Arrangement arrangement = Arrangement::merged) {
+        world.suites = {many(cases, {Nature::passes, each}, arrangement)};
         world.with_history = GetParam();
         world.run(8);
     }
 };
 
-TEST_P(Lanes, ShortCasesStayInOneChild) {
-    World host;
-    run(host, 2000, 5us);
-    EXPECT_EQ(host.children, 1U);
-
-    World gpu;
-    gpu.on_gpu = true;
-    run(gpu, 300, 2ms);
-    EXPECT_EQ(gpu.children, 1U);
+TEST_P(Lanes, AWholeUnitHasOneChildHoweverSlow) {
+    World world;
+    run(world, 48, 250ms, Arrangement::whole);
+    EXPECT_EQ(world.children, 1U);
 }
 
-TEST_P(Lanes, SlowCasesFillEveryLaneBeforeTheFirstOneEnds) {
+TEST_P(Lanes, ShortCasesOnACardStayInOneChild) {
+    World world;
+    world.cards = 1;
+    run(world, 300, 2ms);
+    EXPECT_EQ(world.children, 1U);
+}
+
+TEST_P(Lanes, ShortCasesOnTheHostNeedNoMoreThanAChildALane) {
+    World world;
+    run(world, 2000, 5us);
+    EXPECT_EQ(world.children, GetParam() ? 1U : 8U);
+}
+
+TEST_P(Lanes, SlowCasesFillEveryLaneAndNoneRunsTwice) {
     World world;
     run(world, 48, 250ms);
-    EXPECT_EQ(world.children, 8U);
+    EXPECT_EQ(world.children_for[Purpose::end_check], 0U);
     EXPECT_LT(world.elapsed, 1550ms);
 }
 
 TEST_P(Lanes, SlowCasesThatLeaveTheCardIdleShareIt) {
     World world;
-    world.on_gpu = true;
+    world.cards = 1;
     run(world, 64, 2s);
     EXPECT_EQ(world.most_at_once, 8U);
     EXPECT_LT(world.elapsed, 32s) << "one child would take 128 s";
@@ -340,10 +224,11 @@ TEST_P(Lanes, SlowCasesThatLeaveTheCardIdleShareIt) {
 TEST_P(Lanes, CasesThatKeepACardBusyGetOneChildACard) {
     for (const std::size_t cards : {1U, 3U}) {
         World world;
-        world.on_gpu = world.keeps_card_busy = true;
+        world.keeps_card_busy = true;
         world.cards = cards;
         run(world, 64, 2s);
-        EXPECT_EQ(world.most_at_once, cards);
+        EXPECT_LE(world.most_at_once, cards + (cards > 1 && !GetParam() ? 1 : 0)) << "beside one replay, if it was cut";
+        EXPECT_LT(world.elapsed, (128s / cards) + 10s);
     }
 }
 

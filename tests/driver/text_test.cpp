@@ -4,7 +4,7 @@
 
 #include "model/error.hpp"
 #include "model/pattern.hpp"
-#include "runner/probed_child.hpp"
+#include "host/log_splitter.hpp"
 
 #include <gtest/gtest.h>
 

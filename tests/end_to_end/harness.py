@@ -127,6 +127,19 @@ class Lab:
         Path(f"{path}.script").write_text("".join(lines))
         return path
 
+    def discovered(self, cases, kind="gtest", name="suite", properties=""):
+        """A build folder with a test for each case of a scripted suite, as a framework's discovery makes them."""
+        path = self.suite(cases, kind, f"{name}-build/{name}")
+        option = {"gtest": "--gtest_filter=", "catch2": "", "doctest": "--test-case="}[kind.partition("_")[0]]
+        lines = [
+            f"add_test([=[{case}]=] [=[{path}]=] [=[{option}{case}]=])\n"
+            f"set_tests_properties([=[{case}]=] PROPERTIES WORKING_DIRECTORY [=[{self.folder}]=] {properties})\n"
+            for case in cases
+            if "@" not in case
+        ]
+        (path.parent / "CTestTestfile.cmake").write_text("".join(lines))
+        return path.parent
+
     def program(self, name, text):
         path = self.folder / name
         path.write_text(text)

@@ -148,11 +148,11 @@ def test_google_benchmarks_share_a_process_and_keep_their_own_times_and_logs(lab
     assert len(run.children) < 8
 
 
-def test_a_google_benchmark_that_earlier_ones_spoil_is_found_by_a_replay(lab):
+def test_a_google_benchmark_that_earlier_ones_spoil_fails(lab):
     cases = {"first=1": "set spoilt", **{f"state{number}=1": "pass" for number in range(400)}}
     run = lab.run(lab.suite({**cases, "victim=1": "if spoilt;fail no", "last=1": "pass"}, "google_benchmarks"))
-    assert (set(run.statuses), run.problems) == ({"passed"}, [])
-    assert [purpose for purpose, _ in run.attempts("victim/iterations:1/manual_time")] == ["first", "alone", "replay"]
+    assert (run.statuses.count("passed"), run.problems) == (402, [])
+    assert run.attempts("victim/iterations:1/manual_time") == [("first", "failed")]
 
 
 def test_a_filter_that_google_benchmark_refuses_is_a_problem(lab):

@@ -55,12 +55,12 @@ def test_cases_that_do_not_fit_together_pass_and_are_remembered(lab, card):
     assert [run.attempts(name) for name in run.verdicts] == [[("first", "passed")]] * 2
 
 
-def test_a_flake_beside_a_large_neighbour_is_still_a_flake(lab):
+def test_a_flake_beside_a_large_neighbour_still_fails(lab):
     lab.fake_gpus(1)
     large = lab.suite({"L.a": "gpu hold 60;sleep 1500"}, name="large")
     flake = lab.suite({"F.a": "gpu hold 5;sleep 700;once failed;fail no"}, name="flake")
     run = lab.run(large, flake, jobs=2)
-    assert (run.statuses, run.attempts("F.a")[1]) == (["passed", "flaky"], ("exclusive", "passed"))
+    assert (run.statuses, run.attempts("F.a")[1]) == (["passed", "failed"], ("exclusive", "passed"))
 
 
 def test_children_are_packed_by_the_memory_that_they_held(lab):
@@ -100,7 +100,7 @@ def test_a_true_lack_of_memory_and_a_true_hang_stand(lab):
     stuck = lab.suite({"H.a": "gpu hold 50;hang"}, name="stuck")
     run = lab.run("--timeout", 0.5, greedy, stuck, jobs=2)
     assert run.statuses == ["failed", "timed_out"]
-    assert run.attempts("H.a") == [("first", "timed_out"), ("exclusive", "timed_out")]
+    assert run.attempts("H.a") == [("first", "timed_out")]
 
 
 def test_declared_needs_are_met_on_eight_cards(lab):
@@ -184,3 +184,28 @@ def test_doctor_finds_a_broken_card_and_a_missing_one(lab):
     assert (doctor.code, doctor.out.count("self-check good"), doctor.out.count("self-check broken")) == (3, 1, 1)
     lab.env["FAKE_GPUS"] = "0"
     assert [lab.call("doctor", *options).code for options in ([], ["--require-gpu"])] == [0, 3]
+
+
+def test_a_hang_beside_an_idle_neighbour_stands(lab):
+    lab.fake_gpus(1)
+    idle = lab.suite({"B.idle": "gpu use;sleep 800"}, name="idle")
+    run = lab.run("--timeout", 1, lab.suite({"A.race": "gpu use;once mark;hang"}), idle, jobs=2)
+    assert run.attempts("A.race") == [("first", "timed_out")]
+
+
+@pytest.mark.parametrize(("last", "status"), [("needs made", "passed"), ("if made;fail spoilt", "failed")])
+def test_a_unit_that_was_crowded_runs_again_whole_with_its_card_to_itself(lab, last, status):
+    lab.fake_gpus(1)
+    large = lab.suite({"L.a": "gpu hold 70;sleep 1000"}, name="large")
+    cases = {"A.a": "gpu use;sleep 400;set made", "A.big": "gpu hold 60", "A.c": last}
+    run = lab.run(large, lab.suite(cases), jobs=2)
+    assert run.statuses == ["passed", "passed", "passed", status]
+    assert run.attempts("A.big") == [("first", "failed"), ("exclusive", "passed"), ("replay", "passed")]
+
+
+def test_with_no_nvml_cuda_says_which_cards_there_are(lab):
+    lab.fake_gpus(1)
+    (lab.folder / "libnvidia-ml.so.1").unlink()
+    (lab.folder / "libnvidia-ml.so.1").symlink_to(lab.folder / "libcuda.so.1")
+    run = lab.run(declare(lab, (lab.suite({"A.a": "gpu wild"}), "gpus = 1")))
+    assert (run.statuses, [gpu["name"] for gpu in run.report["gpus"]]) == (["faulted"], ["Imitation"])

@@ -34,7 +34,7 @@ def test_every_kind_of_case_gets_its_verdict(lab, kind):
 def test_the_user_s_specs_select_cases_and_survive_reruns(lab, kind):
     run = lab.run(fixture(f"{kind}_features"), "--", "-s", "[types],[secret]", "--rng-seed", "7")
     assert run.verdicts == {"one byte - char": "passed", "one byte - double": "failed", "hidden": "failed"}
-    assert run.attempts("hidden") == [("first", "failed"), ("alone", "failed")]
+    assert run.attempts("hidden") == [("first", "failed"), ("explanation", "failed")]
 
 
 @versions
@@ -96,7 +96,7 @@ def test_a_large_suite_resumes_after_crashes_and_runs_each_case_once(lab):
     cases = {f"case {number}": "segv" if number in crashes else "pass" for number in range(4000)}
     run = lab.run(lab.suite(cases, "catch2"), jobs=2)
     assert run.statuses == ["crashed" if number in crashes else "passed" for number in range(4000)]
-    assert (run.problems, sum(len(case["attempts"]) for case in run.report["cases"])) == ([], 4002)
+    assert (run.problems, sum(len(case["attempts"]) for case in run.report["cases"])) == ([], 4001)
 
 
 def test_a_case_is_not_taken_for_a_namesake_that_was_left_out(lab):

@@ -58,10 +58,10 @@ def test_names_and_output_stay_text_everywhere(lab):
 
 
 def test_junit_has_every_verdict_and_problem(lab):
-    run = lab.call("run", "--junit", "-", lab.suite({**MIXED, "@exit": "abort"}))
+    run = lab.call("run", "--junit", "-", lab.suite({**MIXED, "B.last": "pass", "@exit": "abort"}))
     root = xml.fromstring(run.out)
     assert {key: root.get(key) for key in ("tests", "failures", "errors", "skipped")} == {
-        "tests": "5",
+        "tests": "6",
         "failures": "1",
         "errors": "2",
         "skipped": "1",
@@ -71,6 +71,7 @@ def test_junit_has_every_verdict_and_problem(lab):
         "A.skip": ["skipped"],
         "A.fail": ["failed"],
         "B.crash": ["crashed"],
+        "B.last": [],
         "(teardown problem)": ["teardown"],
     }
     assert "Run 1 failed" in run.err
@@ -114,7 +115,7 @@ def test_fail_fast_starts_nothing_after_the_first_failure(lab, kind):
 
 
 def test_fail_fast_goes_on_if_the_failure_was_not_the_case_s_own(lab):
-    run = lab.run("--fail-fast", lab.suite({"A.a": "set dirty", "A.b": "if dirty;fail no", "A.c": "pass"}))
+    run = lab.run("--fail-fast", lab.discovered({"A.a": "set dirty", "A.b": "if dirty;fail no", "A.c": "pass"}))
     assert (run.statuses, run.code) == (["passed"] * 3, 0)
 
 
@@ -148,7 +149,7 @@ def test_show_and_runs_give_back_what_run_reported(lab):
     assert lab.report("show", 1).report == first.report
     assert [run["status"] for run in lab.report("runs").report["items"]] == ["passed", "failed"]
     assert [line.split()[:2] for line in lab.call("runs", "--limit", 1).out.splitlines()[1:]] == [["2", "passed"]]
-    assert "attempt (alone, child" in lab.call("show", 1, "--filter", "A.fail").out
+    assert "attempt (explanation, child" in lab.call("show", 1, "--filter", "A.fail").out
 
 
 @pytest.mark.parametrize("command", ["run", "list", "runs", "show", "compare", "serve", "submit", "cancel"])

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,7 +39,7 @@ def binary_properties(name, properties):
 def discover(lab, framework, path, options=""):
     module = "GoogleTest"
     if framework == "catch":
-        prefixes = [Path(shutil.which("cmake")).parents[1], Path("/usr")]
+        prefixes = [Path(sys.prefix), Path("/usr")]
         modules = [found for prefix in prefixes for found in prefix.glob("lib*/cmake/Catch2/Catch.cmake")]
         if not modules or "DISCOVERY_MODE" not in modules[0].read_text():
             pytest.skip("Catch2 3's CMake module is not installed")
@@ -172,8 +173,8 @@ def test_entries_with_other_properties_do_not_share_a_child(lab):
     assert (len(run.verdicts), len(run.children), run.problems) == (3, 2, ["selection"])
 
 
-def test_a_whole_binary_is_split_and_keeps_its_filter(lab):
-    suite = lab.suite({"A.one": "sleep 600", "A.two": "sleep 600", "A.hangs": "hang", "B.b": "fail"})
+def test_a_whole_binary_keeps_its_filter_and_a_hang_costs_only_its_case(lab):
+    suite = lab.suite({"A.one": "pass", "A.hangs": "hang", "A.two": "sleep 600", "B.b": "fail"})
     run = lab.run(configure(lab, binary("all", suite, "TIMEOUT 1", "--gtest_filter=A.*")))
     assert run.verdicts == {"A.one": "passed", "A.two": "passed", "A.hangs": "timed_out"}
     assert {case["suite"] for case in run.report["cases"]} == {"all"}
@@ -348,3 +349,60 @@ def test_a_fixture_runs_only_in_the_shards_that_use_it(lab):
     build = configure(lab, "".join(tests))
     runs = [lab.run("--shard", f"{index}/3", build) for index in (1, 2, 3)]
     assert sorted((run.code, len(run.statuses)) for run in runs) == [(0, 0), (0, 0), (0, 3)]
+
+
+def ctest_passes(lab, build):
+    return subprocess.run(["ctest", "--test-dir", build], cwd=lab.folder, env=lab.env, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--split"], ["--isolate=case"]])
+def test_a_whole_binary_s_timeout_is_for_all_its_cases(lab, options):
+    build = configure(lab, binary("all", lab.suite({f"A.c{n}": "sleep 300" for n in range(5)}), "TIMEOUT 1"))
+    run = lab.run(*options, build, jobs=2)
+    assert (run.code, run.statuses.count("timed_out") + run.problems.count("timeout")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "properties", "status"),
+    [
+        ("echo go; sleep 2", "TIMEOUT_AFTER_MATCH [[0.3;go]]", "timed_out"),
+        ("echo go; sleep 0.8", "TIMEOUT 0.5 TIMEOUT_AFTER_MATCH [[9;go]]", "passed"),
+        ("yes | head -c 5000000; echo BAD; yes | head -c 5000000", "FAIL_REGULAR_EXPRESSION BAD", "failed"),
+    ],
+)
+def test_output_is_watched_as_ctest_watches_it(lab, command, properties, status):
+    build = configure(lab, shell("test", command, properties))
+    assert (lab.run(build).statuses, ctest_passes(lab, build)) == ([status], status == "passed")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cases", "pattern"),
+    [
+        ("gtest", {"A.a": "print no device%0a;skip later", "A.b": "pass"}, "no.device"),
+        ("gtest", {"A.a": "print opened%0a", "A.b": "print again%0a"}, "opened.*again"),
+        ("catch2", {"A.a": "skip later", "A.b": "pass"}, "SKIPPED"),
+        ("doctest", {"A.a": "pass"}, "test.cases:"),
+    ],
+)
+def test_a_fail_pattern_sees_all_that_a_whole_binary_prints(lab, kind, cases, pattern):
+    build = configure(lab, binary("all", lab.suite(cases, kind), f"FAIL_REGULAR_EXPRESSION {pattern}"))
+    assert (lab.run(build).code, ctest_passes(lab, build)) == (1, False)
+
+
+@pytest.mark.parametrize("failing", ["", "PRE", "POST"])
+def test_the_custom_commands_run_before_and_after_the_tests(lab, failing):
+    build = configure(lab, shell("test", "echo test >> order"))
+    (lab.folder / build / "CTestCustom.cmake").write_text(
+        "".join(
+            f"set(CTEST_CUSTOM_{moment}_TEST [[sh -c \"echo {moment} >> order\"]] {str(moment != failing).lower()})\n"
+            for moment in ("PRE", "POST")
+        )
+    )
+    assert lab.run(build, jobs=2).code == (1 if failing else 0)
+    order = (lab.folder / build / "order").read_text().split()
+    assert order == (["PRE", "POST"] if failing == "PRE" else ["PRE", "test", "POST"])
+
+
+def test_a_folder_with_no_tests_is_refused_beside_another_target(lab):
+    run = lab.call("run", configure(lab, ""), lab.suite({"A.a": "pass"}))
+    assert (run.code, "has no tests" in run.err) == (2, True)

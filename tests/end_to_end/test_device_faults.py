@@ -13,7 +13,7 @@ def test_a_wild_store_faults_only_its_own_case(lab, device, framework):
     assert (fault["code"], fault["error"], fault["kind"]) == (700, "cudaErrorIllegalAddress", "illegal address")
     assert run["A.b"]["message"].startswith("illegal address")
     assert "--expect-fault" in run["A.b"]["message"]
-    assert run.attempts("A.b") == [("first", "faulted"), ("quick", "faulted")]
+    assert run.attempts("A.b") == [("first", "faulted"), ("explanation", "faulted")]
     assert (run.code, run.problems) == (1, [])
 
 
@@ -25,11 +25,12 @@ def test_a_fault_after_a_case_returns_is_that_case_s(lab, device, framework):
 
 def test_no_pass_is_taken_from_a_light_context(lab):
     run = lab.run(
-        lab.suite({"A.a": "gpu use", "A.b": "getenv CUDA_DEVICE_MAX_CONNECTIONS;once mark;gpu-unchecked wild"})
+        lab.discovered({"A.a": "gpu use", "A.b": "getenv CUDA_DEVICE_MAX_CONNECTIONS;once mark;gpu-unchecked wild"})
     )
     assert [(a["purpose"], a["status"], a["log"].strip().partition("=")[2]) for a in run["A.b"]["attempts"]] == [
         ("first", "faulted", "(unset)"),
         ("quick", "passed", "1"),
+        ("alone", "passed", "(unset)"),
         ("alone", "passed", "(unset)"),
         ("replay", "passed", "(unset)"),
     ]
@@ -112,14 +113,17 @@ def test_a_death_test_can_use_cuda_after_its_parent_has(lab, device):
     assert (run.statuses, run.problems) == (["passed"], [])
 
 
-@pytest.mark.parametrize("choice", ["variable", "flag", "none"])
-def test_death_tests_are_threadsafe_unless_the_user_chose(lab, choice):
+@pytest.mark.parametrize(("style", "starts"), [("", 3), ("fast", 2)])
+def test_merged_death_tests_are_threadsafe_unless_the_user_chose(lab, style, starts):
     # Each process that starts the program records itself: the listing, the run, and a threadsafe death test's child.
-    suite = lab.suite({"@start": "record pids", "A.a": "death stderr as expected%3babort"})
-    if choice == "variable":
-        lab.env["GTEST_DEATH_TEST_STYLE"] = "fast"
-    run = lab.run(suite, *(["--", "--gtest_death_test_style=fast"] if choice == "flag" else []))
-    assert (run.statuses, len(lab.pids())) == (["passed"], 3 if choice == "none" else 2)
+    cases = {"@start": "record pids", "A.a": "pass", "A.b": "death stderr as expected%3babort"}
+    lab.env.update({"GTEST_DEATH_TEST_STYLE": style} if style else {})
+    assert (lab.run(lab.discovered(cases)).code, len(lab.pids())) == (0, starts)
+
+
+@pytest.mark.parametrize("error", [810, 911])
+def test_every_sticky_error_is_a_fault(lab, error):
+    assert lab.run(lab.suite({"A.a": f"gpu-unchecked error {error}"}))["A.a"]["fault"]["code"] == error
 
 
 def test_work_that_never_ends_gets_a_note_and_a_new_child(lab, device):
@@ -159,7 +163,7 @@ def test_slow_cases_share_a_card_only_if_they_leave_it_idle(lab, device, busy):
         lab.env.update({"FAKE_GPUS_BUSY": "1"} if busy else {})
     lab.env["CUDA_VISIBLE_DEVICES"] = "0"
     actions = "gpu chatter" if busy and device else "gpu use;sleep 100"
-    run = lab.run(lab.suite({f"A.c{number}": actions for number in range(36)}, "gtest" + device), jobs=4)
+    run = lab.run(lab.discovered({f"A.c{number}": actions for number in range(60)}, "gtest" + device), jobs=4)
     assert (run.code, len(run.children) == 1) == (0, busy)
 
 

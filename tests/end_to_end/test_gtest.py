@@ -64,10 +64,10 @@ def test_googletest_s_own_shards_are_honoured(lab):
     assert run.verdicts == {"A.c1": "crashed", "A.c3": "passed", "A.c5": "passed"}
 
 
-def test_options_that_would_hide_cases_are_dropped(lab):
+def test_fail_fast_hides_no_case_and_every_repetition_runs(lab):
     lab.env["GTEST_FAIL_FAST"] = "1"
     run = lab.run(lab.suite({"A.a": "fail no", "A.b": "record pids"}), "--", "--gtest_repeat=3", "--gtest_brief=1")
-    assert (run.statuses, len(lab.pids())) == (["failed", "passed"], 1)
+    assert (run.statuses, len(lab.pids())) == (["failed", "passed"], 3)
 
 
 def test_a_shuffled_suite_gets_the_same_verdicts(lab):
@@ -147,10 +147,25 @@ def test_a_flag_file_counts_as_the_command_line_does(lab):
     suite = lab.suite({"A.a": "fail no", "A.b": "record runs", "A.DISABLED_c": "fail no"})
     run = lab.run(suite, "--", "--gtest_flagfile=flags")
     assert (run.statuses, run.problems) == (["failed", "passed", "failed"], [])
-    assert len((lab.folder / "runs").read_text().split()) == 1
+    assert len((lab.folder / "runs").read_text().split()) == 3
 
 
 def test_a_death_test_whose_name_no_filter_can_spell_passes(lab):
     dies = "death stderr as expected%3babort"
     run = lab.run(lab.suite({"DeathTest/std::string.dies": dies, "DeathTest/int.dies": dies}))
     assert (run.statuses, run.problems) == (["passed"] * 2, [])
+
+
+@pytest.mark.parametrize("kind", ["gtest", "gtest_stripped"])
+def test_a_case_that_fails_in_a_later_repetition_is_blamed(lab, kind):
+    suite = lab.suite({"A.a": "if x;fail again", "A.skips": "skip later", "A.z": "set x"}, kind)
+    run = lab.run(suite, "--", "--gtest_repeat=2")
+    assert (run.statuses, run.problems) == (["failed", "skipped", "passed"], [])
+    assert lab.call("run", suite, "--", "--gtest_repeat=-1").code == 2
+
+
+def test_a_target_that_runs_nothing_is_not_green_beside_another(lab):
+    suites = [lab.suite({"A.a": "pass"}), lab.suite({"B.a": "pass"}, name="other")]
+    run = lab.run(*suites, "--", "--gtest_filter=A.*")
+    assert (run.verdicts, run.problems, run.code) == ({"A.a": "passed"}, ["selection"], 1)
+    assert lab.run("--filter", "A.*", *suites).code == 0

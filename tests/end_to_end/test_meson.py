@@ -100,3 +100,19 @@ def test_sanitizers_halt_and_a_tap_program_s_exit_code_is_an_error(lab):
         shell("exits", "echo 1..1; echo ok 1; exit 1", "protocol: 'tap', should_fail: true"),
     )
     assert lab.run(build).verdicts == {"halts": "passed", "exits": "failed"}
+
+
+def test_the_default_set_up_applies_and_another_can_be_chosen(lab):
+    (lab.folder / "meson.build").write_text("""
+project('setups')
+sh = find_program('sh')
+add_test_setup('usual', is_default: true, env: {'STRICT': '1'}, exclude_suites: ['soak'])
+add_test_setup('loose', exe_wrapper: ['env', 'WRAPPED=1'], timeout_multiplier: 3)
+test('strict', sh, args: ['-c', 'test -z "$STRICT"'])
+test('soak', sh, args: ['-c', 'sleep 1.2; test -n "$WRAPPED"'], suite: 'soak', timeout: 1)
+""")
+    subprocess.run(["meson", "setup", "build"], cwd=lab.folder, check=True, capture_output=True)
+    assert lab.run("build").verdicts == {"strict": "failed"}
+    assert lab.run("--setup", "loose", "build").verdicts == {"strict": "passed", "soak": "passed"}
+    unknown = lab.call("run", "--setup", "none", "build")
+    assert (unknown.code, "no test set-up setups:none" in unknown.err) == (2, True)

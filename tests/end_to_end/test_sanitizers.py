@@ -50,9 +50,10 @@ def test_a_device_assert_needs_no_diagnosis(lab):
 def test_a_clean_diagnosis_confirms_nothing(lab, mode):
     lab.use_sanitizer()
     lab.env["FAKE_SANITIZER"] = mode
-    run = lab.run(lab.suite({"A.a": "set spoilt", "A.b": "if spoilt;gpu wild"}))
-    assert [purpose for purpose, _ in run.attempts("A.b")] == ["first", "diagnosis", "quick", "alone", "replay"]
-    assert (run.statuses, run.problems) == (["passed", "passed"], ["corruption"])
+    run = lab.run(lab.discovered({"A.a": "set spoilt", "A.b": "if spoilt;gpu wild"}))
+    purposes = ["first", "diagnosis", "quick", "alone", "alone", "replay", "replay"]
+    assert [purpose for purpose, _ in run.attempts("A.b")] == purposes
+    assert (run.statuses, run.problems) == (["passed", "passed"], [])
 
 
 def test_diagnosis_can_be_turned_off(lab):

@@ -126,12 +126,10 @@ def test_a_closed_pipe_does_not_end_the_run(lab):
 @pytest.mark.parametrize("kind", ["gtest", "catch2"])
 def test_slow_cases_spread_over_lanes_and_each_runs_once(lab, kind):
     suite = lab.suite({f"A.c{number}": f"record pids;print {number};sleep 200" for number in range(16)}, kind)
-    for has_history in (False, True):
+    for _has_history in (False, True):
         (lab.folder / "pids").unlink(missing_ok=True)
-        run = lab.run(suite, jobs=4)
-        assert (run.statuses, run.problems) == (["passed"] * 16, [])
-        # The GoogleTest suite has a teardown, for which a child that was stopped is replayed.
-        assert len(lab.pids()) == 16 or (kind == "gtest" and not has_history and len(lab.pids()) < 24)
+        run = lab.run("--split", suite, jobs=4)
+        assert (run.statuses, run.problems, len(lab.pids())) == (["passed"] * 16, [], 16)
         assert [run.log(f"A.c{number}") for number in range(16)] == [str(number) for number in range(16)]
         spans = [(a["started_s"], a["started_s"] + a["duration_s"]) for c in run.report["cases"] for a in c["attempts"]]
         assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 4

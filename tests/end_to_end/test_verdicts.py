@@ -74,39 +74,100 @@ def test_trouble_on_the_way_out_is_one_teardown_problem(lab, kind, ending):
 
 
 @every_framework
-def test_a_failure_that_comes_again_alone_stands(lab, kind):
-    run = lab.run(lab.suite({"A.a": "fail first", "A.b": "throw second"}, kind))
+def test_in_a_whole_binary_a_failure_stands_though_it_passes_in_its_own_process(lab, kind):
+    suite = lab.suite({"A.spoils": "set dirty", "A.victim": "if dirty;fail dirty", "A.c": "pass"}, kind)
+    for _ in range(2):
+        run = lab.run(suite, jobs=2)
+        assert (run.statuses, run.code) == (["passed", "failed", "passed"], 1)
+        assert run.attempts("A.victim") == [("first", "failed"), ("explanation", "passed")]
+        assert run["A.victim"]["notes"] == ["it passes in its own process, so look at the cases before it: A.spoils"]
+
+
+@every_framework
+def test_a_whole_binary_keeps_its_order_and_one_process_however_many_lanes_are_free(lab, kind):
+    steps = {f"A.c{number}": f"record pids;sleep 30;needs {number};set {number + 1}" for number in range(8)}
+    run = lab.run(lab.suite({"A.first": "set 0", **steps}, kind), jobs=4)
+    assert (set(run.statuses), len(set(lab.pids()))) == ({"passed"}, 1)
+
+
+def test_the_summary_says_when_a_split_would_have_saved_much(lab):
+    suite = lab.suite({f"A.c{number}": "sleep 250" for number in range(8)})
+    assert "note: suite ran one case at a time. If its cases are independent, --split" in lab.run(suite, jobs=8).out
+    run = lab.run("--split", suite, jobs=8)
+    assert (run.code, run.report["remarks"], run.overlap("A.c0", "A.c7")) == (0, [], True)
+
+
+def test_reruns_go_by_cause_and_the_others_say_so(lab):
+    cases = {"A.first": "pass", **{f"A.c{number}": "fail no" for number in range(30)}}
+    for target, rerun in ((lab.suite(cases), "explanation"), (lab.discovered(cases), "alone")):
+        run = lab.run(target)
+        assert (run.statuses.count("failed"), len(run.children)) == (30, 2)
+        assert run.attempts("A.c0") == [("first", "failed"), (rerun, "failed")]
+        assert "not rerun" in run["A.c29"]["notes"][0]
+        assert "A.c0" in run["A.c29"]["notes"][0]
+
+
+@every_framework
+def test_retries_save_a_case_wherever_it_stood(lab, kind):
+    def twice(mark):
+        return f"shell mkdir {mark}1 || mkdir {mark}2 || touch {mark}-over;lacks {mark}-over;fail bad luck"
+
+    cases = {"A.a": twice("a"), "A.b": "pass", "A.c": twice("c"), "A.d": "fail always"}
+    run = lab.run("--retries", 2, lab.suite(cases, kind))
+    assert run.statuses == ["flaky", "passed", "flaky", "failed"]
+    assert run.attempts("A.d") == [("first", "failed"), ("retry", "failed"), ("retry", "failed")]
+    run = lab.run("--allow-flaky", lab.suite({"A.a": "once mark;segv", "A.b": "pass"}, kind))
+    assert (run.statuses, run.code) == (["flaky", "passed"], 0)
+
+
+@every_framework
+def test_a_merged_failure_that_comes_again_in_its_own_process_stands(lab, kind):
+    run = lab.run(lab.discovered({"A.a": "fail first", "A.b": "throw second"}, kind))
     assert run.attempts("A.a") == [("first", "failed")]
     assert run.attempts("A.b") == [("first", "failed"), ("alone", "failed")]
     assert "second" in run["A.b"]["message"]
 
 
 @every_framework
-def test_a_failure_that_never_comes_again_is_flaky(lab, kind):
-    run = lab.run(lab.suite({"A.a": "pass", "A.b": "once mark;fail bad luck"}, kind))
+def test_a_merged_failure_that_never_comes_again_is_flaky(lab, kind):
+    run = lab.run(lab.discovered({"A.a": "pass", "A.b": "once mark;fail bad luck"}, kind))
     assert (run.statuses, run.code) == (["passed", "flaky"], 1)
-    assert run.attempts("A.b") == [("first", "failed"), ("alone", "passed"), ("replay", "passed")]
+    assert run.attempts("A.b") == [("first", "failed"), ("alone", "passed"), ("alone", "passed"), ("replay", "passed")]
     assert "bad luck" in run["A.b"]["message"]
 
-    run = lab.run("--allow-flaky", lab.suite({"A.a": "pass", "A.b": "once other;segv"}, kind))
-    assert (run.statuses, run.code) == (["passed", "flaky"], 0)
-
 
 @every_framework
-def test_a_case_that_leaked_state_fails_passes_and_then_runs_alone(lab, kind):
-    suite = lab.suite({"A.leaks": "set dirty", "A.victim": "if dirty;fail dirty", "A.c": "pass"}, kind)
-    run = lab.run(suite)
-    assert (run.statuses, run.code) == (["passed"] * 3, 0)
-    assert run.attempts("A.victim") == [("first", "failed"), ("alone", "passed"), ("replay", "failed")]
+@pytest.mark.parametrize(("action", "status"), [("fail dirty", "failed"), ("segv", "crashed")])
+def test_a_case_that_only_merging_breaks_passes_and_is_not_merged_again(lab, kind, action, status):
+    build = lab.discovered({"A.leaks": "set dirty", "A.victim": f"if dirty;{action}", "A.c": "pass"}, kind)
+    run = lab.run(build)
+    assert (run.statuses, run.problems, run.code) == (["passed"] * 3, [], 0)
+    assert run.attempts("A.victim") == [("first", status), *[("alone", "passed")] * 2, *[("replay", status)] * 2]
     assert "A.leaks" in run["A.victim"]["notes"][0]
-    assert lab.run(suite).attempts("A.victim") == [("first", "passed")]
+    assert lab.run(build).attempts("A.victim") == [("first", "passed")]
 
 
-@every_framework
-def test_a_case_that_corruption_crashes_passes_and_the_suite_has_a_problem(lab, kind):
-    run = lab.run(lab.suite({"A.corrupts": "set dirty", "A.victim": "if dirty;segv", "A.c": "pass"}, kind))
-    assert (run.statuses, run.problems, run.code) == (["passed"] * 3, ["corruption"], 1)
-    assert "A.corrupts" in run.report["problems"][0]["message"]
+def test_a_merged_case_that_goes_wrong_another_way_in_the_replay_is_flaky(lab):
+    cases = {"A.a": "set x", "A.once": "once mark;set y", "A.b": "if x;fail wrong value;if y;segv"}
+    assert lab.run(lab.discovered(cases)).verdicts["A.b"] == "flaky"
+
+
+def test_what_was_learned_about_merging_does_not_hide_a_crash_in_the_whole_binary(lab):
+    cases = {"A.a": "set x", "A.b": "if x;segv"}
+    assert lab.run(lab.discovered(cases)).code == 0
+    assert lab.run(lab.suite(cases)).statuses == ["passed", "crashed"]
+
+
+def test_cases_that_each_start_a_runtime_that_starts_once_are_soon_merged_no_more(lab):
+    run = lab.run(lab.discovered({f"A.c{number}": "set-once runtime" for number in range(20)}))
+    assert (run.statuses, run.code) == (["passed"] * 20, 0)
+    assert sum(len(case["attempts"]) > 1 for case in run.report["cases"]) == 2
+
+
+def test_a_set_up_that_only_merging_breaks_is_no_problem(lab):
+    cases = {"A.a": "set dirty", "B.@setup": "if dirty;fail no", "B.a": "pass", "B.b": "pass"}
+    run = lab.run(lab.discovered(cases))
+    assert (run.statuses, run.problems, run.code) == (["passed"] * 3, [], 0)
 
 
 @every_framework
@@ -145,7 +206,7 @@ def test_each_case_gets_its_own_output_and_no_other(lab, kind):
 
 @pytest.mark.parametrize("kind", [*GTESTS, "catch2", "catch2_v2"])
 @pytest.mark.parametrize("obstacle", ["set-gid", "wrapper"])
-def test_without_the_probe_each_case_gets_a_process_and_a_note(lab, kind, obstacle):
+def test_without_the_probe_a_crash_is_traced_to_its_case(lab, kind, obstacle):
     cases = {"A.a": "record pids", "A.b": "record pids;fail no", "A.c": "record pids;segv", "A.d": "hang"}
     suite = lab.suite(cases, kind)
     options = []
@@ -159,7 +220,7 @@ def test_without_the_probe_each_case_gets_a_process_and_a_note(lab, kind, obstac
         suite = lab.program("wrapper", f'#!/bin/sh\nunset LD_PRELOAD\nexec {suite} "$@"\n')
     run = lab.run("--timeout", 1, *options, suite)
     assert (run.statuses, run.problems) == (["passed", "failed", "crashed", "timed_out"], [])
-    assert len(set(lab.pids())) == 3
+    assert len(set(lab.pids())) == 1 + 3
     assert "late faults went unchecked" in run["A.a"]["notes"][0]
     assert run["A.b"]["failures"][0]["line"] > 0
 
@@ -213,10 +274,23 @@ def test_a_listing_that_hangs_is_a_problem(lab):
 
 
 @pytest.mark.parametrize("kind", ["gtest", "catch2"])
-def test_a_failure_stands_if_the_case_only_skips_alone(lab, kind):
-    run = lab.run(lab.suite({"A.a": "set ready", "A.d": "needs ready;fail no"}, kind))
-    assert (run.statuses, run["A.d"]["notes"][0], run["A.d"]["runs_alone"]) == (
-        ["passed", "failed"],
-        "alone it skips",
-        False,
-    )
+def test_a_merged_failure_gives_way_to_the_skip_that_the_case_has_in_its_own_process(lab, kind):
+    run = lab.run(lab.discovered({"A.a": "set ready", "A.d": "needs ready;fail no"}, kind))
+    assert (run.statuses, run["A.d"]["runs_alone"]) == (["passed", "skipped"], True)
+
+
+@pytest.mark.parametrize("kind", ["gtest", "catch2", "catch2_v2", "doctest"])
+def test_without_the_probe_a_whole_binary_still_has_one_process(lab, kind):
+    suite = lab.suite({"A.a": "record pids;set dirty", "A.b": "pass", "A.c": "if dirty;fail no"}, kind)
+    wrapper = lab.program("wrapper", f'#!/bin/sh\nunset LD_PRELOAD\nexec {suite} "$@"\n')
+    run = lab.run("--framework", kind.replace("_", "-"), wrapper)
+    assert (run.statuses, run.problems) == (["passed", "passed", "failed"], [])
+
+    lab.suite({"A.a": "set dirty", "A.b": "if dirty;segv"}, kind)
+    assert lab.run("--framework", kind.replace("_", "-"), wrapper).problems == ["between"]
+
+
+@every_framework
+def test_cases_that_a_filter_cannot_tell_apart_stay_in_their_unit(lab, kind):
+    run = lab.run(lab.suite([("A.x-y", "set dirty"), ("A.x:y", "pass"), ("A.X-Y", "if dirty;fail no")], kind))
+    assert run.statuses == ["passed", "passed", "failed"]

@@ -14,9 +14,9 @@
 #include "projects/manifest.hpp"
 #include "report/export.hpp"
 #include "report/import.hpp"
-#include "runner/durations.hpp"
-#include "runner/judge.hpp"
-#include "runner/sanitizer_report.hpp"
+#include "plan/durations.hpp"
+#include "host/judge.hpp"
+#include "host/sanitizer_report.hpp"
 
 #include <sstream>
 

@@ -22,6 +22,8 @@ enum class fault : std::uint16_t {
     invalid_pc = 718,
     trap = 719,
     tensor_memory_leak = 721,
+    mps_client_terminated = 810,
+    external_device = 911,
 };
 
 struct fault_names {
@@ -30,7 +32,7 @@ struct fault_names {
     const char* description;
 };
 
-inline constexpr std::array<fault_names, 13> all_faults{{
+inline constexpr std::array<fault_names, 15> all_faults{{
     {fault::uncorrectable_ecc, "cudaErrorECCUncorrectable", "uncorrectable ECC error"},
     {fault::uncorrectable_nvlink, "cudaErrorNvlinkUncorrectable", "uncorrectable NVLink error"},
     {fault::contained, "cudaErrorContained", "contained device error"},
@@ -44,6 +46,8 @@ inline constexpr std::array<fault_names, 13> all_faults{{
     {fault::invalid_pc, "cudaErrorInvalidPc", "invalid program counter"},
     {fault::trap, "cudaErrorLaunchFailure", "trap or launch failure"},
     {fault::tensor_memory_leak, "cudaErrorTensorMemoryLeak", "tensor memory leak"},
+    {fault::mps_client_terminated, "cudaErrorMpsClientTerminated", "terminated MPS client"},
+    {fault::external_device, "cudaErrorExternalDevice", "external device error"},
 }};
 
 /// The fault that a result of CUDA's runtime or driver stands for, which is `fault::none` if it is not sticky.

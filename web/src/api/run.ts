@@ -18,6 +18,8 @@ export interface Overview {
   run: Run;
   failed: Page<FailedCase>;
   firstRows: CaseRow[];
+  /** Grows whenever a verdict takes the place of a failure that was being confirmed. */
+  revision: number;
 }
 
 const firstRowCount = 200;
@@ -36,7 +38,7 @@ export function rowsOf({ suites, items }: IndexPage): CaseRow[] {
   }));
 }
 
-/** Verdicts are only ever added, and a cursor counts them, so all missing pages can be asked for at once. */
+/** A cursor counts results, so all missing pages can be asked for at once. */
 async function extended(run: Run, known: CaseRow[], most: number): Promise<CaseRow[]> {
   const end = Math.min(most, decided(run));
   const pages: Promise<CaseRow[]>[] = [];
@@ -52,12 +54,15 @@ async function loadOverview(id: string, before?: Overview): Promise<Overview> {
   const run = await get<Run>(`runs/${id}`);
   const last = before?.run.uid === run.uid ? before : undefined;
   const known = last?.failed ?? { items: [], next: null };
-  const current = known.items.length >= failures(run) || known.next !== null;
+  const open = known.items.filter((each) => each.confirming);
+  const current = open.length === 0 && (known.items.length >= failures(run) || known.next !== null);
   const [failed, firstRows] = await Promise.all([
     current ? known : getAll<FailedCase>(`runs/${id}/failures`, {}, mostFailures),
-    extended(run, last?.firstRows ?? [], firstRowCount),
+    extended(run, open.length === 0 ? (last?.firstRows ?? []) : [], firstRowCount),
   ]);
-  return { run, failed, firstRows };
+  const stillOpen = new Set(failed.items.filter((each) => each.confirming).map((each) => each.index));
+  const settled = open.some((each) => !stillOpen.has(each.index));
+  return { run, failed, firstRows, revision: (last?.revision ?? 0) + Number(settled) };
 }
 
 export function useOverview(id: string): Loaded<Overview> {
@@ -71,10 +76,10 @@ export function useOverview(id: string): Loaded<Overview> {
 const afterPaint = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 
 /** Every case, in listing order. They are asked for once the first screen is drawn, so as not to delay it. */
-export function useCaseRows({ run, firstRows }: Overview): Loaded<CaseRow[]> {
+export function useCaseRows({ run, firstRows, revision }: Overview): Loaded<CaseRow[]> {
   const latest = useRef(run);
   latest.current = run;
   const load = (known = firstRows) => afterPaint().then(() => extended(latest.current, known, Infinity));
-  const loaded = useLoad(`rows ${run.uid}`, load, isLive(run));
+  const loaded = useLoad(`rows ${run.uid} ${revision}`, load, isLive(run));
   return decided(run) <= firstRows.length ? { ...loaded, data: firstRows } : loaded;
 }

@@ -2,7 +2,7 @@
 
 export type Status = "passed" | "skipped" | "failed" | "faulted" | "crashed" | "timed_out" | "flaky" | "not_run";
 export type RunStatus = "queued" | "running" | "passed" | "failed" | "cancelled" | "interrupted" | "error";
-export type Purpose = "first" | "quick" | "alone" | "replay" | "exclusive" | "diagnosis";
+export type Purpose = "first" | "quick" | "alone" | "replay" | "exclusive" | "diagnosis" | "retry" | "explanation";
 export type Mark = "new" | "recurring" | "flaky";
 export type Verdict = "slower" | "faster" | "same" | "inconclusive" | "missing" | "new";
 export type Dim3 = [number, number, number];
@@ -65,6 +65,7 @@ export interface Run {
   counts: Record<Status, number>;
   new_failures: number;
   problems: Problem[];
+  remarks: string[];
 }
 
 export interface IndexPage extends Page<[index: number, suite: number, name: string, Status, seconds: number]> {
@@ -128,6 +129,7 @@ export interface Named {
 }
 
 export interface Case extends Named {
+  confirming: boolean;
   index: number;
   status: Status;
   duration_s: number;
@@ -147,6 +149,7 @@ export interface Revision {
 }
 
 export interface FailedCase extends Named {
+  confirming: boolean;
   index: number;
   status: Status;
   message: string;

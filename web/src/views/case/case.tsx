@@ -32,6 +32,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
       <p class="controls standing">
         <StatusLabel status={status} pill />
         {result.duration_s > 0 && <span class="note">in {seconds(result.duration_s)}</span>}
+        {result.confirming && <span class="note">being confirmed</span>}
         {marked && status !== "flaky" && <MarkTag mark={marked.standing} />}
         {marked && <Since failed={marked} />}
       </p>
@@ -66,7 +67,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
 
 export function CaseView({ id, index }: { id: string; index: string }) {
   const overview = useOverview(id);
-  const result = useGet<Case>(`runs/${id}/cases/${index}`);
+  const result = useGet<Case>(`runs/${id}/cases/${index}`, {}, (found) => found.confirming);
   return (
     <Await loaded={overview}>
       {(known) => (

@@ -22,6 +22,7 @@ const problemTitles: Partial<Record<string, string>> = {
   selection: "Its cases could not be selected",
   regression: "A benchmark became slower",
   sanitizer: "The sanitizer made a report",
+  timeout: "Its cases together took too long",
 };
 
 function ProblemCard({ problem }: { problem: Problem }) {
@@ -104,6 +105,7 @@ function CauseCard({ run, cause }: { run: number; cause: Cause }) {
           <li key={failed.index}>
             <CaseLink to={caseHref({ run, index: failed.index })} name={failed.name} suite={failed.suite} />
             <Since failed={failed} />
+            {failed.confirming && <span class="note">being confirmed</span>}
             {mixed && <MarkTag mark={failed.standing} />}
           </li>
         ))}

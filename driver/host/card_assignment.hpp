@@ -1,0 +1,23 @@
+// What a batch asks of the host's cards, and how its child is told of the ones that it got.
+#pragma once
+
+#include "gpu/pool.hpp"
+#include "model/request.hpp"
+#include "process/child.hpp"
+#include "schedule/batch.hpp"
+
+namespace testd {
+
+Demand demand_of(const Workload& work, const Batch& batch);
+
+/// Sets CUDA_VISIBLE_DEVICES, unless the suite or the run has, and the variables of CTest's resource groups.
+void show_cards(const Suite& suite, const Selection& selection, const Tenant& tenant, const Grant& grant,
+                Environment& environment);
+
+/// See `has_light_contexts`.
+inline void use_light_contexts(Environment& environment) { environment.emplace("CUDA_DEVICE_MAX_CONNECTIONS", "1"); }
+
+/// The evidence that our other children made the attempt go wrong.
+Crowding crowding_in(const CaseFinished& finished, const Usage& usage);
+
+} // namespace testd

@@ -1,0 +1,36 @@
+// Runs the self-check on cards that look broken, beside the run, and retires those that are.
+#pragma once
+
+#include "gpu/pool.hpp"
+#include "gpu/self_check.hpp"
+#include "schedule/batch.hpp"
+
+#include <map>
+
+namespace testd {
+
+enum class CardFinding : std::uint8_t { pending, sound, full, broken };
+
+class CardTrials {
+public:
+    CardTrials(Tenant& tenant, Environment environment) : tenant_(&tenant), environment_(std::move(environment)) {}
+
+    /// What the attempt's card is like, if the attempt casts doubt on it. Ask again while that is pending.
+    CardFinding weigh(std::size_t card, const CaseFinished& finished, bool had_own_card);
+
+    /// What is wrong with each card that was retired.
+    [[nodiscard]] const std::vector<std::string>& unusable() const { return unusable_; }
+
+private:
+    struct Trial {
+        std::future<CardHealth> health;
+        Clock::time_point trusted_until;
+    };
+
+    Tenant* tenant_;
+    Environment environment_;
+    std::map<std::size_t, Trial> trials_;
+    std::vector<std::string> unusable_;
+};
+
+} // namespace testd

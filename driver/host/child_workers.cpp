@@ -1,0 +1,180 @@
+#include "host/child_workers.hpp"
+
+#include "host/card_assignment.hpp"
+
+namespace testd {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// NVML's figures change no faster than this.
+constexpr Duration reading_life = 100ms;
+
+/// A short run of one child would only lose by the anchor. But it comes too late if it waits for that child's end.
+constexpr Duration anchor_delay = 150ms;
+
+constexpr Duration trial_poll = 5ms;
+
+} // namespace
+
+ChildWorkers::ChildWorkers(const std::vector<Workload>& suites, std::vector<Program*> programs,
+                           const RunRequest& request, Tenant& tenant, std::string sanitizer)
+    : suites_(&suites), programs_(std::move(programs)), request_(&request), tenant_(&tenant),
+      sanitizer_(std::move(sanitizer)), trials_(tenant, inherited_environment(request.selection.environment)) {}
+
+bool ChildWorkers::reserve(const Batch& batch) {
+    next_ = tenant_->request(demand_of((*suites_)[batch.suite], batch));
+    return next_ != nullptr;
+}
+
+/// The cases that one child can be told to run. It yields the others.
+std::span<const std::size_t> ChildWorkers::runnable_part(const Batch& batch) const {
+    const auto& work = (*suites_)[batch.suite];
+    const auto is_ambiguous = [&](std::size_t position) { return work.cases[position].ambiguous; };
+    std::span cases(batch.cases);
+    if (const auto first = std::ranges::find_if(cases, is_ambiguous); first != cases.end()) {
+        const auto enabled = std::ranges::count_if(work.cases, &std::string::empty, &Case::disabled);
+        if (std::ssize(cases) == enabled) return cases;
+        cases = {cases.begin(), first == cases.begin() ? std::next(first) : first};
+    }
+    // The quick part may be any part, so it is not for a unit that can still be run as its project runs it.
+    const bool may_reorder = work.arrangement != Arrangement::whole || cases.front() != work.selected.front();
+    return batch.purpose == Purpose::first && may_reorder ? programs_[batch.suite]->adapter->quick_part(cases) : cases;
+}
+
+void ChildWorkers::start(BatchId id, const Batch& batch) {
+    if (first_context_) start_anchor();
+    const auto& work = (*suites_)[batch.suite];
+    const auto& policy = request_->policy;
+    auto& program = *programs_[batch.suite];
+    auto part = batch;
+    part.cases.assign_range(runnable_part(batch));
+
+    auto launch = program.adapter->batch(part.cases);
+    launch.launch.keeps_descendants = !work.suite.ties.sets_up.empty();
+    auto& environment = launch.launch.command.environment;
+    show_cards(work.suite, request_->selection, *tenant_, *next_, environment);
+    if (has_light_contexts(batch.purpose)) use_light_contexts(environment);
+
+    // Under the sanitizer a declared fault would be a finding, and of another kind.
+    const bool is_fixture = !work.suite.ties.sets_up.empty() || !work.suite.ties.cleans_up.empty();
+    const bool is_sanitized = batch.purpose == Purpose::diagnosis ||
+                              (policy.sanitizer && !work.cases[part.cases.front()].is_declared && !is_fixture);
+    if (is_sanitized) wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
+
+    const auto card = next_->cards().front();
+    auto child = std::move(program.waiting_child);
+    const bool resumes = child && !is_sanitized && card == 0 && work.suite.needs.gpus == 0;
+    if (work.is_timed) next_->observe();
+    Session::Setup setup{.work = &work,
+                         .policy = &policy,
+                         .decoder = std::move(launch.decoder),
+                         .run_start = start_,
+                         .start = Clock::now(),
+                         .device = card,
+                         .announces_cases = launch.announces_cases,
+                         .is_checked = is_sanitized || resumes,
+.takes_over = batch.purpose == Purpose::first && batch.cohort != id,
+                         .rounds = launch.rounds};
+    if (resumes) {
+        child->resume(launch.launch.input);
+    } else {
+        child = std::make_unique<ProbedChild>(launch.launch, searched_log_half(work.suite.rules));
+    }
+    workers_[id] = {
+        .suite = batch.suite,
+        .own_card = batch.own_card,
+        .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child), is_sanitized)};
+}
+
+void ChildWorkers::start_anchor() {
+    if (anchor_) return;
+    const auto output = make_memory_file("");
+    anchor_.emplace(Command{.argv = {helper_path("gpu-testd-anchor")},
+                            .environment = inherited_environment(request_->selection.environment)},
+                    std::vector<Inherited>{{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}});
+}
+
+bool ChildWorkers::card_is_busy(BatchId id) {
+    const auto card = workers_.at(id).worker->card();
+    auto& [busy, until] = readings_[card];
+    if (Clock::now() >= until) {
+        busy = tenant_->inventory().is_busy(card);
+        until = Clock::now() + reading_life;
+    }
+    return busy;
+}
+
+void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
+    std::vector<ProbedChild*> children;
+    std::vector<Running*> watched;
+    for (auto& running : workers_ | std::views::values) {
+        if (!running.undelivered.empty()) until = std::min(until, Clock::now() + trial_poll);
+        if (running.worker->is_over()) continue;
+        children.push_back(&running.worker->child());
+        watched.push_back(&running);
+    }
+    for (auto& kept : kept_ | std::views::values) children.push_back(kept.get());
+    const auto wakening = supervisor.wait(children, until);
+    for (const auto [running, is_ready] : std::views::zip(watched, wakening.ready)) {
+        running->worker->session().discount(wakening.lost);
+        if (is_ready) running->worker->pump();
+        const bool is_timed = (*suites_)[running->suite].is_timed;
+        if (first_context_ && !is_timed && Clock::now() > *first_context_ + anchor_delay) start_anchor();
+    }
+    // A fixture's server must never block on its output.
+    for (auto& kept : kept_ | std::views::values) {
+        kept->read([](Frame&) {});
+        kept->take_log();
+    }
+}
+
+std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
+    std::size_t count = 0;
+    for (auto entry = workers_.begin(); entry != workers_.end();) {
+        auto& [id, running] = *entry;
+        for (auto& event : running.worker->take_events()) running.undelivered.push_back(std::move(event));
+        const auto now = Clock::now();
+        bool has_ended = false;
+        for (; !running.undelivered.empty() && weigh_card(running); running.undelivered.pop_front()) {
+            auto& event = running.undelivered.front();
+            has_ended = std::holds_alternative<BatchEnded>(event);
+            if (has_ended && !(*suites_)[running.suite].suite.ties.sets_up.empty())
+                kept_.emplace(running.suite, running.worker->release_child());
+            // What a child makes of a broken card is no problem of its suite.
+            if (std::holds_alternative<Problem>(event) && tenant_->is_retired(running.worker->card())) continue;
+            scheduler.handle(id, std::move(event), now);
+            ++count;
+        }
+        entry = has_ended ? workers_.erase(entry) : std::next(entry);
+    }
+    return count;
+}
+
+/// Returns whether the next event can be delivered. An attempt on a broken card is dropped.
+bool ChildWorkers::weigh_card(Running& running) {
+
+    auto next = running.undelivered.begin();
+    // A set-up that failed for want of a card is reported just before the cases that it kept from running.
+    if (std::holds_alternative<Problem>(*next) && running.undelivered.size() > 1) ++next;
+    auto* finished = std::get_if<CaseFinished>(&*next);
+    if (finished == nullptr) return true;
+    if (finished->attempt.device && !first_context_) first_context_ = Clock::now();
+
+    const auto ruling = trials_.weigh(running.worker->card(), *finished, running.own_card);
+    if (ruling == CardFinding::full) finished->crowding.is_plain = true;
+    if (ruling == CardFinding::broken) {
+        *next = CasesReturned{.cases = {finished->position},
+                              .note = "it was taken off a broken card: " + trials_.unusable().back()};
+        running.worker->cut_short();
+    }
+    return ruling != CardFinding::pending;
+}
+
+bool ChildWorkers::may_nap() const {
+    return !workers_.empty() && std::ranges::all_of(workers_ | std::views::values, [](const Running& running) {
+        return running.worker->session().is_streaming();
+    });
+}
+
+} // namespace testd

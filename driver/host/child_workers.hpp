@@ -1,0 +1,63 @@
+// Runs batches in real children, each on the cards that the pool grants it.
+#pragma once
+
+#include "host/card_trials.hpp"
+#include "host/listing.hpp"
+#include "host/supervisor.hpp"
+#include "host/worker.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace testd {
+
+class ChildWorkers final : public Workers {
+public:
+    /// `programs` has one for each of `suites`. All outlive this. `sanitizer` is the path of compute-sanitizer.
+    ChildWorkers(const std::vector<Workload>& suites, std::vector<Program*> programs, const RunRequest& request,
+                 Tenant& tenant, std::string sanitizer);
+
+    bool reserve(const Batch& batch) override;
+    void start(BatchId id, const Batch& batch) override;
+    void cut_short(BatchId id) override { workers_.at(id).worker->cut_short(); }
+    bool card_is_busy(BatchId id) override;
+    void release(std::size_t suite) override { kept_.erase(suite); }
+    void stop(BatchId id) override { workers_.at(id).worker->stop(); }
+
+    void wait(Supervisor& supervisor, Clock::time_point until);
+
+    /// Returns how many events there were.
+    std::size_t deliver(Scheduler& scheduler);
+
+    /// Whether no child waits for an answer, and none is about to end.
+    [[nodiscard]] bool may_nap() const;
+
+    /// What is wrong with each card that was retired.
+    [[nodiscard]] const std::vector<std::string>& unusable() const { return trials_.unusable(); }
+
+private:
+    struct Running {
+        std::size_t suite = 0;
+        bool own_card = false;
+        std::unique_ptr<Worker> worker;
+        std::deque<BatchEvent> undelivered; ///< They wait while the first one's card is on trial.
+    };
+
+    [[nodiscard]] std::span<const std::size_t> runnable_part(const Batch& batch) const;
+    bool weigh_card(Running& running);
+    void start_anchor();
+
+    const std::vector<Workload>* suites_;
+    std::vector<Program*> programs_;
+    const RunRequest* request_;
+    Tenant* tenant_;
+    std::string sanitizer_;
+    CardTrials trials_;
+    Clock::time_point start_ = Clock::now();
+    std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have one.
+    std::optional<Child> anchor_;                    ///< Keeps the cards ready between children.
+    std::unique_ptr<Grant> next_;
+    std::map<BatchId, Running> workers_;
+    std::multimap<std::size_t, std::unique_ptr<ProbedChild>> kept_;      ///< By suite: set-ups whose descendants live.
+    std::map<std::size_t, std::pair<bool, Clock::time_point>> readings_; ///< Whether a card is busy, and until when.
+};
+
+} // namespace testd

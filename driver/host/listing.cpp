@@ -1,0 +1,201 @@
+#include "host/listing.hpp"
+
+#include "model/text.hpp"
+#include "host/log_findings.hpp"
+#include "host/card_assignment.hpp"
+#include "host/supervisor.hpp"
+
+#include <sched.h>
+
+#include <list>
+
+namespace testd {
+namespace {
+
+/// Catch2 v2 lists into its log.
+constexpr std::size_t listing_log_half = std::size_t{32} << 20U;
+
+/// A list is whole when `main` ends. What the program does on its way out is for a real run to judge.
+constexpr Duration exit_limit = std::chrono::seconds(1);
+
+Environment child_environment(const Suite& suite, const Selection& selection) {
+    auto environment = inherited_environment(selection.environment);
+    for (const auto& [name, value] : suite.environment) {
+        if (value) environment[name] = *value;
+        if (!value) environment.erase(name);
+    }
+    // With GPU core dumps on, a faulting kernel can return success.
+    std::erase_if(environment, [](const auto& variable) {
+        return variable.first.starts_with("CUDA_") && variable.first.contains("COREDUMP");
+    });
+    if (environment.contains("PWD")) environment["PWD"] = suite.directory;
+    return environment;
+}
+
+/// Leaves only the cases that the suite's entries name, under the names of those.
+void apply_entries(ListedSuite& listed, const Adapter& adapter) {
+    std::map<std::string, const Entry*> entries;
+    for (const auto& entry : listed.suite.entries) entries.emplace(adapter.entry_key(entry.case_name), &entry);
+    // An entry runs every case of its name.
+    std::vector<std::string> used;
+    for (auto& each : listed.cases) {
+        const auto found = entries.find(adapter.entry_key(each.name));
+        each.left_out = found == entries.end();
+        if (each.left_out) continue;
+        used.push_back(found->first);
+        each.name = found->second->name;
+        if (found->second->disabled) each.disabled = "disabled";
+    }
+    // The discovery scripts of doctest and Catch2 v2 make a test of each piece of a name with semicolons.
+    for (auto& each : listed.cases) {
+        if (!each.left_out || !each.name.contains(";")) continue;
+        std::vector<std::string> pieces;
+        for (const auto piece : split(each.name, ';')) {
+            if (!piece.empty()) pieces.push_back(adapter.entry_key(piece));
+        }
+        each.left_out = !std::ranges::all_of(pieces, [&](const std::string& piece) { return entries.contains(piece); });
+        if (!each.left_out) used.insert(used.end(), pieces.begin(), pieces.end());
+    }
+    for (const auto& key : used) entries.erase(key);
+    if (entries.empty()) return;
+    listed.problem = {.suite = listed.suite.name,
+                      .kind = ProblemKind::selection,
+                      .message = fmt::format("it lists no case for {} of its build folder, such as {}: build it again",
+                                             count_of(entries.size(), "test"), entries.begin()->second->name)};
+}
+
+class Listing {
+public:
+    Listing(Program& program, const RunRequest& request, bool may_wait)
+        : program_(&program), listed_(&program.listed), request_(&request), may_wait_(may_wait),
+          limit_(start_limit(listed_->suite, request.policy)) {
+        const auto& suite = listed_->suite;
+        if (!suite.disabled.empty() || !suite.unrunnable.empty()) {
+            run_whole();
+            return;
+        }
+        const Executable executable(suite.path);
+        program.adapter = make_adapter(suite, executable, child_environment(suite, request.selection));
+        program.counts_coverage = executable.mentions({".gcda", "LLVM_PROFILE_FILE"});
+        start(executable.takes_preload() ? Probing::on : Probing::off);
+    }
+
+    /// Null when the listing is over.
+    [[nodiscard]] ProbedChild* child() const { return child_.get(); }
+
+    void pump() {
+        child_->read([&](Frame& frame) {
+            if (frame.kind == probe::Kind::hello) output_.tells_skips = frame.value != 0;
+            if (frame.kind == probe::Kind::report) streamed_ += frame.bytes;
+            if (frame.kind == probe::Kind::report_end) listed_log_ = listed_log_.value_or("") + frame.log;
+            if (frame.kind == probe::Kind::last_check) child_->set_limit(frame.time + exit_limit);
+        });
+        child_->enforce(Clock::now());
+        if (child_->exit()) child_->kill();
+        if (child_->over() || program_->adapter->listing_waits(streamed_)) finish();
+    }
+
+private:
+    void start(Probing probing) {
+        probing_ = probing;
+        if (auto launch = program_->adapter->listing(probing)) {
+            // A child that may go on to run cases must be like any other.
+            const bool may_stay = launch->may_run_cases;
+            if (!may_stay) use_light_contexts(launch->command.environment);
+            child_ = std::make_unique<ProbedChild>(*launch, may_stay ? CappedLog::default_half : listing_log_half);
+            child_->set_limit(Clock::now() + limit_);
+        } else {
+            listed_->cases = program_->adapter->read_listing({}).value_or(std::vector<Case>{});
+        }
+    }
+
+    void run_whole() {
+        auto suite = listed_->suite;
+        suite.framework = "plain";
+        program_->adapter = make_adapter(suite, Executable(suite.path), child_environment(suite, request_->selection));
+        listed_->cases = {{.name = suite.name, .disabled = suite.disabled, .alone = true}};
+    }
+
+    void finish() {
+        auto child = std::move(child_);
+        output_.report = child->output_file();
+        if (output_.report.empty()) output_.report = std::move(streamed_);
+        output_.log = listed_log_.value_or(child->take_log());
+        output_.exit = child->exit().value_or(Exit{});
+        output_.probed = child->said_hello();
+        const auto& suite = listed_->suite;
+
+        auto cases = program_->adapter->read_listing(output_);
+        if (cases && (!cases->empty() || !suite.may_run_whole)) {
+            listed_->cases = std::move(*cases);
+            if (auto problem = program_->adapter->listing_problem()) {
+                problem->suite = suite.name;
+                listed_->problem = std::move(problem);
+            }
+            if (!suite.entries.empty()) apply_entries(*listed_, *program_->adapter);
+            if (may_wait_ && !child->exit()) program_->waiting_child = std::move(child);
+        } else if (suite.may_run_whole) {
+            run_whole();
+        } else if (const auto failure = find_load_failure(output_.exit, output_.log)) {
+            fail(suite.project_path.empty() ? ProblemKind::load : ProblemKind::listing, *failure);
+        } else if (child->timed_out()) {
+            fail(ProblemKind::listing, "listing its cases timed out after " + format_duration(limit_));
+        } else if (probing_ == Probing::on && !output_.probed) {
+            // Something that reading the file did not show kept the probe out.
+            start(Probing::off);
+        } else {
+            const auto last_line = last_lines(output_.log, 1).substr(0, Failures::max_text);
+            fail(ProblemKind::listing,
+                 fmt::format("it gave no list of its cases, and {}{}{}\nIf it does not take its framework's options, "
+                             "run it with --framework plain.",
+                             output_.exit.describe(), last_line.empty() ? "" : ": ", last_line));
+        }
+    }
+
+    void fail(ProblemKind kind, std::string message) {
+        listed_->problem = {
+            .suite = listed_->suite.name, .kind = kind, .message = std::move(message), .log = capped(output_.log)};
+    }
+
+    Program* program_;
+    ListedSuite* listed_;
+    const RunRequest* request_;
+    bool may_wait_;
+    Duration limit_;
+    Probing probing_ = Probing::off;
+    std::unique_ptr<ProbedChild> child_;
+    ListingOutput output_;
+    std::string streamed_;
+    std::optional<std::string> listed_log_; ///< What it printed while its report was open, where the probe tells.
+};
+
+} // namespace
+
+std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control) {
+    std::vector<Program> programs(suites.size());
+    for (const auto& [program, suite] : std::views::zip(programs, suites)) program.listed.suite = suite;
+    const auto lanes = request.placement.jobs > 0 ? request.placement.jobs : processor_count();
+    auto next = programs.begin();
+    Supervisor supervisor(control);
+    std::list<Listing> running;
+    while (!control.stopping() && (next != programs.end() || !running.empty())) {
+        if (next != programs.end() && running.size() < lanes) {
+            running.emplace_back(*next++, request, suites.size() == 1);
+        } else {
+            std::vector<ProbedChild*> children;
+            for (const auto& listing : running) children.push_back(listing.child());
+            supervisor.wait(children, Clock::now() + std::chrono::seconds(1));
+            for (auto& listing : running) listing.pump();
+        }
+        running.remove_if([](const Listing& listing) { return listing.child() == nullptr; });
+    }
+    running.clear();
+    return programs;
+}
+
+std::size_t processor_count() {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<std::size_t>(CPU_COUNT(&allowed)) : 1;
+}
+
+} // namespace testd

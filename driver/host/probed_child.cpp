@@ -1,0 +1,157 @@
+#include "host/probed_child.hpp"
+
+#include "model/text.hpp"
+#include "process/random.hpp"
+
+#include <fcntl.h>
+
+#include <csignal>
+#include <filesystem>
+
+namespace testd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration terminate_grace = 500ms;
+constexpr Duration leftover_grace = 1s;
+constexpr Duration kill_patience = 30s;
+
+/// LD_PRELOAD has no way to quote a path with a space or a colon. Such a file is named by its descriptor.
+std::string preload_path() {
+    auto path = helper_path(probe::library_name);
+    if (path.find_first_of(" :") == std::string::npos) return path;
+    static const Fd library(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path);
+    return fmt::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), library.get());
+}
+
+void add_probe(Environment& environment, const ProbeSettings& settings, std::string_view socket, std::string_view cut) {
+    static const std::string library = preload_path();
+    auto& preload = environment["LD_PRELOAD"];
+    preload += (preload.empty() ? "" : ":") + library;
+    environment[probe::settings_variable] = fmt::format("{} {} {} {} {}", static_cast<char>(settings.dialect), socket, cut,
+                                                        settings.is_skipped_address, settings.modified_ns);
+    // The probe's own default is hidden by a program that has one.
+    auto& asan = environment["ASAN_OPTIONS"];
+    asan += (asan.empty() ? "" : ":") + std::string(probe::asan_option);
+}
+
+/// Descendants count: a death test's child can be using the card before its parent has.
+bool tree_has_loaded_cuda(std::string root) {
+    for (std::vector pending{std::move(root)}; !pending.empty();) {
+        const auto process = std::move(pending.back());
+        pending.pop_back();
+        if (read_file(fmt::format("/proc/{}/maps", process)).contains("/libcuda.so")) return true;
+        const auto children = read_file(fmt::format("/proc/{0}/task/{0}/children", process));
+        for (const auto child : split(children, ' ')) pending.emplace_back(child);
+    }
+    return false;
+}
+
+bool follows_cut(probe::Kind kind) {
+    return kind == probe::Kind::hello || kind == probe::Kind::report_end || kind == probe::Kind::case_start ||
+           kind == probe::Kind::case_end;
+}
+
+} // namespace
+
+ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
+    : cut_(random_hex()), log_(cut_, log_half), input_(make_memory_file(launch.input)), output_(make_memory_file("")),
+      sanitizer_(launch.is_sanitized ? make_memory_file("") : Fd()), keeps_descendants_(launch.keeps_descendants) {
+    auto log = make_pipe();
+    std::vector<Inherited> descriptors{{(launch.stdout_is_report ? output_ : log.theirs).get(), STDOUT_FILENO},
+                                       {log.theirs.get(), STDERR_FILENO},
+                                       {input_.get(), probe::input_fd},
+                                       {output_.get(), probe::output_fd}};
+    if (sanitizer_) descriptors.push_back({sanitizer_.get(), probe::sanitizer_fd});
+    auto command = launch.command;
+    if (launch.probe) {
+        link_.emplace(cut_, std::move(log.theirs));
+        add_probe(command.environment, *launch.probe, link_->name(), cut_);
+    }
+    child_ = std::make_unique<Child>(command, descriptors);
+    log_pipe_ = std::move(log.ours);
+}
+
+void ProbedChild::watch(std::vector<pollfd>& watched) const {
+    for (const int descriptor : {child_->fd(), log_pipe_.get()}) watched.push_back({.fd = descriptor, .events = POLLIN});
+    if (link_) link_->watch(watched);
+}
+
+void ProbedChild::read(const FrameHandler& handle) {
+    child_->update();
+    const auto add_log = [&](Frame& frame) {
+        if (follows_cut(frame.kind)) {
+            while (!log_.has_part() && read_log()) {}
+            frame.log = log_.take_part();
+        }
+        handle(frame);
+    };
+    if (link_) link_->read(add_log);
+    for (int reads = 0; reads < max_reads && read_log(); ++reads) {}
+    if (!exit() || stage_ != Stage::running) return;
+    // What the child spawned may be about to end by itself.
+    enter(keeps_descendants_ ? Stage::kept : Stage::lingering, leftover_grace);
+    if (keeps_descendants_) deadline_ = Clock::time_point::max();
+}
+
+/// Returns whether there may be more.
+bool ProbedChild::read_log() {
+    std::array<char, read_size> chunk; // NOLINT(*member-init): clearing it would cost more than the read
+    const auto size = ::read(log_pipe_.get(), chunk.data(), chunk.size());
+    if (size == 0) log_pipe_ = {};
+    if (size > 0) log_.append({chunk.data(), static_cast<std::size_t>(size)});
+    return std::cmp_equal(size, read_size);
+}
+
+void ProbedChild::enforce(Clock::time_point now) {
+    if (now < deadline_ || over()) return;
+    if (stage_ == Stage::running) {
+        timed_out_ = true;
+        terminate();
+    } else if (stage_ == Stage::killing) {
+        stage_ = Stage::unkillable;
+    } else {
+        left_processes_ = stage_ == Stage::lingering;
+        kill();
+    }
+}
+
+void ProbedChild::set_limit(Clock::time_point deadline) {
+    if (stage_ == Stage::running) deadline_ = deadline;
+}
+
+void ProbedChild::postpone(Duration duration) {
+    if (deadline_ != Clock::time_point::max()) deadline_ += duration;
+}
+
+void ProbedChild::terminate() {
+    if (exit()) kill();
+    if (stage_ != Stage::running) return;
+    child_->signal(SIGTERM);
+    enter(Stage::terminating, terminate_grace);
+}
+
+void ProbedChild::kill() {
+    if (stage_ >= Stage::killing) return;
+    child_->signal(SIGKILL);
+    enter(Stage::killing, kill_patience);
+}
+
+void ProbedChild::enter(Stage stage, Duration limit) {
+    stage_ = stage;
+    deadline_ = Clock::now() + limit;
+}
+
+void ProbedChild::order(probe::Order order) {
+    if (link_) link_->order(order);
+}
+
+void ProbedChild::resume(std::string_view input) {
+    write_all(input_, input, "select cases");
+    order(probe::Order::go);
+}
+
+bool ProbedChild::has_loaded_cuda() const { return tree_has_loaded_cuda(std::to_string(child_->pid())); }
+
+} // namespace testd

@@ -1,0 +1,78 @@
+// A child with the probe in it: its frames, its log divided at the probe's cuts, and the limit on its time.
+#pragma once
+
+#include "frameworks/adapter.hpp"
+#include "host/log_splitter.hpp"
+#include "host/probe_link.hpp"
+
+namespace testd {
+
+class ProbedChild {
+public:
+    explicit ProbedChild(const Launch& launch, std::size_t log_half = CappedLog::default_half);
+
+    void watch(std::vector<pollfd>& watched) const;
+
+    /// Takes in what has arrived. Once `exit` has a value, every frame has been handled.
+    void read(const FrameHandler& handle);
+
+    /// It is still running, past its limit.
+    [[nodiscard]] bool is_overdue(Clock::time_point now) const { return stage_ == Stage::running && now >= deadline_; }
+
+    /// Stops the child if it is past its limit, and kills what ignores that. Call it after `read`.
+    void enforce(Clock::time_point now);
+
+    void set_limit(Clock::time_point deadline);
+    [[nodiscard]] Clock::time_point deadline() const { return deadline_; }
+
+    /// For time in which the driver or the child could not run.
+    void postpone(Duration duration);
+
+    /// SIGTERM, and SIGKILL after a grace period.
+    void terminate();
+    void kill();
+    void signal(int number) { child_->signal(number); }
+    void order(probe::Order order);
+
+    /// Gives its input to a child that has listed its cases and is waiting.
+    void resume(std::string_view input);
+
+    [[nodiscard]] pid_t keeper() const { return child_->keeper(); }
+    [[nodiscard]] const std::optional<Exit>& exit() const { return child_->exit(); }
+    [[nodiscard]] bool timed_out() const { return timed_out_; }
+    [[nodiscard]] bool left_processes() const { return left_processes_; }
+    [[nodiscard]] bool said_hello() const { return link_ && link_->is_claimed(); }
+    [[nodiscard]] bool has_loaded_cuda() const;
+
+    /// Nothing is left of it, or what is left is to be kept, or cannot be killed.
+    [[nodiscard]] bool over() const { return child_->gone() || stage_ == Stage::kept || unkillable(); }
+    [[nodiscard]] bool unkillable() const { return stage_ == Stage::unkillable; }
+
+    /// The log since the last cut.
+    std::string take_log() { return log_.take_rest(); }
+    [[nodiscard]] std::string_view unfinished_log() const { return log_.unfinished_part(); }
+    [[nodiscard]] std::string output_file() const { return read_all(output_); }
+    [[nodiscard]] std::string sanitizer_file() const { return sanitizer_ ? read_all(sanitizer_) : ""; }
+
+private:
+    enum class Stage : std::uint8_t { running, kept, lingering, terminating, killing, unkillable };
+
+    bool read_log();
+    void enter(Stage stage, Duration limit);
+
+    std::string cut_;
+    LogSplitter log_;
+    Fd log_pipe_;
+    std::optional<ProbeLink> link_;
+    Fd input_;
+    Fd output_;
+    Fd sanitizer_;
+    std::unique_ptr<Child> child_;
+    Stage stage_ = Stage::running;
+    Clock::time_point deadline_ = Clock::time_point::max();
+    bool keeps_descendants_;
+    bool timed_out_ = false;
+    bool left_processes_ = false;
+};
+
+} // namespace testd

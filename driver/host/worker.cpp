@@ -1,0 +1,92 @@
+#include "host/worker.hpp"
+
+#include "host/card_assignment.hpp"
+
+#include <csignal>
+
+namespace testd {
+
+Worker::Worker(const Batch& batch, Session::Setup setup, std::unique_ptr<Grant> grant,
+               std::unique_ptr<ProbedChild> child, bool is_sanitized)
+    : is_timed_(setup.work->is_timed), grant_(std::move(grant)), child_(std::move(child)),
+      session_(batch, std::move(setup)) {
+    grant_->assign(child_->keeper());
+    if (is_sanitized) sanitized_.emplace(batch.purpose);
+    obey();
+}
+
+void Worker::pump() {
+    if (is_over_) return;
+    read();
+    const auto now = Clock::now();
+    session_.on_output(child_->unfinished_log(), now);
+    obey();
+    if (child_->is_overdue(now)) session_.on_timeout(child_->has_loaded_cuda());
+    child_->enforce(now);
+
+    if (const auto& exit = child_->exit()) {
+        if (!exited_) exited_ = now;
+        // What a case that died has left behind is not worth a grace period, or a problem of its own.
+        if (session_.is_unfinished() || exit->signal != 0) child_->kill();
+    }
+    is_over_ = child_->over();
+    if (!is_over_) return;
+    session_.on_end({.exit = child_->exit().value_or(Exit{.signal = SIGKILL}),
+                     .time = exited_.value_or(now),
+                     .log = child_->take_log(),
+                     .output = child_->output_file(),
+                     .left_processes = child_->left_processes(),
+                     .is_unkillable = child_->unkillable()});
+}
+
+void Worker::read() {
+    child_->read([this](Frame& frame) { session_.on_frame(frame); });
+}
+
+void Worker::obey() {
+    const auto [deadline, orders, kill] = session_.take_directives();
+    if (deadline) child_->set_limit(*deadline);
+    for (const auto order : orders) child_->order(order);
+    if (kill) child_->kill();
+}
+
+void Worker::cut_short() {
+    // Only a child that runs to its end has its leaks checked.
+    if (sanitized_ || is_over_ || !session_.can_be_cut()) return;
+    // The probe announces a case before it looks for this order. So either this read shows the case, or the probe asks.
+    child_->order(probe::Order::ask_first);
+    read();
+    session_.cut_short();
+    obey();
+}
+
+void Worker::stop() {
+    if (is_over_) return;
+    read();
+    session_.stop();
+    child_->terminate();
+}
+
+std::vector<BatchEvent> Worker::take_events() {
+    auto events = session_.take_events();
+    for (auto& event : events) {
+        if (auto* finished = std::get_if<CaseFinished>(&event)) add_usage(*finished);
+    }
+    if (!sanitized_) return events;
+    return sanitized_->filter(std::move(events), [this] { return child_->sanitizer_file(); });
+}
+
+void Worker::add_usage(CaseFinished& finished) {
+    auto& attempt = finished.attempt;
+    if (is_failure(attempt.status) && (attempt.device || finished.lacked_context)) grant_->observe();
+    const auto usage = grant_->take_usage();
+    if (attempt.device && !sanitized_) attempt.gpu_memory = usage.peak;
+    finished.crowding = crowding_in(finished, usage);
+    if (is_timed_ && attempt.device && usage.foreign > 0) {
+        const auto foreign = static_cast<double>(usage.foreign);
+        attempt.measurements.push_back({foreign_processes, foreign, "count", foreign, foreign});
+        attempt.notes.emplace_back("another process was using the GPU");
+    }
+}
+
+} // namespace testd

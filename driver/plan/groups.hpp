@@ -1,0 +1,20 @@
+// Finds the suites that must not be parted when a run is divided.
+#pragma once
+
+#include "model/suite.hpp"
+
+namespace testd {
+
+/// What the parts of a run have in common.
+enum class Parts : bool {
+    share_nothing, ///< Each sets up its own fixtures, so only a declared order ties suites.
+    share_files,   ///< Fixtures, locks and being serial tie them too, since one part could disturb another.
+};
+
+/// For each suite that is tied to another or forbids a split, a number below `suites.size()` that its whole group has.
+std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& suites, Parts parts);
+
+/// Marks in `wanted` the set-ups and clean-ups of the fixtures that wanted suites require.
+void want_fixtures(const std::vector<Suite>& suites, std::vector<bool>& wanted);
+
+} // namespace testd

@@ -1,0 +1,1 @@
+sources += files('assignment.cpp', 'durations.cpp', 'groups.cpp', 'planner.cpp', 'sharding.cpp')

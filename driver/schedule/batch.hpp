@@ -1,0 +1,95 @@
+// The seam between deciding what runs and running it: batches of cases, and what comes back from them.
+#pragma once
+
+#include "schedule/workload.hpp"
+
+#include <functional>
+#include <variant>
+
+namespace testd {
+
+using BatchId = std::size_t;
+
+/// The cases for one child. Until it starts, a batch may stand for several that are yet to be carved from it.
+struct Batch {
+    std::size_t suite = 0;
+    Cases cases; ///< Ascending.
+    Purpose purpose = Purpose::first;
+    BatchId cohort = 0;      ///< The child that it continues or replays, or the number of its end check.
+    Duration first_took{};   ///< For a rerun: the duration of the attempt that it is about.
+    bool own_card = false;   ///< No other child may be on its card.
+    bool one_by_one = false; ///< Each case gets its own process.
+};
+
+using BatchSink = std::function<void(Batch)>;
+
+struct CaseBegan {
+    std::size_t position = 0;
+};
+
+/// What our other children were seen to do to a case's card while it ran.
+struct Crowding {
+    bool is_plain = false;             ///< They kept the card busy, or the case or the card showed a lack of memory.
+    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that was left.
+
+    explicit operator bool() const { return is_plain || room; }
+};
+
+/// A case that could not be started finishes too, as `not_run`.
+struct CaseFinished {
+    std::size_t position = 0;
+    Attempt attempt;
+    bool was_first = false;      ///< No other case had run in its process.
+    bool maybe_skipped = false;  ///< It looks failed, but the report that would rule out a skip was lost.
+    bool lacked_context = false; ///< CUDA was loaded, and no context was seen: the card may be broken.
+    bool undrained = false;      ///< Its work on the device did not end, so a late fault may have been missed.
+    Crowding crowding;
+};
+
+/// The attempts of these cases say nothing about them, so they must run again.
+struct CasesReturned {
+    Cases cases;                    ///< Ascending.
+    bool divides = false;           ///< They must not all share a child again.
+    std::optional<Problem> finding; ///< What some one of them did. It stands unless one of them goes wrong.
+    std::string note;               ///< For their results.
+};
+
+/// The child will start no more cases. Those that it has not begun can go elsewhere.
+struct BatchYielded {};
+
+/// The child did not reach its own end, or its failures account for its exit code. So a check may have gone unseen.
+struct EndInDoubt {};
+
+/// The child and all of its descendants are gone.
+struct BatchEnded {};
+
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, Problem, BatchYielded, EndInDoubt, BatchEnded>;
+
+/// Runs batches. None of these calls delivers an event.
+class Workers {
+public:
+    Workers() = default;
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+    Workers(Workers&&) = delete;
+    Workers& operator=(Workers&&) = delete;
+    virtual ~Workers() = default;
+
+    /// Whether the host and a card have room for the batch. If so, `start` comes next.
+    virtual bool reserve(const Batch& batch) = 0;
+
+    virtual void start(BatchId id, const Batch& batch) = 0;
+
+    /// Has the child exit before its next case, if it can be told to. It then yields.
+    virtual void cut_short(BatchId id) = 0;
+
+    /// Whether the child's card has been at work lately.
+    virtual bool card_is_busy(BatchId id) = 0;
+
+    /// Kills what the children of a fixture's set-up left running.
+    virtual void release(std::size_t suite) = 0;
+
+    virtual void stop(BatchId id) = 0;
+};
+
+} // namespace testd

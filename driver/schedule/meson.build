@@ -1,0 +1,10 @@
+sources += files(
+  'end_checks.cpp',
+  'inquiry.cpp',
+  'ledger.cpp',
+  'pace.cpp',
+  'precedence.cpp',
+  'reproduce.cpp',
+  'scheduler.cpp',
+  'verdicts.cpp',
+)

@@ -1,0 +1,132 @@
+#include "schedule/pace.hpp"
+
+namespace testd {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Below this, a busy host's scheduling noise would pass for work.
+constexpr Duration least_start_cost = 20ms;
+
+/// A context takes about 300 ms to make and drop, and its owner then shares the card's time with the others.
+constexpr Duration cuda_start_cost = 400ms;
+
+/// A card's load is known only as a mean over about 200 ms, so a quicker case says nothing about it. One case, such as
+/// a death test, says little about the others.
+constexpr Duration slow_case = 20ms;
+constexpr Duration most_from_one_case = 500ms;
+constexpr Duration idle_proof = 1s;
+
+/// This many cases must have run before those with no history are taken to be like them.
+constexpr std::size_t least_sample = 2;
+
+/// NVIDIA's driver makes one context at a time. While it does, two other children can meet their faults and exit.
+constexpr std::size_t restarting_children = 3;
+
+} // namespace
+
+void Pace::observe(const Attempt& attempt, const std::function<bool()>& card_is_busy) {
+    if (attempt.status == Status::not_run) return;
+    if (attempt.device) uses_gpu_ = true;
+    ++observed_cases_;
+    if (attempt.fault || attempt.status == Status::crashed) ++restarts_;
+    // A fault takes long to surface and a timeout is long by definition. Neither says how long other cases take.
+    if (attempt.fault || attempt.status == Status::timed_out) return;
+    const auto time = own_time(attempt);
+    observed_ += time;
+    longest_ = std::max(longest_, time);
+    if (time < slow_case) return;
+    if (!uses_gpu_ && observed_cases_ >= least_sample) uses_gpu_ = false;
+    if (!attempt.device) return;
+    kept_card_busy_ = card_is_busy();
+    beside_idle_card_ = kept_card_busy_ ? Duration{} : beside_idle_card_ + std::min(time, most_from_one_case);
+}
+
+Duration Pace::known_work(std::span<const std::size_t> cases) const {
+    Duration work{};
+    for (const auto position : cases) work += work_->cases[position].history.duration.value_or(Duration{});
+    return work;
+}
+
+Duration Pace::start_cost() const {
+    return std::max(start_.value_or(Duration{}),
+                    (uses_gpu_ == true ? cuda_start_cost : least_start_cost) + work_->selection_time);
+}
+
+/// The longest case so far is left out, since it may have paid for something that the others share.
+std::optional<Duration> Pace::typical() const {
+    if (observed_cases_ < least_sample) return std::nullopt;
+    return (observed_ - longest_) / static_cast<Duration::rep>(observed_cases_ - 1);
+}
+
+Duration Pace::expected(std::size_t position) const {
+    const auto restarting = restarts_ < least_sample ? Duration{} : Duration(start_cost() * restarts_ / observed_cases_);
+    return work_->cases[position].history.duration.or_else([this] { return typical(); }).value_or(Duration{}) +
+           restarting;
+}
+
+Duration Pace::expected_work(std::span<const std::size_t> cases) const {
+    const auto each = cases | std::views::transform([this](std::size_t position) { return expected(position); });
+    return std::ranges::fold_left(each, Duration{}, std::plus{});
+}
+
+std::size_t Pace::most_children(Room room) const {
+    if (!may_use_gpu(room) || beside_idle_card_ >= idle_proof) return room.lanes;
+    const bool mostly_restarts = restarts_ >= least_sample && start_cost() * restarts_ > observed_;
+    return std::min(room.lanes, std::max(room.cards, 1UZ) * (mostly_restarts ? restarting_children : 1));
+}
+
+std::size_t Pace::children_worth(Duration work, std::size_t ceiling) const {
+    // Processes start side by side, so each need only have more work than its start. But NVIDIA's driver makes one
+    // context at a time, so there the time that another child saves must pay for all of its start.
+    const auto gain = [&](std::size_t count) { return work / (uses_gpu_ == true ? count * (count + 1) : count + 1); };
+    std::size_t count = 1;
+    while (count < ceiling && gain(count) > start_cost()) ++count;
+    return count;
+}
+
+Cases Pace::carve(Cases& pending, Room room, std::size_t running) const {
+    const auto take = [&](std::size_t count) {
+        Cases taken(std::from_range, pending | std::views::take(count));
+        pending.erase(pending.begin(), pending.begin() + std::ssize(taken));
+        return taken;
+    };
+    const auto work = expected_work(pending);
+    if (work == Duration{} && !typical()) {
+        // Nothing is known. A child costs little on the host, and on a card one child is right until it proves slow.
+        const bool is_cheap = !may_use_gpu(room) && work_->selection_time < least_start_cost;
+        const auto children = is_cheap ? std::max(room.lanes, running + 1) - running : 1;
+        return take((pending.size() + children - 1) / children);
+    }
+    const auto children = children_worth(work, kept_card_busy_ ? most_children(room) : room.lanes);
+    if (children == 1) return take(pending.size());
+
+    // Shares shrink as the work does, so that the children end together. Each is long enough to pay for its start.
+    constexpr int starts_per_share = 8;
+    const Duration even = work / children;
+    const auto share = std::max(even / 2, std::min(even, starts_per_share * start_cost()));
+    const auto longest = std::ranges::max_element(pending, {}, [this](std::size_t each) { return expected(each); });
+    if (expected(*longest) > share) {
+        const auto position = *longest;
+        pending.erase(longest);
+        return {position};
+    }
+    std::size_t count = 0;
+    for (Duration sum{}; count < pending.size() && sum + (expected(pending[count]) / 2) <= share; ++count)
+        sum += expected(pending[count]);
+    return take(count);
+}
+
+bool Pace::is_worth_cutting(std::span<const std::size_t> waiting, Duration lost, Room room) const {
+    const auto work = expected_work(waiting);
+    const auto children = children_worth(work, std::min(waiting.size(), most_children(room)));
+    const auto spread = std::max<Duration>((work + lost) / children, lost) + (2 * start_cost());
+    return children > 1 && 4 * spread < 3 * work;
+}
+
+Duration Pace::saving_by_split(Room room) const {
+    const auto children = children_worth(observed_, most_children(room));
+    return observed_ - std::max<Duration>(observed_ / children, longest_) - start_cost();
+}
+
+} // namespace testd

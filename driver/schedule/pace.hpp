@@ -1,0 +1,62 @@
+// How long a suite's cases take, and over how many children they are worth spreading.
+#pragma once
+
+#include "schedule/batch.hpp"
+
+#include <span>
+
+namespace testd {
+
+/// What a suite could have of its host.
+struct Room {
+    std::size_t lanes = 1;
+    std::size_t cards = 0;
+};
+
+class Pace {
+public:
+    explicit Pace(const Workload& work) : work_(&work), uses_gpu_(work.uses_gpu) {}
+
+    /// Of a first attempt. `card_is_busy` is called only when its answer matters.
+    void observe(const Attempt& attempt, const std::function<bool()>& card_is_busy);
+
+    /// The time from starting a child to its first case.
+    void observe_start(Duration duration) { start_ = std::min(start_.value_or(duration), duration); }
+
+    /// What earlier runs say that `cases` take.
+    [[nodiscard]] Duration known_work(std::span<const std::size_t> cases) const;
+
+    [[nodiscard]] Duration start_cost() const;
+
+    /// How many of its children may run at once. Contexts on one card take turns, and each turn costs about as much
+    /// as a hundred launches. So a suite shares a card with itself only once its time is seen to go elsewhere.
+    [[nodiscard]] std::size_t most_children(Room room) const;
+
+    /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already.
+    [[nodiscard]] Cases carve(Cases& pending, Room room, std::size_t running) const;
+
+    /// Whether to spread the `waiting` cases of a child over the room, though its passes must then be replayed.
+    [[nodiscard]] bool is_worth_cutting(std::span<const std::size_t> waiting, Duration lost, Room room) const;
+
+    /// What spreading the first attempts so far would have saved.
+    [[nodiscard]] Duration saving_by_split(Room room) const;
+
+private:
+    [[nodiscard]] bool may_use_gpu(Room room) const { return uses_gpu_.value_or(room.cards > 0); }
+    [[nodiscard]] std::optional<Duration> typical() const;
+    [[nodiscard]] Duration expected(std::size_t position) const;
+    [[nodiscard]] Duration expected_work(std::span<const std::size_t> cases) const;
+    [[nodiscard]] std::size_t children_worth(Duration work, std::size_t ceiling) const;
+
+    const Workload* work_;
+    std::optional<bool> uses_gpu_;
+    std::optional<Duration> start_;
+    Duration observed_{};
+    Duration longest_{};
+    std::size_t observed_cases_ = 0;
+    std::size_t restarts_ = 0;    ///< Cases that ended their process.
+    Duration beside_idle_card_{}; ///< Time in slow cases since the card was last seen busy.
+    bool kept_card_busy_ = false;
+};
+
+} // namespace testd
