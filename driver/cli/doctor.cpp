@@ -2,11 +2,11 @@
 
 #include "cli/common.hpp"
 #include "gpu/self_check.hpp"
+#include "host/device_sanitizer.hpp"
+#include "host/supervisor.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "report/terminal.hpp"
-#include "host/device_sanitizer.hpp"
-#include "host/supervisor.hpp"
 
 #include <fmt/format.h>
 

@@ -108,16 +108,17 @@ Option remote_option(Options& options) {
 }
 
 OptionList filing_options(RunRequest& request) {
-    return {text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
-                        request.filing.project),
-            text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.filing.branch),
-            text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.filing.commit),
-            list_option("--tag", "TAG", "Tag the run", request.filing.tags)};
+    return {
+        text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
+                    request.filing.project),
+        text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.filing.branch),
+        text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.filing.commit),
+        list_option("--tag", "TAG", "Tag the run", request.filing.tags)};
 }
 
 OptionList listing_options(RunRequest& request) {
-    auto framework =
-        text_option("--framework", "NAME", "Use this framework, whatever the executable shows", request.selection.framework);
+    auto framework = text_option("--framework", "NAME", "Use this framework, whatever the executable shows",
+                                 request.selection.framework);
     framework.choices = framework_names();
     return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.selection.filters),
             framework,
@@ -142,7 +143,8 @@ OptionList selection_options(RunRequest& request) {
                            entries.excluded_labels),
                text_option("-C,--build-config", "NAME", "The configuration of a CMake build folder",
                            entries.configuration),
-               text_option("--setup", "NAME", "The test set-up of a Meson build folder (default: the project's)", entries.setup),
+               text_option("--setup", "NAME", "The test set-up of a Meson build folder (default: the project's)",
+                           entries.setup),
                flag("--benchmarks", "A Meson build folder's benchmarks, in place of its tests", entries.benchmarks),
                {"--shard", "I/N", "Only the I-th of N parts, from 1",
                 [&](const std::string& text) { parse_shard(text, request.selection.shard); }},
@@ -158,7 +160,8 @@ OptionList execution_options(RunRequest& request) {
         choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
                                  request.policy.isolation),
         flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
-        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults", request.policy.expected_faults),
+        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults",
+                    request.policy.expected_faults),
         count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
         {"--retries", "N", "Try a case that goes wrong up to N more times; a pass makes it flaky",
          [&request](const std::string& text) {
@@ -173,11 +176,13 @@ OptionList execution_options(RunRequest& request) {
         flag("--no-diagnose", "Do not rerun a faulted case under compute-sanitizer", request.policy.diagnose, false),
         choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
                                  request.policy.sanitizer),
-        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out", request.policy.suppressions),
+        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out",
+                    request.policy.suppressions),
         text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
                     request.policy.baseline),
         min_effect_option(request),
-        text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run", request.selection.shard.key),
+        text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run",
+                    request.selection.shard.key),
     };
     return list += filing_options(request);
 }

@@ -98,7 +98,7 @@ private:
     void take(TaskId id, Report report) {
         std::visit(Overloaded{[&](const Arrival& arrival) { welcome(members_[id], arrival.machine); },
                               [&](Listed& listed) { plan(std::move(listed.catalog)); },
-[&](Remark& remark) { (*events_)(std::move(remark)); },
+                              [&](Remark& remark) { (*events_)(std::move(remark)); },
                               [&](CaseResult& result) { take_result(id, std::move(result)); },
                               [&](Problem& problem) { report_problem(std::move(problem)); },
                               [&](const Heartbeat& heartbeat) { members_[id].oldest_case = heartbeat.oldest_case; },
@@ -139,8 +139,8 @@ private:
         for (auto& problem : planning.problems) report_problem(std::move(problem));
         (*events_)(planning.plan);
         worklist_.emplace(std::move(planning.plan), [this](CaseResult result) {
-            failed_fast_ =
-                failed_fast_ || (request_->policy.fail_fast && !result.confirming && is_failure(result.status) && request_->policy.fails_on(result.status));
+            failed_fast_ = failed_fast_ || (request_->policy.fail_fast && !result.confirming &&
+                                            is_failure(result.status) && request_->policy.fails_on(result.status));
             has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
             (*events_)(std::move(result));
         });
@@ -159,7 +159,8 @@ private:
         }
         if (is_failure(result.status)) result.notes.push_back("it ran on the node " + member.node);
         // A fixture runs again wherever it is needed. It keeps its one verdict, but a failure must not go unseen.
-        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result.status) && is_failure(result.status)) {
+        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result.status) &&
+            is_failure(result.status)) {
             report_problem({.suite = result.suite,
                             .kind = ProblemKind::setup,
                             .message = fmt::format("{} failed when it ran again on {}: {}", result.name, member.node,

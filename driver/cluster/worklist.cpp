@@ -23,7 +23,8 @@ Worklist::Worklist(Plan plan, std::function<void(CaseResult)> publish)
 
 std::size_t Worklist::divide(std::size_t tasks) {
     if (tasks == 0) tasks = tasks_worth_having(estimates_);
-    std::ranges::move(cut(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), tasks, 0), std::back_inserter(waiting_));
+    std::ranges::move(cut(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), tasks, 0),
+                      std::back_inserter(waiting_));
     return tasks;
 }
 
@@ -104,7 +105,8 @@ std::size_t Worklist::lose(std::size_t task, const std::string& suspect, std::op
         return cases.size();
     }
     // Halves fit a time limit that the whole did not, and a case that kills its task takes no other along.
-    const auto found = std::ranges::find(cases, suspect, [&](std::size_t index) { return cases_[index].planned->name; });
+    const auto found =
+        std::ranges::find(cases, suspect, [&](std::size_t index) { return cases_[index].planned->name; });
     if (found != cases.end() && !groups_[cases_[*found].suite]) {
         waiting_.push_back({{*found}, losses + 1});
         cases.erase(found);
@@ -143,7 +145,10 @@ void Worklist::decide(CaseResult result) {
 void Worklist::give_up(const std::vector<std::size_t>& cases, const std::string& reason) {
     for (const auto index : undecided(cases)) {
         const auto& entry = cases_[index];
-        decide({.index = index, .suite = plan_.suites[entry.suite].suite.name, .name = entry.planned->name, .message = reason});
+        decide({.index = index,
+                .suite = plan_.suites[entry.suite].suite.name,
+                .name = entry.planned->name,
+                .message = reason});
     }
 }
 

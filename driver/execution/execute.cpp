@@ -150,9 +150,10 @@ void check_request(const RunRequest& request) {
     require(policy.most_retries() <= max_repeat, fmt::format("retries must be at most {}", max_repeat));
     check_targets(selection);
     std::error_code ignored;
-    require(policy.suppressions.empty() ||
-                std::filesystem::is_regular_file(std::filesystem::path(selection.directory) / policy.suppressions, ignored),
-            fmt::format("there is no file of suppressions at {}", policy.suppressions));
+    require(
+        policy.suppressions.empty() ||
+            std::filesystem::is_regular_file(std::filesystem::path(selection.directory) / policy.suppressions, ignored),
+        fmt::format("there is no file of suppressions at {}", policy.suppressions));
 }
 
 RunRequest admit(Store& store, RunRequest request) {

@@ -167,7 +167,8 @@ public:
         }
 
         auto running = cases;
-        if (const auto overlap = overlaps_.find(cases.front()); !block && !is_everything && overlap != overlaps_.end()) {
+        if (const auto overlap = overlaps_.find(cases.front());
+            !block && !is_everything && overlap != overlaps_.end()) {
             const auto& all = overlap->second;
             if (version_ == Version::v2) {
                 running = all;
@@ -212,8 +213,7 @@ private:
     [[nodiscard]] std::optional<Block> as_block(std::span<const std::size_t> cases) const {
         const auto total = names_.size();
         if (takes_blocks() && overlaps_.contains(cases.front())) return Block{total, cases.front()};
-        if (!is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size())
-            return std::nullopt;
+        if (!is_slow_to_name(cases.size()) || cases.back() - cases.front() >= cases.size()) return std::nullopt;
         const auto block = block_within(cases, total);
         return block.end(total) - block.start(total) == cases.size() ? std::optional(block) : std::nullopt;
     }

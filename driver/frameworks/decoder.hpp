@@ -22,8 +22,8 @@ struct CaseReport {
 
     Progress progress = Progress::unfinished;
     Status status = Status::failed;
-    std::string message;           ///< The reason for a skip, or for a failure with no assertion.
-    bool log_gives_reason = false; ///< The last line of the log says more than `message` does.
+    std::string message;             ///< The reason for a skip, or for a failure with no assertion.
+    bool log_gives_reason = false;   ///< The last line of the log says more than `message` does.
     bool may_be_passed_over = false; ///< It looks as a case does that is skipped because an earlier one failed.
     Failures failures;
     std::string output; ///< Output that the framework captured, which belongs in the log.
@@ -39,10 +39,10 @@ struct Ruling {
 };
 
 struct Findings {
-    std::vector<Ruling> rulings;   ///< The runner takes these as they come.
-    std::vector<Problem> problems; ///< These too.
+    std::vector<Ruling> rulings;                             ///< The runner takes these as they come.
+    std::vector<Problem> problems;                           ///< These too.
     std::vector<std::pair<std::size_t, CaseReport>> reports; ///< Of a process with no probe, once it has ended.
-    bool complete = false;         ///< The framework reached its end.
+    bool complete = false;                                   ///< The framework reached its end.
     bool explains_exit_code = false;
 };
 

@@ -142,7 +142,7 @@ public:
             return {std::move(launch), make_gtest_report_decoder(std::move(expected), cases.front()), false};
         }
         return {std::move(launch), make_gtest_stream_decoder(std::move(expected), names_), true,
- static_cast<std::size_t>(std::max(rounds_, 1))};
+                static_cast<std::size_t>(std::max(rounds_, 1))};
     }
 
 private:

@@ -58,10 +58,13 @@ public:
     ReportDecoder(ExpectedCases expected, std::size_t wanted) : expected_(std::move(expected)), wanted_(wanted) {}
 
     CaseReport end_case() override {
-        const auto found = std::ranges::find(findings.reports, wanted_, &decltype(Findings::reports)::value_type::first);
+        const auto found =
+            std::ranges::find(findings.reports, wanted_, &decltype(Findings::reports)::value_type::first);
         if (found != findings.reports.end()) return found->second;
         if (!findings.complete) return {};
-        return {.progress = CaseReport::Progress::decided, .status = Status::not_run, .message = "the suite ended without running it"};
+        return {.progress = CaseReport::Progress::decided,
+                .status = Status::not_run,
+                .message = "the suite ended without running it"};
     }
 
     void finish(const Exit& exit, std::string_view output) override {

@@ -192,7 +192,7 @@ private:
 
     ExpectedCases selected_;
     ExpectedCases expected_; ///< Those that have yet to start in this round.
-    ExpectedCases started_; ///< Those that have started, to be found again in the final report.
+    ExpectedCases started_;  ///< Those that have started, to be found again in the final report.
     const std::vector<std::string>& names_;
 
     // A group is what GoogleTest calls a test suite: the cases of one fixture.

@@ -38,7 +38,8 @@ std::vector<Gpu> ask_cuda() {
     for (const auto line : split(listing, '\n')) {
         const auto words = split(line, '\t');
         if (words.size() != 4 || words[0] != "device") continue;
-        gpus.push_back({std::string(words[1]), std::string(words[3]), parse_number<std::uint64_t>(words[2]).value_or(0)});
+        gpus.push_back(
+            {std::string(words[1]), std::string(words[3]), parse_number<std::uint64_t>(words[2]).value_or(0)});
     }
     return gpus;
 }

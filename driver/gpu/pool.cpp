@@ -51,12 +51,9 @@ Usage Grant::take_usage() {
                             .foreign = demand_.own_cards ? seat.usage.foreign : 0,
                             .had_company = tenant_->cards_[card]->load() > 1};
         const auto usage = std::exchange(seat.usage, lasting);
-        all = {std::max(all.peak, usage.peak),
-               std::max(all.foreign, usage.foreign),
-               all.had_company || usage.had_company,
-               all.room ? all.room : usage.room,
-               std::max(all.readings, usage.readings),
-               std::max(all.busy_readings, usage.busy_readings)};
+        all = {std::max(all.peak, usage.peak),         std::max(all.foreign, usage.foreign),
+               all.had_company || usage.had_company,   all.room ? all.room : usage.room,
+               std::max(all.readings, usage.readings), std::max(all.busy_readings, usage.busy_readings)};
     }
     return all;
 }

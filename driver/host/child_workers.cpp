@@ -74,7 +74,7 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
                          .device = card,
                          .announces_cases = launch.announces_cases,
                          .is_checked = is_sanitized || resumes,
-.takes_over = batch.purpose == Purpose::first && batch.cohort != id,
+                         .takes_over = batch.purpose == Purpose::first && batch.cohort != id,
                          .rounds = launch.rounds};
     if (resumes) {
         child->resume(launch.launch.input);

@@ -1,8 +1,8 @@
 #include "host/device_sanitizer.hpp"
 
 #include "frameworks/capped_log.hpp"
-#include "model/text.hpp"
 #include "host/judge.hpp"
+#include "model/text.hpp"
 
 #include <fmt/ranges.h>
 
@@ -22,7 +22,8 @@ std::optional<std::string> find_device_sanitizer() {
     return find_program("compute-sanitizer", folders);
 }
 
-void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const Policy& policy, const std::string& directory) {
+void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const Policy& policy,
+                       const std::string& directory) {
     auto& launch = batch.launch;
     const auto tool = policy.sanitizer.value_or(Sanitizer::memcheck);
     // A death test's child faults on purpose. Elsewhere the process that we start may be only a launcher.
@@ -36,8 +37,7 @@ void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const Pol
     if (tool == Sanitizer::memcheck) add("--report-api-errors", "no");
     if (policy.sanitizer == Sanitizer::memcheck) add("--leak-check", "full");
     if (!policy.sanitizer) add("--show-backtrace", "device");
-    if (!policy.suppressions.empty())
-        add("--suppressions", std::filesystem::path(directory) / policy.suppressions);
+    if (!policy.suppressions.empty()) add("--suppressions", std::filesystem::path(directory) / policy.suppressions);
     launch.command.argv.insert(launch.command.argv.begin(), words.begin(), words.end());
     launch.is_sanitized = true;
     // The probe would take the sanitizer for the program. The sanitizer sees late faults itself.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frameworks/adapter.hpp"
-#include "model/request.hpp"
 #include "host/sanitizer_report.hpp"
+#include "model/request.hpp"
 
 namespace testd {
 
@@ -11,7 +11,8 @@ namespace testd {
 std::optional<std::string> find_device_sanitizer();
 
 /// With no tool in the policy it only looks for the place of a fault. Suppressions are found from `directory`.
-void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const Policy& policy, const std::string& directory);
+void wrap_in_sanitizer(BatchLaunch& batch, const std::string& program, const Policy& policy,
+                       const std::string& directory);
 
 /// Holds the findings against the one case that the child ran.
 void add_findings(const SanitizerReport& report, Attempt& attempt);

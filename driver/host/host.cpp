@@ -37,7 +37,8 @@ std::size_t lane_count(const Placement& placement, const Inventory& inventory) {
 }
 
 void require_gpu(const Inventory& inventory, const Selection& selection) {
-    std::string trouble = inventory.driver.empty() && !inventory.is_restricted ? "this host has no NVIDIA driver" : "none is visible";
+    std::string trouble =
+        inventory.driver.empty() && !inventory.is_restricted ? "this host has no NVIDIA driver" : "none is visible";
     for (std::size_t card = 0; card < inventory.gpus.size(); ++card) {
         const auto health = check_card(inventory, card, inherited_environment(selection.environment));
         if (health.state != CardHealth::State::broken) return;

@@ -1,4 +1,5 @@
-// This machine, for one run: it lists the run's suites once, and then runs any number of assignments. It knows no store.
+// This machine, for one run: it lists the run's suites once, and then runs any number of assignments. It knows no
+// store.
 #pragma once
 
 #include "gpu/inventory.hpp"

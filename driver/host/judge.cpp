@@ -3,8 +3,8 @@
 #include "frameworks/capped_log.hpp"
 #include "frameworks/host_sanitizer.hpp"
 #include "gputest/fault.hpp"
-#include "model/text.hpp"
 #include "host/log_findings.hpp"
+#include "model/text.hpp"
 
 #include <fmt/format.h>
 
@@ -187,7 +187,8 @@ std::size_t searched_log_half(const Rules& rules) {
 std::optional<std::string> search_for_failure(const Rules& rules, std::string_view log) {
     if (rules.fail_patterns.empty()) return std::nullopt;
     if (log.size() >= most_searched_bytes)
-        return fmt::format("it printed over {} MiB, too much to search for its fail pattern", most_searched_bytes >> 20U);
+        return fmt::format("it printed over {} MiB, too much to search for its fail pattern",
+                           most_searched_bytes >> 20U);
     const auto* pattern = first_found(rules.fail_patterns, as_lines(log));
     if (pattern == nullptr) return std::nullopt;
     return fmt::format("what it printed matches \"{}\"", pattern->source());

@@ -1,9 +1,9 @@
 #include "host/listing.hpp"
 
-#include "model/text.hpp"
-#include "host/log_findings.hpp"
 #include "host/card_assignment.hpp"
+#include "host/log_findings.hpp"
 #include "host/supervisor.hpp"
+#include "model/text.hpp"
 
 #include <sched.h>
 

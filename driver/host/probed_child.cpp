@@ -29,8 +29,8 @@ void add_probe(Environment& environment, const ProbeSettings& settings, std::str
     static const std::string library = preload_path();
     auto& preload = environment["LD_PRELOAD"];
     preload += (preload.empty() ? "" : ":") + library;
-    environment[probe::settings_variable] = fmt::format("{} {} {} {} {}", static_cast<char>(settings.dialect), socket, cut,
-                                                        settings.is_skipped_address, settings.modified_ns);
+    environment[probe::settings_variable] = fmt::format("{} {} {} {} {}", static_cast<char>(settings.dialect), socket,
+                                                        cut, settings.is_skipped_address, settings.modified_ns);
     // The probe's own default is hidden by a program that has one.
     auto& asan = environment["ASAN_OPTIONS"];
     asan += (asan.empty() ? "" : ":") + std::string(probe::asan_option);
@@ -74,7 +74,8 @@ ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
 }
 
 void ProbedChild::watch(std::vector<pollfd>& watched) const {
-    for (const int descriptor : {child_->fd(), log_pipe_.get()}) watched.push_back({.fd = descriptor, .events = POLLIN});
+    for (const int descriptor : {child_->fd(), log_pipe_.get()})
+        watched.push_back({.fd = descriptor, .events = POLLIN});
     if (link_) link_->watch(watched);
 }
 

@@ -40,9 +40,11 @@ void SanitizedBatch::release(const SanitizerReport& report, std::vector<BatchEve
         const bool has_finding = !report.findings.empty();
         if (has_finding || wrong != ran.end()) {
             const auto& message = has_finding ? report.findings.front().failure.message : (*wrong)->attempt.message;
-            returned.finding = {.kind = ProblemKind::sanitizer,
-                                .message = fmt::format("under compute-sanitizer, this came only when cases shared a process: {}", first_line(message)),
-                                .log = message + "\n\n" + report.text};
+            returned.finding = {
+                .kind = ProblemKind::sanitizer,
+                .message = fmt::format("under compute-sanitizer, this came only when cases shared a process: {}",
+                                       first_line(message)),
+                .log = message + "\n\n" + report.text};
         }
         events.emplace_back(std::move(returned));
         std::erase_if(finished_,

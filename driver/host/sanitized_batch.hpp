@@ -4,8 +4,8 @@
 // against a case only if that case was the child's only one. Otherwise the cases go back, to run in smaller groups.
 #pragma once
 
-#include "schedule/batch.hpp"
 #include "host/device_sanitizer.hpp"
+#include "schedule/batch.hpp"
 
 #include <functional>
 

@@ -2,9 +2,9 @@
 
 #include "frameworks/capped_log.hpp"
 #include "gputest/fault.hpp"
-#include "model/text.hpp"
 #include "host/judge.hpp"
 #include "host/log_findings.hpp"
+#include "model/text.hpp"
 
 #include <fmt/ranges.h>
 

@@ -51,7 +51,8 @@ Session::Session(const Batch& batch, Setup setup)
       waiting_(std::from_range, batch.cases), transcript_(searched_log_half(rules())) {
     const auto& suite = setup_.work->suite;
     const bool is_diagnosis = batch.purpose == Purpose::diagnosis;
-    if (const auto whole = unit_limit(suite, *setup_.policy); whole && !is_diagnosis && !setup_.takes_over && setup_.announces_cases)
+    if (const auto whole = unit_limit(suite, *setup_.policy);
+        whole && !is_diagnosis && !setup_.takes_over && setup_.announces_cases)
         unit_deadline_ = setup_.start + *whole;
     is_asked_ = stops_at_failure_;
     if (is_asked_) directives_.orders.push_back(probe::Order::ask_first);
@@ -305,9 +306,8 @@ ProblemKind Session::outside_kind() const {
 
 void Session::report_problem(ProblemKind kind, std::string message, std::string_view log) {
     problem_ = message;
-    events_.emplace_back(Problem{.kind = kind,
-                                 .message = std::move(message),
-                                 .log = rules().has_patterns() ? capped(log) : std::string(log)});
+    events_.emplace_back(Problem{
+        .kind = kind, .message = std::move(message), .log = rules().has_patterns() ? capped(log) : std::string(log)});
 }
 
 } // namespace testd

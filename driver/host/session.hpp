@@ -73,14 +73,16 @@ public:
     [[nodiscard]] bool can_be_cut() const { return setup_.announces_cases && setup_.rounds == 1 && undecided_.empty(); }
 
     /// It is going from case to case, and needs nothing from the driver.
-    [[nodiscard]] bool is_streaming() const { return began_any_ && !waiting_.empty() && !is_asked_ && end_ == End::own; }
+    [[nodiscard]] bool is_streaming() const {
+        return began_any_ && !waiting_.empty() && !is_asked_ && end_ == End::own;
+    }
 
     /// If the process ended now, what it left running would be no problem of its own.
     [[nodiscard]] bool is_unfinished() const { return end_ != End::own || (setup_.announces_cases && current_); }
 
 private:
     enum class State : std::uint8_t {
-        outside,  ///< Before, between or after its cases.
+        outside, ///< Before, between or after its cases.
         in_case,
         draining, ///< The probe waits for the device, at the end of a case or of the process.
         over,

@@ -105,8 +105,9 @@ bool Session::end_unannounced(const Exit& exit, const Ending& ending) {
     for (auto& [position, report] : std::exchange(findings.reports, {})) {
         if (waiting_.erase(position) == 0) continue;
         auto log = report.status == Status::failed ? capped(ending.log) : "";
-        publish({{.report = std::move(report), .log = std::move(log)},
-                 {.position = position, .attempt = {.started = std::exchange(started, started + each), .duration = each}}});
+        publish(
+            {{.report = std::move(report), .log = std::move(log)},
+             {.position = position, .attempt = {.started = std::exchange(started, started + each), .duration = each}}});
     }
     return false;
 }

@@ -1,8 +1,8 @@
 // Waits for whatever needs the driver next: a child, a deadline, or a request from outside.
 #pragma once
 
-#include "process/control.hpp"
 #include "host/probed_child.hpp"
+#include "process/control.hpp"
 
 namespace testd {
 

@@ -7,7 +7,8 @@
 namespace testd {
 
 void place_fault(Attempt& attempt, Fault site, const Failure& finding) {
-    if (const auto& own = attempt.fault) std::tie(site.code, site.error, site.kind) = std::tie(own->code, own->error, own->kind);
+    if (const auto& own = attempt.fault)
+        std::tie(site.code, site.error, site.kind) = std::tie(own->code, own->error, own->kind);
     std::string words;
     if (!site.kernel.empty()) words += " in " + site.kernel;
     if (!site.file.empty()) words += fmt::format(" at {}:{}", site.file, site.line);

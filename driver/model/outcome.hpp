@@ -116,23 +116,26 @@ inline constexpr const char* foreign_processes = "foreign_processes";
 /// Why an attempt was made.
 enum class Purpose : std::uint8_t {
     first,
-    quick,     ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
-    alone,     ///< In its own process, to learn whether merging made it fail.
-    replay,    ///< After the cases that came before it.
-    exclusive, ///< With the GPU to itself, to learn whether crowding made it fail.
-    diagnosis, ///< Under compute-sanitizer, to find where it faults.
-    retry,     ///< In its own process, because the run allows retries.
+    quick,       ///< Alone, in a CUDA context that is cheaper to make. It counts only if it fails as the first did.
+    alone,       ///< In its own process, to learn whether merging made it fail.
+    replay,      ///< After the cases that came before it.
+    exclusive,   ///< With the GPU to itself, to learn whether crowding made it fail.
+    diagnosis,   ///< Under compute-sanitizer, to find where it faults.
+    retry,       ///< In its own process, because the run allows retries.
     explanation, ///< In its own process, for a note on a failure that stands.
-    end_check, ///< Only to see how its process ends. No result keeps such an attempt.
+    end_check,   ///< Only to see how its process ends. No result keeps such an attempt.
 };
 
 constexpr auto names(Purpose /*tag*/) {
-    return std::to_array<std::string_view>({"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check"});
+    return std::to_array<std::string_view>(
+        {"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check"});
 }
 
 /// Such a rerun has one hardware queue, not eight. Its contexts start and fault in under half the time, but its streams
 /// overlap less, which can hide a race. So no pass is ever taken from it.
-constexpr bool has_light_contexts(Purpose purpose) { return purpose == Purpose::quick || purpose == Purpose::explanation; }
+constexpr bool has_light_contexts(Purpose purpose) {
+    return purpose == Purpose::quick || purpose == Purpose::explanation;
+}
 
 /// One execution of a case.
 struct Attempt {

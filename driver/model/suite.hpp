@@ -144,7 +144,7 @@ struct CaseHistory {
 
 struct SuiteHistory {
     std::optional<bool> uses_gpu; ///< Nothing if it has never run.
-    bool had_problem = false; ///< In its latest run.
+    bool had_problem = false;     ///< In its latest run.
     std::unordered_map<std::string, CaseHistory> cases;
 };
 

@@ -180,7 +180,7 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const Selection
     rules = {.must_fail = test.is("WILL_FAIL"),
              .skip_code = parse_number<int>(test.value("SKIP_RETURN_CODE")),
              .exit_77_skips = false,
- .skip_outranks_patterns = test.is("KNOWS_SKIPS")};
+             .skip_outranks_patterns = test.is("KNOWS_SKIPS")};
     try {
         rules.pass_patterns = patterns_of(test.list("PASS_REGULAR_EXPRESSION"));
         rules.fail_patterns = patterns_of(test.list("FAIL_REGULAR_EXPRESSION"));

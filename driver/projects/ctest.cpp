@@ -97,7 +97,8 @@ std::vector<BuildTest> ask_ctest(const std::string& folder, const Selection& sel
     // Even to list, CTest overwrites the log of its last run in the folder where it starts.
     const TemporaryFolder start;
     write_script(start.path() + "/" + test_file, fmt::format("subdirs([==[{}]==])\n", folder));
-    const auto custom = folder + (fs::exists(folder + "/CTestCustom.cmake") ? "/CTestCustom.cmake" : "/CTestCustom.ctest");
+    const auto custom =
+        folder + (fs::exists(folder + "/CTestCustom.cmake") ? "/CTestCustom.cmake" : "/CTestCustom.ctest");
     write_script(start.path() + "/CTestCustom.cmake",
                  fmt::format("include([==[{}]==] OPTIONAL){}", custom, print_custom_commands));
 
@@ -230,8 +231,7 @@ std::string batch_key(BuildTest test) {
 class SuiteMaker {
 public:
     SuiteMaker(const std::string& folder, const Selection& selection, bool generates_spec)
-        : folder_(folder), selection_(&selection), spec_(resources_of(folder)),
-          timeout_s_(usual_timeout(folder)) {
+        : folder_(folder), selection_(&selection), spec_(resources_of(folder)), timeout_s_(usual_timeout(folder)) {
         if (!spec_.empty()) lack_ = "the resource specification has too few ";
         if (generates_spec) lack_ = "a generated resource specification is not read, and it needs ";
     }
@@ -242,7 +242,8 @@ public:
         const bool disabled = test.is("DISABLED");
         const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
         const bool stays_whole = has_role || asks_for_no_cases(test) || test.is("WILL_FAIL") ||
-                                 !test.list("PASS_REGULAR_EXPRESSION").empty() || !test.list("TIMEOUT_AFTER_MATCH").empty() || needs_console(test);
+                                 !test.list("PASS_REGULAR_EXPRESSION").empty() ||
+                                 !test.list("TIMEOUT_AFTER_MATCH").empty() || needs_console(test);
         const bool may_be_case =
             test.is_discovered && !stays_whole && selection_->framework != "plain" && test.command.size() > 1;
         const auto case_name = may_be_case ? take_case(test, framework_of(test.command.front())) : std::nullopt;

@@ -37,7 +37,8 @@ std::string project_of(const RunRequest& request) {
     const auto name = [](const fs::path& path) {
         return (path.has_filename() ? path : path.parent_path()).filename().string();
     };
-    const auto target = request.selection.targets.empty() ? folder : (folder / request.selection.targets.front()).lexically_normal();
+    const auto target =
+        request.selection.targets.empty() ? folder : (folder / request.selection.targets.front()).lexically_normal();
     for (auto place : {folder, target}) {
         for (; place.has_relative_path(); place = place.parent_path()) {
             if (fs::exists(place / ".git", ignored)) return name(place);

@@ -18,9 +18,9 @@ bool is_meson_folder(const std::string& folder) {
 }
 
 std::vector<Suite> read_meson_folder(const std::string& folder, const Selection& selection) {
-    const Command command{
-        {"python3", "-I", helper_path("gpu_testd_meson.py"), folder, selection.entries.benchmarks ? "benchmark" : "test", selection.entries.setup},
-        inherited_environment(selection.environment)};
+    const Command command{{"python3", "-I", helper_path("gpu_testd_meson.py"), folder,
+                           selection.entries.benchmarks ? "benchmark" : "test", selection.entries.setup},
+                          inherited_environment(selection.environment)};
     const Chooser chooser(selection.entries);
     std::vector<Suite> suites;
     for (const auto& test : describe_tests(command, folder)) {

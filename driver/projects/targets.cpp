@@ -56,7 +56,8 @@ bool is_pytest_module(const fs::path& file) {
 /// Run as a script, such a file would pass without running any.
 bool only_defines_tests(const fs::path& file) {
     const auto text = "\n" + read_file(file);
-    const bool has_tests = text.contains("\ndef test") || text.contains("\nasync def test") || text.contains("\nclass Test") || text.contains("TestCase):");
+    const bool has_tests = text.contains("\ndef test") || text.contains("\nasync def test") ||
+                           text.contains("\nclass Test") || text.contains("TestCase):");
     return has_tests && !text.contains("__main__") && !text.contains(".main(") && !text.contains("\ntest");
 }
 
@@ -98,8 +99,8 @@ Target find_target(const std::string& word, const Selection& selection, bool tak
     const auto file = fs::canonical(path.parent_path()) / path.filename();
     if (takes_manifest && lower_case(file.extension().string()) == ".toml") return {Kind::manifest, file};
     const bool is_executable = fs::is_regular_file(status) && access(file.c_str(), X_OK) == 0;
-    const bool looks_like_pytest =
-        file.extension() == ".py" && (!is_executable || is_pytest_module(file) || node_start < word.size() || only_defines_tests(file));
+    const bool looks_like_pytest = file.extension() == ".py" && (!is_executable || is_pytest_module(file) ||
+                                                                 node_start < word.size() || only_defines_tests(file));
     if (selection.framework.empty() ? looks_like_pytest : selection.framework == "pytest") {
         return {Kind::pytest, file.string() + word.substr(node_start)};
     }
@@ -138,9 +139,11 @@ std::vector<Target> find_targets(const Selection& selection) {
         auto target = find_target(word, selection, true);
         if (paths.insert(target.path).second) targets.push_back(std::move(target));
     }
-    require(selection.entries.setup.empty() || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::meson; }),
+    require(selection.entries.setup.empty() ||
+                std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::meson; }),
             "--setup names a test set-up of a Meson build folder");
-    require(!chooses_entries(selection.entries) || std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::ctest; }),
+    require(!chooses_entries(selection.entries) ||
+                std::ranges::any_of(targets, [](const Target& target) { return target.kind >= Kind::ctest; }),
             "-R, -E, -L and -LE choose among the tests of a build folder or a manifest: for cases, use --filter");
     return targets;
 }
@@ -197,7 +200,8 @@ std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> gro
 
 std::vector<Suite> manifest_suites(const fs::path& manifest, const Selection& selection) {
     const Chooser chooser(selection.entries);
-    const Chooser label_chooser({.labels = selection.entries.labels, .excluded_labels = selection.entries.excluded_labels});
+    const Chooser label_chooser(
+        {.labels = selection.entries.labels, .excluded_labels = selection.entries.excluded_labels});
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
     for (const auto& declared : read_manifest(manifest)) {
         const auto& settings = declared.settings;

@@ -75,7 +75,7 @@ std::string render_line(const CaseResult& result, Colour colour) {
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
                                     : render_times(result.deciding_attempt()),
-result.confirming ? "  (being confirmed)" : "");
+                       result.confirming ? "  (being confirmed)" : "");
 }
 
 std::string explain(const CaseResult& result) {

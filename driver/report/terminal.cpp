@@ -55,7 +55,8 @@ void Terminal::show_result(const CaseResult& result) {
             if (noted.count++ == 0) noted.first_case = result.name;
         }
     }
-    if (shown ? shown.mapped() == result.status : live_ && !is_failure(result.status) && !result.has_benchmark_time()) return;
+    if (shown ? shown.mapped() == result.status : live_ && !is_failure(result.status) && !result.has_benchmark_time())
+        return;
     clear_progress();
     print(out_, render_line(result, colour_));
     if (is_failure(result.status)) std::fflush(out_);

@@ -12,6 +12,7 @@ struct Cohort {
     Cases ran;                     ///< In the order in which they finished.
     Cases sound;                   ///< Those that passed or skipped, and left the device idle.
     Cases not_set_up;              ///< Merged cases whose set-up went wrong after other cases had run.
+    Cases next;                    ///< The case that was to come when its child ended, if one was.
     std::set<std::size_t> open;    ///< Failures that have no verdict yet.
     std::vector<Problem> problems; ///< Those that merging may have caused.
     std::size_t children = 0;      ///< Running, or queued to take over.

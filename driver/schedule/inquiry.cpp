@@ -86,6 +86,8 @@ void Inquiry::rerun_finished(const CaseFinished& finished, Purpose purpose, std:
         after_replay(position, attempt);
     } else if (suspect.stage == Stage::standing) {
         after_standing_rerun(position, purpose, attempt);
+    } else if (suspect.stage == Stage::depending) {
+        after_dependence_check(position, attempt);
     } else if (suspect.stage == Stage::confirming) {
         after_confirmation(finished, purpose, attempt);
     } else if (const auto& rerun = attempt_of(position, attempt); rerun.status == Status::skipped) {
@@ -163,7 +165,8 @@ void Inquiry::replay_if_ready(BatchId id) {
     const bool is_whole = work_->arrangement == Arrangement::whole;
     const auto follows = [&](std::size_t position) { return suspects_.at(position).stage == Stage::following; };
     if (!cohort.is_crowded || cohort.is_red) {
-        for (const auto position : cohort.open | std::views::filter(follows) | std::ranges::to<Cases>()) stand(position);
+        for (const auto position : cohort.open | std::views::filter(follows) | std::ranges::to<Cases>())
+            stand(position);
         if (cohort.open.empty() || !std::ranges::all_of(cohort.open, awaits)) return;
     }
     auto cases = cohort.ran;
@@ -177,7 +180,11 @@ void Inquiry::after_replay(std::size_t position, std::size_t attempt) {
     auto& suspect = suspects_.at(position);
     const auto& outcome = attempt_of(position, attempt);
     suspect.was_replayed = true;
-    if (work_->arrangement == Arrangement::whole) {
+    if (suspect.stage == Stage::following && !policy_->fails_on(outcome.status)) {
+        suspect.stage = Stage::depending;
+        suspect.pass = attempt;
+        rerun(position, Purpose::alone);
+    } else if (work_->arrangement == Arrangement::whole) {
         policy_->fails_on(outcome.status) ? stand(position) : excuse_for_crowding(position, attempt);
     } else if (cause_key(outcome) != suspect.cause) {
         conclude(position, Status::flaky, suspect.failure,
@@ -188,6 +195,16 @@ void Inquiry::after_replay(std::size_t position, std::size_t attempt) {
         conclude(position, attempt_of(position, *suspect.pass).status, *suspect.pass,
                  fmt::format("it goes wrong only when it is merged after {}; from now on it gets its own process",
                              name_predecessors(position)));
+    }
+}
+
+void Inquiry::after_dependence_check(std::size_t position, std::size_t attempt) {
+    const auto& suspect = suspects_.at(position);
+    if (cause_key(attempt_of(position, attempt)) == suspect.cause) {
+        conclude(position, attempt_of(position, *suspect.pass).status, *suspect.pass,
+                 "it needs an earlier case, which went wrong beside other children on its GPU");
+    } else {
+        conclude(position, Status::flaky, suspect.failure, "it passed when its unit was replayed");
     }
 }
 
@@ -254,8 +271,9 @@ void Inquiry::after_standing_rerun(std::size_t position, Purpose purpose, std::s
     if (purpose != Purpose::retry) {
         const bool explains = passed && purpose == Purpose::explanation;
         conclude(position, attempt_of(position, suspect.failure).status, suspect.failure,
-                 explains ? "it passes in its own process, so look at the cases before it: " + name_predecessors(position)
-                          : "");
+                 explains
+                     ? "it passes in its own process, so look at the cases before it: " + name_predecessors(position)
+                     : "");
     } else if (passed) {
         conclude(position, Status::flaky, suspect.failure, "it passed on a retry");
     } else {
@@ -317,8 +335,9 @@ Attempt& Inquiry::attempt_of(std::size_t position, std::size_t number) const {
 /// The nearest few by name, since those are the likeliest.
 std::string Inquiry::name_predecessors(std::size_t position) const {
     constexpr std::size_t max_named = 10;
-    const auto& ran = cohorts_->at(suspects_.at(position).cohort).ran;
-    const std::span before(ran.begin(), std::ranges::find(ran, position));
+    auto ran = cohorts_->at(suspects_.at(position).cohort).ran;
+    std::ranges::sort(ran);
+    const std::span before(ran.begin(), std::ranges::lower_bound(ran, position));
     std::vector<std::string> named;
     for (const auto each : before.last(std::min(max_named, before.size()))) named.push_back(work_->cases[each].name);
     if (before.size() > max_named) named.push_back(fmt::format("and {} before them", before.size() - max_named));

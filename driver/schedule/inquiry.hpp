@@ -40,6 +40,7 @@ private:
         identifying, ///< It failed or skipped, and a rerun must tell which.
         confirming,  ///< It is rerun in its own process, or waits while another case of its cause is.
         following,   ///< In a whole unit, it came after a failure that may have been crowded.
+        depending,   ///< Such a case passed in the replay. It must fail by itself, to show that it needs the others.
         replaying,   ///< It passes in its own process, and its cohort must run again.
         standing,    ///< The failure is the project's. Only retries and an explanation are left.
     };
@@ -72,6 +73,7 @@ private:
     void after_confirmation(const CaseFinished& finished, Purpose purpose, std::size_t attempt);
     void after_pass(std::size_t position, Purpose purpose, std::size_t attempt);
     void after_replay(std::size_t position, std::size_t attempt);
+    void after_dependence_check(std::size_t position, std::size_t attempt);
     void after_standing_rerun(std::size_t position, Purpose purpose, std::size_t attempt);
     void end_trial(std::size_t position);
     void uphold(std::size_t position, std::size_t attempt);

@@ -104,10 +104,11 @@ void Ledger::after_first(const Batch& batch, CaseFinished finished) {
 void Ledger::charge_unit(Duration time) {
     const auto limit = unit_limit(work_->suite, *policy_);
     const auto before = std::exchange(round_time_, round_time_ + time);
-    if (!limit || before > *limit || round_time_ <= *limit || work_->selected.size() == 1 || !verdicts_.all_well()) return;
-    verdicts_.report({.kind = ProblemKind::timeout,
-                      .message = fmt::format("its cases together took longer than its limit of {}",
-                                             format_duration(*limit))});
+    if (!limit || before > *limit || round_time_ <= *limit || work_->selected.size() == 1 || !verdicts_.all_well())
+        return;
+    verdicts_.report(
+        {.kind = ProblemKind::timeout,
+         .message = fmt::format("its cases together took longer than its limit of {}", format_duration(*limit))});
 }
 
 /// A finding is tracked down by running ever smaller parts of the cases that could have caused it.
@@ -146,9 +147,10 @@ void Ledger::problem(const Batch& batch, Problem problem) {
     } else if (is_first_attempt(batch)) {
         auto& cohort = cohorts_.at(batch.cohort);
         const auto units = cohort.ran.size() + (problem.kind == ProblemKind::setup ? 1 : 0);
-        is_merged && units > 1 ? cohort.problems.push_back(std::move(problem)) : ends_.confirm(std::move(problem));
-    } else if (batch.purpose == Purpose::replay ? !is_merged : is_merged && batch.purpose != Purpose::diagnosis &&
-                                                                   batch.purpose != Purpose::quick) {
+        is_merged&& units > 1 ? cohort.problems.push_back(std::move(problem)) : ends_.confirm(std::move(problem));
+    } else if (batch.purpose == Purpose::replay
+                   ? !is_merged
+                   : is_merged && batch.purpose != Purpose::diagnosis && batch.purpose != Purpose::quick) {
         // Only a rerun that has the project's own arrangement can show a problem of the project's.
         ends_.confirm(std::move(problem));
     }
@@ -165,6 +167,7 @@ void Ledger::left(const Batch& batch, Cases cases) {
     } else if (batch.purpose == Purpose::replay) {
         cohorts_.at(batch.cohort).replay_was_clean = false;
     } else {
+        if (is_first_attempt(batch)) cohorts_.at(batch.cohort).next = {cases.front()};
         continue_with(batch, std::move(cases));
     }
 }
@@ -209,6 +212,7 @@ bool Ledger::settle(BatchId id, Cohort& cohort) {
 
     auto involved = cohort.sound;
     involved.append_range(cohort.not_set_up);
+    if (std::ranges::contains(cohort.problems, ProblemKind::setup, &Problem::kind)) involved.append_range(cohort.next);
     for (auto& problem : cohort.problems)
         involved.size() > 1 ? ends_.doubt(std::move(problem), involved) : ends_.confirm(std::move(problem));
     // This child missed its teardown, or a failure hid its exit code. Unless the run fails anyway, that must be seen.

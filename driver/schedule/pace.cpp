@@ -60,7 +60,8 @@ std::optional<Duration> Pace::typical() const {
 }
 
 Duration Pace::expected(std::size_t position) const {
-    const auto restarting = restarts_ < least_sample ? Duration{} : Duration(start_cost() * restarts_ / observed_cases_);
+    const auto restarting =
+        restarts_ < least_sample ? Duration{} : Duration(start_cost() * restarts_ / observed_cases_);
     return work_->cases[position].history.duration.or_else([this] { return typical(); }).value_or(Duration{}) +
            restarting;
 }

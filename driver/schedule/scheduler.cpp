@@ -113,8 +113,8 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     };
     std::visit(Overloaded{on_began, on_finished, on_returned,
                           [&](Problem& problem) { ledger.problem(running.batch, std::move(problem)); },
-                          [&](BatchYielded) { yield(id, running); }, [&](EndInDoubt) { ledger.doubt_end(running.batch); },
-                          [&](BatchEnded) { end(id, now); }},
+                          [&](BatchYielded) { yield(id, running); },
+                          [&](EndInDoubt) { ledger.doubt_end(running.batch); }, [&](BatchEnded) { end(id, now); }},
                event);
     if (failed_ && policy_->fail_fast) halt("the run stopped at its first failure");
 }

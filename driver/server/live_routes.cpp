@@ -54,7 +54,7 @@ private:
         const auto run = daemon_->queue.find_run(*store, run_).value();
         std::string events;
         const auto state = fmt::format("{} {} {} {}", name_of(run.status), run.total, run.problems.size(),
- with_cases_ ? "" : encode(run.counts));
+                                       with_cases_ ? "" : encode(run.counts));
         if (!is_over(run.status) && std::exchange(state_, state) != state) {
             events += fmt::format("event: run\ndata: {}\n\n", encode(run));
         }
@@ -109,8 +109,8 @@ private:
 HttpResponse stream_events(const Call& call) {
     const auto run = call.run(*call.daemon->readers.lease()).id;
     require_room(call.daemon->news);
-    auto stream = std::make_shared<EventStream>(*call.daemon, run, call.text("Last-Event-ID"),
-                                                call.flag("cases").value_or(true));
+    auto stream =
+        std::make_shared<EventStream>(*call.daemon, run, call.text("Last-Event-ID"), call.flag("cases").value_or(true));
     return {.type = "text/event-stream", .headers = {{"X-Accel-Buffering", "no"}}, .stream = [stream] {
                 return stream->next();
             }};
@@ -144,7 +144,7 @@ std::vector<Route> live_routes() {
         {"GET",
          "/api/v1/runs/{id}/events",
          "Server-sent events: `run` (a Run) when its state changes, `case` (a CaseResult) for each verdict, "
- "`confirming` (a CaseResult) for a failure whose reruns are not over, and last `end` (a Run)",
+         "`confirming` (a CaseResult) for a failure whose reruns are not over, and last `end` (a Run)",
          stream_events,
          {.types = "text/event-stream"},
          {{"cases", "boolean", "False sends no `case` events, but a `run` event whenever the counts change."},

@@ -197,7 +197,8 @@ void Queue::execute_run(RunId id, Control& control) {
     auto request = store.find_run(id).value().request;
     try {
         request.selection.environment = depot_->take_secrets(belongings.secrets);
-        if (!belongings.upload.empty()) request.selection.directory = depot_->unpack(id, belongings.upload, request.selection.directory);
+        if (!belongings.upload.empty())
+            request.selection.directory = depot_->unpack(id, belongings.upload, request.selection.directory);
     } catch (const std::exception& error) {
         store.finish_run(id, {RunStatus::error, exit_status_of(error), error.what()});
         on_end_(store.find_run(id).value());

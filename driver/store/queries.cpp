@@ -62,7 +62,7 @@ Run read_run(Database& database, Rows& row, Logs logs) {
             .total = row.count(),
             .counts = decode<Counts>(row.text()),
             .new_failures = row.count(),
-.remarks = decode<std::vector<std::string>>(row.text())};
+            .remarks = decode<std::vector<std::string>>(row.text())};
     run.problems = read_problems(database, run.id, logs);
     return run;
 }
@@ -232,9 +232,9 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
         while (rows.next()) {
             auto& known = history.cases[rows.bytes()];
             if (const auto duration = rows.optional_integer()) {
-known.duration = Duration(*duration);
-history.uses_gpu = uses_gpu;
-}
+                known.duration = Duration(*duration);
+                history.uses_gpu = uses_gpu;
+            }
             known.gpu_memory = rows.count();
             known.runs_alone = rows.integer() != 0;
             known.needs_card = rows.integer() != 0;

@@ -68,10 +68,11 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
 }
 
 void ResultWriter::withdraw(std::size_t sequence) {
-    static const auto statements =
-        std::array{"results", "details", "logs", "measurements", "failures"} | std::views::transform([](auto table) {
-            return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table);
-        }) | std::ranges::to<std::vector>();
+    static const auto statements = std::array{"results", "details", "logs", "measurements", "failures"} |
+                                   std::views::transform([](auto table) {
+                                       return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table);
+                                   }) |
+                                   std::ranges::to<std::vector>();
     flush();
     for (const auto& statement : statements) database_->run(statement.c_str(), run_, sequence);
 }

@@ -24,8 +24,7 @@ void RunWriter::write(std::span<Event> events) {
                               [this](Plan& plan) { write_plan(plan); },
                               [this](CaseResult& result) { write_result(result); },
                               [this](Problem& problem) { store_->add_problem(run_.id, problem); },
-                              [this](Remark& remark) { write_remark(remark); },
-[](Heartbeat&) {}},
+                              [this](Remark& remark) { write_remark(remark); }, [](Heartbeat&) {}},
                    event);
     }
     results_.flush();

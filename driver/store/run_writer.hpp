@@ -37,7 +37,7 @@ private:
     Run run_;
     std::size_t first_index_;
     ResultWriter results_;
-    std::vector<KnownCase> cases_; ///< By `CaseResult::index`.
+    std::vector<KnownCase> cases_;                                               ///< By `CaseResult::index`.
     std::unordered_map<std::size_t, std::pair<std::size_t, Status>> confirming_; ///< By index: its sequence and status.
     bool has_benchmarks_ = false;
     bool needs_marks_ = false;

@@ -56,12 +56,13 @@ void uphold_failures(Database& database, RunId run, const std::string& reason) {
 
 RunId insert_run(Database& database, const Run& run, const std::string& owner) {
     const auto& request = run.request;
-    const auto id = database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
-                                    "uid, origin, owner, request) "
-                                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                                    run.provenance.project, request.filing.branch, request.filing.commit,
-                                    request.policy.sanitizer ? name_of(*request.policy.sanitizer) : "", name_of(RunStatus::queued),
-                                    column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
+    const auto id =
+        database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
+                        "uid, origin, owner, request) "
+                        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        run.provenance.project, request.filing.branch, request.filing.commit,
+                        request.policy.sanitizer ? name_of(*request.policy.sanitizer) : "", name_of(RunStatus::queued),
+                        column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
     for (const auto& tag : request.filing.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
     return id;
 }

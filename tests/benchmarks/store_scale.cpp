@@ -129,8 +129,8 @@ Duration add_run(Store& store, std::size_t number, std::size_t cases, bool mixed
     MadeRun made(number, cases, mixed);
     auto events = made.events();
     const auto start = Clock::now();
-    const auto id =
-        store.create_run({.selection = {.targets = {"build"}}, .filing = {.project = project, .tags = {number % 10 == 0 ? "nightly" : "push"}}});
+    const auto id = store.create_run({.selection = {.targets = {"build"}},
+                                      .filing = {.project = project, .tags = {number % 10 == 0 ? "nightly" : "push"}}});
     store.start_run(id);
     Recorder recorder(store, id, [] {});
     for (auto& event : events) recorder.add(std::move(event));

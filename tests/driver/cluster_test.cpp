@@ -3,8 +3,8 @@
 #include "cluster/parts.hpp"
 #include "cluster/spool.hpp"
 #include "cluster/worklist.hpp"
-#include "process/fd.hpp"
 #include "plan/groups.hpp"
+#include "process/fd.hpp"
 
 #include <gtest/gtest.h>
 
@@ -22,7 +22,8 @@ Plan random_plan(std::mt19937& random) {
     for (const auto* name : {"tied0", "a", "b", "tied1"}) {
         auto& planned = plan.suites.emplace_back(PlannedSuite{.suite = {.name = name}});
         if (planned.suite.name.starts_with("tied")) planned.suite.needs.locks = {"port"};
-        for (auto left = 1 + (random() % 60); left > 0; --left) planned.cases.push_back({.index = plan.total(), .name = std::to_string(left)});
+        for (auto left = 1 + (random() % 60); left > 0; --left)
+            planned.cases.push_back({.index = plan.total(), .name = std::to_string(left)});
     }
     return plan;
 }

@@ -165,7 +165,8 @@ TEST_F(InStore, AMigrationComesAfterACopyAndIsWholeOrUndone) {
 
 TEST_F(InStore, ARunWhoseShardsNeverComeIsInterruptedAfterADay) {
     Store store(path);
-    const testd::Run shard{.status = RunStatus::passed, .request = {.selection = {.shard = {.count = 2, .key = "k"}}, .filing = {"p"}}};
+    const testd::Run shard{.status = RunStatus::passed,
+                           .request = {.selection = {.shard = {.count = 2, .key = "k"}}, .filing = {"p"}}};
     const auto id = store.add_report({shard, {holding(1)}}, Origin::reported).id;
     EXPECT_NE(store.add_report({shard, {holding(1)}}, Origin::reported).id, id);
     store.database().run("UPDATE shards SET arrived_at = arrived_at - 86400001 WHERE run_id = ?", id);

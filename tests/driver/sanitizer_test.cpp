@@ -1,7 +1,7 @@
 // The forms that compute-sanitizer's report takes.
 
-#include "model/text.hpp"
 #include "host/sanitizer_report.hpp"
+#include "model/text.hpp"
 
 #include <gtest/gtest.h>
 

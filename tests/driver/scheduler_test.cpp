@@ -20,6 +20,12 @@ bool passes_under_own_tool(const SuiteSpec& suite) {
     });
 }
 
+std::string describe(const SuiteSpec& suite) {
+    const auto numbers =
+        suite.cases | std::views::transform([](const Spec& spec) { return std::to_underlying(spec.nature); });
+    return std::format("arranged as {}, with {}", std::to_underlying(suite.arrangement), numbers);
+}
+
 bool has(const SuiteSpec& suite, Nature nature) { return std::ranges::contains(suite.cases, nature, &Spec::nature); }
 
 /// Half of the suites have only cases that pass in a process of their own, or nearly every one would be red.
@@ -74,7 +80,9 @@ TEST(Scheduler, AgreesWithTheProjectsOwnTool) {
             // Crowding can spoil the replay that would show merging to be the cause.
             if (suite.arrangement == Arrangement::merged && has(suite, Nature::needs_room) && !world.is_green(number))
                 EXPECT_TRUE(has(suite, Nature::leaks) || !passes_under_own_tool(suite)) << "suite " << number;
-            else EXPECT_EQ(world.is_green(number), passes_under_own_tool(suite)) << "suite " << number;
+            else
+                EXPECT_EQ(world.is_green(number), passes_under_own_tool(suite))
+                    << "suite " << number << " is " << describe(suite);
         }
     });
 }
@@ -85,7 +93,8 @@ TEST(Scheduler, AFailureThatRetriesExcuseHidesNoCheckAtTheEnd) {
         world.run(1 + (random() % 6));
         ASSERT_NO_FATAL_FAILURE(expect_one_verdict_each(world));
         for (const auto& [number, suite] : std::views::zip(std::views::iota(0UZ), world.suites)) {
-            const bool is_broken = has(suite, Nature::fails_end) || has(suite, Nature::fails) || has(suite, Nature::faults);
+            const bool is_broken =
+                has(suite, Nature::fails_end) || has(suite, Nature::fails) || has(suite, Nature::faults);
             EXPECT_FALSE(is_broken && world.is_green(number)) << "suite " << number;
         }
     });
@@ -102,7 +111,8 @@ TEST(Scheduler, AHaltAtAnyMomentLeavesOneVerdictEachAndNoFalsePass) {
         const auto specs = world.suites | std::views::transform(&SuiteSpec::cases) | std::views::join;
         for (const auto& [result, spec] : std::views::zip(world.results, std::vector(std::from_range, auto(specs)))) {
             EXPECT_FALSE(result.status == Status::passed && spec.nature >= Nature::fails_once) << result.name;
-            EXPECT_FALSE(result.status != Status::not_run && !is_failure(result.status) && spec.nature >= Nature::fails);
+            EXPECT_FALSE(result.status != Status::not_run && !is_failure(result.status) &&
+                         spec.nature >= Nature::fails);
         }
     });
 }
@@ -152,7 +162,8 @@ TEST(Scheduler, FaultsOfOneCauseGetOneDiagnosis) {
         world.cards = 1;
         world.diagnoses = true;
         world.suites = {many(40, {}, arrangement)};
-        for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(4)) spec = {Nature::faults, 1ms, 7};
+        for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(4))
+            spec = {Nature::faults, 1ms, 7};
         world.run(4);
         EXPECT_EQ(world.children - world.children_for[Purpose::first], 1U);
         EXPECT_EQ(world.results[1].deciding_attempt().fault->kernel, "k");
@@ -172,7 +183,8 @@ TEST(Scheduler, TwoReplaysServeEveryVictimOfALeak) {
 TEST(Scheduler, ASuiteThatMergingBreaksTwiceIsMergedNoMore) {
     World world;
     world.suites = {many(60, {Nature::leaks})};
-    for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(2)) spec.nature = Nature::crashes_after_leak;
+    for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(2))
+        spec.nature = Nature::crashes_after_leak;
     world.run(1);
     EXPECT_TRUE(world.is_green(0));
     EXPECT_EQ(std::ranges::count(world.results, true, &CaseResult::runs_alone), 2);

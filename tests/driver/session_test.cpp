@@ -36,8 +36,8 @@ class SessionTest : public testing::Test {
 protected:
     void start(std::size_t rounds = 1) {
         work.cases.resize(3);
-        session.emplace(Batch{.cases = {0, 1, 2}},
-                        Session::Setup{&work, &policy, std::make_unique<WordDecoder>(), now, now, 0, true, true, false, rounds});
+        session.emplace(Batch{.cases = {0, 1, 2}}, Session::Setup{&work, &policy, std::make_unique<WordDecoder>(), now,
+                                                                  now, 0, true, true, false, rounds});
     }
 
     void send(Kind kind, std::string_view bytes = "", int value = 0) {
@@ -61,13 +61,14 @@ protected:
     std::string events() {
         std::vector<std::string> words;
         for (const auto& event : session->take_events()) {
-            const Overloaded spell{
-                [](const CaseFinished& done) { return fmt::format("{}:{}", done.position, name_of(done.attempt.status)); },
-                [](const Problem& problem) { return std::string(name_of(problem.kind)); },
-                [](const CasesReturned&) { return std::string("returned"); },
-                [](BatchYielded) { return std::string("yield"); },
-                [](EndInDoubt) { return std::string("doubt"); },
-                [](auto) { return std::string(); }};
+            const Overloaded spell{[](const CaseFinished& done) {
+                                       return fmt::format("{}:{}", done.position, name_of(done.attempt.status));
+                                   },
+                                   [](const Problem& problem) { return std::string(name_of(problem.kind)); },
+                                   [](const CasesReturned&) { return std::string("returned"); },
+                                   [](BatchYielded) { return std::string("yield"); },
+                                   [](EndInDoubt) { return std::string("doubt"); },
+                                   [](auto) { return std::string(); }};
             if (auto word = std::visit(spell, event); !word.empty()) words.push_back(std::move(word));
         }
         return fmt::to_string(fmt::join(words, " "));

@@ -2,9 +2,9 @@
 
 #include "model/text.hpp"
 
+#include "host/log_splitter.hpp"
 #include "model/error.hpp"
 #include "model/pattern.hpp"
-#include "host/log_splitter.hpp"
 
 #include <gtest/gtest.h>
 

@@ -12,11 +12,11 @@ using namespace std::chrono_literals;
 enum class Nature : std::uint8_t {
     passes,
     skips,
-    leaks,             ///< It passes, and leaves its process in a state that the next two mind.
+    leaks, ///< It passes, and leaves its process in a state that the next two mind.
     fails_after_leak,
     crashes_after_leak,
-    needs_room,        ///< It crashes if another child is running.
-    fails_end,         ///< It passes, and its process then fails its teardown.
+    needs_room, ///< It crashes if another child is running.
+    fails_end,  ///< It passes, and its process then fails its teardown.
     fails_end_after_leak,
     fails_once,
     fails,
@@ -100,7 +100,9 @@ public:
 
     [[nodiscard]] bool is_green(std::size_t suite) const {
         const auto name = std::to_string(suite);
-        const auto is_red = [&](const CaseResult& each) { return each.suite == name && request.policy.fails_on(each.status); };
+        const auto is_red = [&](const CaseResult& each) {
+            return each.suite == name && request.policy.fails_on(each.status);
+        };
         return std::ranges::none_of(results, is_red) && !std::ranges::contains(problems, name, &Problem::suite);
     }
 
@@ -111,7 +113,8 @@ public:
 
     void start(BatchId id, const Batch& batch) override {
         for (const auto& other : running_ | std::views::values) {
-            EXPECT_FALSE(suites[batch.suite].is_timed || suites[other.batch.suite].is_timed) << "a benchmark has company";
+            EXPECT_FALSE(suites[batch.suite].is_timed || suites[other.batch.suite].is_timed)
+                << "a benchmark has company";
             const bool is_whole = suites[batch.suite].arrangement == Arrangement::whole;
             EXPECT_FALSE(is_whole && other.batch.suite == batch.suite && !other.is_dead) << "a whole unit was split";
         }
@@ -124,7 +127,9 @@ public:
     void cut_short(BatchId id) override { running_.at(id).is_cut = true; }
     bool card_is_busy(BatchId /*id*/) override { return keeps_card_busy; }
     void release(std::size_t /*suite*/) override {}
-    void stop(BatchId id) override { running_.at(id).is_dead = true; }
+    void stop(BatchId id) override {
+        if (running_.contains(id)) running_.at(id).is_dead = true;
+    }
 
 private:
     struct Process {
@@ -204,10 +209,12 @@ private:
                         .device = cards > 0 ? std::optional(0UZ) : std::nullopt,
                         .started_cuda = starts_cuda};
         if (is_failure(attempt.status))
-            attempt.failures.add({.file = "a.cu", .line = spec.line != 0 ? spec.line : 100 + static_cast<int>(position)});
+            attempt.failures.add(
+                {.file = "a.cu", .line = spec.line != 0 ? spec.line : 100 + static_cast<int>(position)});
         if (attempt.status == Status::faulted) {
             attempt.fault = {.code = 700};
-            if (process.batch.purpose == Purpose::diagnosis) attempt.fault = {.code = 700, .kernel = "k", .block = Dim3{}};
+            if (process.batch.purpose == Purpose::diagnosis)
+                attempt.fault = {.code = 700, .kernel = "k", .block = Dim3{}};
         }
         process.due = elapsed + attempt.duration;
         const bool is_crowded = spec.nature == Nature::needs_room && has_company;

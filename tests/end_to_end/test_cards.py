@@ -197,7 +197,7 @@ def test_a_hang_beside_an_idle_neighbour_stands(lab):
 def test_a_unit_that_was_crowded_runs_again_whole_with_its_card_to_itself(lab, last, status):
     lab.fake_gpus(1)
     large = lab.suite({"L.a": "gpu hold 70;sleep 1000"}, name="large")
-    cases = {"A.a": "gpu use;sleep 400;set made", "A.big": "gpu hold 60", "A.c": last}
+    cases = {"A.a": "gpu use;sleep 400;set made", "A.big": "gpu hold 60;sleep 300", "A.c": last}
     run = lab.run(large, lab.suite(cases), jobs=2)
     assert run.statuses == ["passed", "passed", "passed", status]
     assert run.attempts("A.big") == [("first", "failed"), ("exclusive", "passed"), ("replay", "passed")]

@@ -352,7 +352,9 @@ def test_a_fixture_runs_only_in_the_shards_that_use_it(lab):
 
 
 def ctest_passes(lab, build):
-    return subprocess.run(["ctest", "--test-dir", build], cwd=lab.folder, env=lab.env, capture_output=True).returncode == 0
+    return (
+        subprocess.run(["ctest", "--test-dir", build], cwd=lab.folder, env=lab.env, capture_output=True).returncode == 0
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["--split"], ["--isolate=case"]])
@@ -394,7 +396,7 @@ def test_the_custom_commands_run_before_and_after_the_tests(lab, failing):
     build = configure(lab, shell("test", "echo test >> order"))
     (lab.folder / build / "CTestCustom.cmake").write_text(
         "".join(
-            f"set(CTEST_CUSTOM_{moment}_TEST [[sh -c \"echo {moment} >> order\"]] {str(moment != failing).lower()})\n"
+            f'set(CTEST_CUSTOM_{moment}_TEST [[sh -c "echo {moment} >> order"]] {str(moment != failing).lower()})\n'
             for moment in ("PRE", "POST")
         )
     )

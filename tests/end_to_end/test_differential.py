@@ -28,7 +28,9 @@ def random_cases(chance, unit, is_merged):
         flag, file = f"flag{number}", f"files/{unit}-{number}"
         early, late = pair()
         way = chance.choice(WAYS)
-        trait = chance.choice(["leak", "leak", "runtime", "order", "file", "end", "end-of-two", "set-up", "bug", "once"])
+        trait = chance.choice(
+            ["leak", "leak", "runtime", "order", "file", "end", "end-of-two", "set-up", "bug", "once"]
+        )
         if trait == "leak" and early != late:
             actions[early].insert(0, f"set {flag}")
             actions[late].append(f"if {flag};{way}")
@@ -110,4 +112,4 @@ def test_green_here_is_green_under_its_own_tool(lab, seed):
     for options in ([], [], *([["--split"]] if can_split else [])):
         empty_files(lab)
         ours = lab.run(*options, *target, jobs=jobs)
-        assert ours.code == (1 if theirs.returncode else 0), (options, ours.out, theirs.stdout.decode())
+        assert ours.code == (1 if theirs.returncode else 0), f"{options}\n{ours.out}\n{theirs.stdout.decode()}"

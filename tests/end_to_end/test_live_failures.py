@@ -39,5 +39,7 @@ def test_the_verdict_takes_its_place_in_the_api(lab):
     ended = daemon.end(run)
     assert (ended["status"], ended["counts"]["passed"], ended["new_failures"]) == ("passed", 3, 0)
     assert (len(daemon.get(f"runs/{run}/cases")["items"]), daemon.get(f"runs/{run}/failures")["items"]) == (3, [])
-    resumed = [json.loads(event["data"]) for event in daemon.events(run, Last_Event_ID="2-2") if event["event"] == "case"]
+    resumed = [
+        json.loads(event["data"]) for event in daemon.events(run, Last_Event_ID="2-2") if event["event"] == "case"
+    ]
     assert [case["name"] for case in resumed] == ["A.b", "A.c"]

@@ -60,7 +60,9 @@ def test_a_bad_end_that_does_not_come_again_stands(lab):
 @pytest.mark.parametrize("kind", ["gtest", "catch2"])
 @pytest.mark.parametrize("action", ["fail no", "segv"])
 def test_a_failure_that_is_excused_does_not_excuse_the_exit_code(lab, kind, action):
-    run = lab.run(lab.discovered({"A.a": "set spoilt", "A.b": f"if spoilt;{action}", "@exit": "if spoilt;exit 1"}, kind))
+    run = lab.run(
+        lab.discovered({"A.a": "set spoilt", "A.b": f"if spoilt;{action}", "@exit": "if spoilt;exit 1"}, kind)
+    )
     assert (run.statuses, run.problems, run.code) == (["passed", "passed"], ["teardown"], 1)
 
     suite = lab.suite({"A.a": "set spoilt", "A.b": f"once mark;{action}", "@exit": "if spoilt;exit 1"}, kind)

@@ -6,17 +6,17 @@
 
 #include "cluster/messages.hpp"
 #include "frameworks/adapter.hpp"
+#include "host/judge.hpp"
+#include "host/sanitizer_report.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
+#include "plan/durations.hpp"
 #include "process/fd.hpp"
 #include "projects/cmake_wrappers.hpp"
 #include "projects/manifest.hpp"
 #include "report/export.hpp"
 #include "report/import.hpp"
-#include "plan/durations.hpp"
-#include "host/judge.hpp"
-#include "host/sanitizer_report.hpp"
 
 #include <sstream>
 
