@@ -27,18 +27,40 @@ class Workload:
     runs: int = 7
     ctest_runs: int = 3
     bare: bool = True
+    options: Sequence[str] = ("--no-diagnose",)
+    discovered: bool = False  # gpu-testd is given the CTest folder, not the binary.
 
 
 def workloads(third_party: Sequence[Path]) -> dict[str, list[Workload]]:
     host = BUILD / "tests/fixtures/scripted_gtest"
     device = BUILD / "tests/fixtures/scripted_gtest_gpu"
     faulty = [FAULTS.get(number, "gpu use") for number in range(200)]
+    broken = ["gpu use;fail no", "gpu use"] * 100
+    illegal = ["gpu use", "gpu wild", "gpu use", "gpu use"] * 50
     return {
         "trivial": [Workload("2,000 trivial cases", host, ["pass"] * 2000)],
-        "sleeping": [Workload("48 cases of 250 ms, -j 8", host, ["sleep 250"] * 48, jobs=8, runs=3, bare=False)],
+        "sleeping": [
+            Workload("48 cases of 250 ms, -j 8", host, ["sleep 250"] * 48, jobs=8, runs=3, bare=False, discovered=True)
+        ],
         "failing": [Workload("500 cases that fail", host, ["fail no"] * 500, runs=15, ctest_runs=15, bare=False)],
         "gpu": [Workload("300 short GPU cases", device, ["gpu use"] * 300, ctest_runs=1)],
         "faults": [Workload("200 GPU cases, 5 faults", device, faulty, runs=20, ctest_runs=1, bare=False)],
+        "broken": [
+            Workload("200 GPU cases, 100 fail on one line", device, broken, ctest_runs=0),
+            Workload("the same, as discovered tests", device, broken, ctest_runs=1, bare=False, discovered=True),
+        ],
+        "illegal": [
+            Workload(
+                "200 GPU cases, 50 illegal addresses",
+                device,
+                illegal,
+                runs=1,
+                ctest_runs=1,
+                bare=False,
+                options=(),
+                discovered=True,
+            )
+        ],
         "third-party": [Workload(path.name, path.resolve(), ctest_runs=1) for path in third_party],
     }
 
@@ -85,23 +107,24 @@ def blamed(store: Path) -> set[int]:
 
 def measure(work: Workload, folder: Path) -> str:
     program = prepare(work, folder)
-    expected = {number for number, action in enumerate(work.actions) if action in ("fail no", *FAULTS.values())}
+    expected = {number for number, action in enumerate(work.actions) if action.endswith(("fail no", *FAULTS.values()))}
     ours, bare, peer, right = [], [], [], 0
+    command = [BINARY, "run", "-j", work.jobs, *work.options, folder if work.discovered else program]
     for number in range(work.runs):
         # A new store each time: no run has a history to plan from.
         store = folder / f"{number}.db"
-        ours.append(timed([BINARY, "run", "--db", store, "-j", work.jobs, "--no-diagnose", program], folder))
+        ours.append(timed([*command, "--db", store], folder))
         right += blamed(store) == expected
         if work.bare:
             bare.append(timed([program], folder))
         # In turn, so that a host whose speed drifts favours neither.
         if number < work.ctest_runs:
             peer.append(timed(["ctest", "-j", work.jobs], folder))
-    ctest = statistics.median(peer)
-    memory = peak_megabytes([BINARY, "run", "--db", folder / "memory.db", "-j", work.jobs, program], folder)
+    memory = peak_megabytes([*command, "--db", folder / "memory.db"], folder)
     median = statistics.median(ours)
-    cells = [work.name, f"{median:.3f} s", f"{statistics.median(bare):.3f} s" if bare else "", f"{ctest:.2f} s"]
-    cells += [f"{ctest / median:.2f}x", f"{memory:.0f} MB", f"{right} of {work.runs}"]
+    cells = [work.name, f"{median:.3f} s", f"{statistics.median(bare):.3f} s" if bare else ""]
+    cells += [f"{statistics.median(peer):.2f} s", f"{statistics.median(peer) / median:.2f}x"] if peer else ["", ""]
+    cells += [f"{memory:.0f} MB", f"{right} of {work.runs}"]
     return f"| {' | '.join(cells)} |"
 
 
@@ -109,6 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORK", help=f"any of {', '.join(workloads([]))}")
     parser.add_argument("--third-party", type=Path, action="append", default=[], help="a GoogleTest binary that passes")
+    parser.add_argument("--runs", type=int, default=20, help="the most runs of each")
     arguments = parser.parse_args()
     known = workloads(arguments.third_party)
     names = arguments.names or ["trivial", "sleeping", "failing"]
@@ -119,6 +143,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|")
     for name in names:
         for work in known[name]:
+            work.runs = min(work.runs, arguments.runs)
             with tempfile.TemporaryDirectory() as folder:
                 print(measure(work, Path(folder)), flush=True)
 
