@@ -31,10 +31,8 @@ foreach name, source : {'anchor': 'gpu/anchor.cpp', 'keeper': 'process/keeper.cp
   )
 endforeach
 
-# The driver finds these beside itself in a build folder, and beside the probe once installed.
-foreach script : ['frameworks/gpu_testd_pytest.py', 'projects/gpu_testd_meson.py']
-  configure_file(input: script, output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd')
-endforeach
+subdir('gpu_testd_pytest')
+configure_file(input: 'projects/gpu_testd_meson.py', output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd')
 
 # Most of a source's compile time goes into the headers and templates that its neighbours use too.
 as_one_source = get_option('combine_sources') ? ['unity=on', 'unity_size=100'] : []

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "model/error.hpp"
+#include "projects/targets.hpp"
 #include "model/text.hpp"
 
 #include <CLI/CLI.hpp>
@@ -83,7 +84,10 @@ int run_arguments(std::vector<std::string> arguments) {
         throw UsageError(std::string(error.what()) + " (see --help)");
     }
     if (chosen == nullptr) throw UsageError("name a command, such as 'run' (see --help)");
-    options.request.selection.directory = std::filesystem::current_path();
+    auto& selection = options.request.selection;
+    selection.directory = std::filesystem::current_path();
+    if (selection.targets.empty() && !selection.rerun_failed && (chosen->name == "run" || chosen->name == "list"))
+        selection.targets = implied_targets(selection);
     return chosen->run();
 }
 

@@ -16,6 +16,7 @@ static void fields(auto& io, PlannedCase& planned) {
     io("index", planned.index);
     io("position", planned.position);
     io("name", planned.name);
+    io("group", planned.group);
     io("duration", planned.history.duration);
     io("memory", planned.history.gpu_memory);
     io("alone", planned.history.runs_alone);
@@ -36,6 +37,7 @@ static void fields(auto& io, Arrival& arrival) { io("machine", arrival.machine);
 static void fields(auto& io, Case& listed) {
     io("name", listed.name);
     io("left_out", listed.left_out);
+    io("group", listed.group);
 }
 
 static void fields(auto& io, ListedSuite& listed) {

@@ -32,11 +32,14 @@ std::vector<Worklist::Lot> Worklist::cut(const std::vector<std::size_t>& cases, 
                                          std::size_t losses) const {
     std::vector<Duration> pieces;
     std::vector<std::size_t> first_cases;
-    std::map<std::size_t, std::size_t> group_pieces;
+    std::map<std::pair<std::size_t, std::size_t>, std::size_t> group_pieces;
     std::multimap<std::size_t, std::size_t> other_cases;
     for (const auto index : cases) {
-        const auto group = groups_[cases_[index].suite];
-        const auto piece = group ? group_pieces.emplace(*group, pieces.size()).first->second : pieces.size();
+        const auto suite = cases_[index].suite;
+        const auto group = cases_[index].planned->group;
+        const auto tie = groups_[suite] ? std::pair(*groups_[suite], 0UZ) : std::pair(suite, group);
+        const bool is_tied = groups_[suite] || group != 0;
+        const auto piece = is_tied ? group_pieces.emplace(tie, pieces.size()).first->second : pieces.size();
         if (piece == pieces.size()) {
             pieces.emplace_back();
             first_cases.push_back(index);

@@ -46,6 +46,8 @@ void Secrets::hide_in(Event& event) const {
     } else if (auto* problem = std::get_if<Problem>(&event)) {
         hide_in(problem->message);
         hide_in(problem->log);
+    } else if (auto* remark = std::get_if<Remark>(&event)) {
+        hide_in(remark->text);
     }
 }
 

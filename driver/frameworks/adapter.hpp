@@ -32,8 +32,13 @@ struct Launch {
     std::string input;              ///< The contents of `probe::input_path`.
     bool stdout_is_report = false;  ///< It goes to `probe::output_path`, and only stderr to the log.
     bool keeps_descendants = false; ///< What it leaves running stays, and is no problem.
-    bool may_run_cases = false;     ///< For a listing: see `Adapter::listing_waits`.
     bool is_sanitized = false;      ///< It writes to `probe::sanitizer_path`.
+    bool captures = false;          ///< It holds output back in `probe::captured_out_fd` and the next.
+    std::vector<Inherited> shared;  ///< Descriptors of the adapter's.
+
+    /// The socket of a waiting copy that can fork the child, and the variables with which that copy's process started.
+    const Fd* copy = nullptr;
+    const Environment* copy_environment = nullptr;
 };
 
 struct BatchLaunch {
@@ -60,6 +65,50 @@ inline Launch reporting_launch(const Command& command, Probing probing, probe::D
     return launch;
 }
 
+/// What a child is started for.
+struct Errand {
+    std::span<const std::size_t> cases;
+    Purpose purpose = Purpose::first;
+    bool is_all = false;  ///< No other case of its suite is to run.
+    bool pulls = false;   ///< It asks for more cases when it has run these.
+    std::size_t slot = 0; ///< No other child of its suite has this number now.
+};
+
+/// For a framework that is slow to start, and whose processes can wait for an order. The child that lists the cases
+/// goes on to run some, and a split session has a controller, which waits from before the listing until the end.
+class Sessions {
+public:
+    Sessions() = default;
+    Sessions(const Sessions&) = delete;
+    Sessions& operator=(const Sessions&) = delete;
+    Sessions(Sessions&&) = delete;
+    Sessions& operator=(Sessions&&) = delete;
+    virtual ~Sessions() = default;
+
+    /// Comes before the listing. With no value for `split`, the framework's own options decide.
+    virtual void arrange(std::optional<bool> split, std::size_t lanes) = 0;
+
+    /// Whether the listing's child, having reported this, is the controller. Another must then list the cases.
+    virtual bool finds_controller(std::string_view report) = 0;
+
+    /// Whether the listing's child, having reported this, is waiting to be given a batch's input.
+    [[nodiscard]] virtual bool listing_waits(std::string_view report) const = 0;
+
+    /// The most children that a split session may have, or 0 if it is not split.
+    [[nodiscard]] virtual std::size_t workers() const = 0;
+
+    virtual BatchLaunch launch(const Errand& errand) = 0;
+
+    /// A child that gets ready, and then waits for the input of a launch.
+    [[nodiscard]] virtual Launch spare() const = 0;
+
+    /// The input that gives more cases to a child that pulls.
+    [[nodiscard]] virtual std::string portion(std::span<const std::size_t> cases) const = 0;
+
+    /// Whether a child with the purpose `closing` has yet to write the session's files and judge it as a whole.
+    [[nodiscard]] virtual bool needs_closing() const = 0;
+};
+
 /// One adapter serves one suite, and outlives the decoders that it makes.
 class Adapter {
 public:
@@ -76,8 +125,8 @@ public:
     /// Nothing if the output holds no whole list.
     virtual std::optional<std::vector<Case>> read_listing(const ListingOutput& output) = 0;
 
-    /// Whether the listing's child, having reported this, is waiting to be given a batch's input.
-    [[nodiscard]] virtual bool listing_waits(std::string_view /*report*/) const { return false; }
+    /// Null for most frameworks. Otherwise its `launch` takes the place of `batch`.
+    virtual Sessions* sessions() { return nullptr; }
 
     /// What went wrong in a listing that gave some cases all the same.
     [[nodiscard]] virtual std::optional<Problem> listing_problem() const { return std::nullopt; }

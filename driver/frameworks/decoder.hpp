@@ -44,6 +44,9 @@ struct Findings {
     std::vector<std::pair<std::size_t, CaseReport>> reports; ///< Of a process with no probe, once it has ended.
     bool complete = false;                                   ///< The framework reached its end.
     bool explains_exit_code = false;
+    bool wants_cases = false;               ///< The runner takes this and the next two too.
+    std::optional<std::string> stop_reason; ///< The framework has chosen to run no more cases.
+    std::optional<std::string> summary;     ///< What it has to say of the whole suite.
 };
 
 class Decoder {

@@ -16,6 +16,7 @@ sources += files(
   'nvbench.cpp',
   'plain.cpp',
   'pytest.cpp',
+  'pytest_stream.cpp',
   'registry.cpp',
   'tap.cpp',
 )

@@ -1,11 +1,22 @@
+// Each child's input is a line of JSON with its role:
+//
+//   list   Collect, list the cases, and wait for another line.
+//   wait   Collect, and wait for another line.
+//   whole  Run all the cases, and end the session.
+//   part   Run some cases, and end as a session does, but leave what sums up the suite to the closer.
+//   aside  Rerun a case, and write none of the session's files.
+//   close  Run nothing, replay the others' reports from the journal, and end the session.
+
 #include "frameworks/pytest.hpp"
 
-#include "frameworks/capped_log.hpp"
+#include "frameworks/pytest_stream.hpp"
 #include "model/text.hpp"
 
+#include <fcntl.h>
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <random>
 
 namespace testd {
 namespace {
@@ -13,77 +24,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view listing_end = "{\"event\":\"listed\"}\n";
-
-std::string text(const Json& object, const char* key) {
-    const auto found = object.find(key);
-    return found != object.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
-/// The end of a process can cut a line short. Such a line is passed over.
-void for_each_event(std::string_view lines, const auto& handle) {
-    for (const auto line : split(lines, '\n')) {
-        try {
-            const auto event = Json::parse(line);
-            handle(text(event, "event"), event);
-        } catch (const Json::exception&) {
-            continue;
-        }
-    }
-}
-
-CaseReport read_end(const Json& event) {
-    CaseReport report{.progress = CaseReport::Progress::decided,
-                      .status = from_name<Status>(text(event, "status")).value_or(Status::failed),
-                      .message = text(event, "message"),
-                      .output = text(event, "output")};
-    if (const auto note = text(event, "note"); !note.empty()) report.notes.push_back(note);
-    for (const auto& failure : event.value("failures", Json::array())) {
-        report.failures.add(
-            {.file = text(failure, "file"), .line = failure.value("line", 0), .message = text(failure, "message")});
-    }
-    return report;
-}
-
-class PytestDecoder final : public Decoder {
-public:
-    explicit PytestDecoder(ExpectedCases expected) : expected_(std::move(expected)) {}
-
-    void feed(std::string_view bytes, probe::Skipping /*skipping*/) override {
-        unread_ += bytes;
-        if (!unread_.ends_with('\n')) return;
-        for_each_event(std::exchange(unread_, {}), [this](const std::string& kind, const Json& event) {
-            in_setup_ = kind == "shared" && text(event, "status") == name_of(Status::not_run);
-            if (kind == "start") {
-                name_ = text(event, "name");
-                report_ = {};
-            } else if (kind == "end" || kind == "shared") {
-                // The second holds only if the process ends in a shared fixture, which is no fault of the case.
-                report_ = read_end(event);
-            } else if (kind == "own") {
-                report_ = {};
-            } else if (kind == "problem") {
-                const auto problem_kind = from_name<ProblemKind>(text(event, "kind")).value_or(ProblemKind::setup);
-                findings.problems.push_back(
-                    {.kind = problem_kind, .message = text(event, "message"), .log = capped(text(event, "output"))});
-            } else if (kind == "done") {
-                findings.complete = true;
-                findings.explains_exit_code = event.value("explains_exit_code", false);
-            }
-        });
-    }
-
-    std::optional<std::size_t> begin_case() override { return expected_.take(name_); }
-    CaseReport end_case() override { return report_; }
-    void finish(const Exit& /*exit*/, std::string_view output) override { feed(output, probe::Skipping::unknown); }
-    [[nodiscard]] bool in_setup() const override { return in_setup_; }
-
-private:
-    ExpectedCases expected_;
-    std::string unread_;
-    std::string name_;
-    CaseReport report_;
-    bool in_setup_ = false;
-};
+constexpr const char* plugin_name = "gpu_testd_pytest";
 
 /// An installer may have given the script -E, with which Python would not find the plugin.
 std::vector<std::string> pytest_program(const Environment& environment) {
@@ -95,76 +36,137 @@ std::vector<std::string> pytest_program(const Environment& environment) {
     return {std::string(trim(line.substr(2, line.rfind(' ') - 2))), *script};
 }
 
-class PytestAdapter final : public Adapter {
+std::string as_line(const Json& order) { return order.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+class PytestAdapter final : public Adapter, public Sessions {
 public:
-    explicit PytestAdapter(Command command) : command_(std::move(command)) {
-        static const auto folder = std::filesystem::path(helper_path("gpu_testd_pytest.py")).parent_path().string();
-        auto program = pytest_program(command_.environment);
-        program.insert(program.end(), {"-p", "gpu_testd_pytest"});
-        command_.argv.insert(command_.argv.begin(), program.begin(), program.end());
-        // With pytest's own capture, what a case printed would die with its process.
-        command_.argv.insert(command_.argv.end(), {"--capture=no", "--no-header", "--no-summary", "--color=no"});
-        // Every child must collect the same cases in the same order, also from a set of strings.
-        command_.environment.emplace("PYTHONHASHSEED", "0");
-        auto& search_path = command_.environment["PYTHONPATH"];
-        search_path += (search_path.empty() ? "" : ":") + folder;
+    explicit PytestAdapter(AdapterInput input) : command_(std::move(input.command)) {
+        const auto& python = input.suite.python;
+        auto& argv = command_.argv;
+        if (input.suite.is_bare) argv.erase(argv.begin());
+        argv.insert_range(argv.begin(), python.empty() ? pytest_program(command_.environment)
+                                                       : std::vector<std::string>{python, "-m", "pytest"});
+        fcntl(journal_.get(), F_SETFL, O_APPEND);
+    }
+
+    Sessions* sessions() override { return this; }
+
+    void arrange(std::optional<bool> split, std::size_t lanes) override {
+        auto& environment = command_.environment;
+        Json added;
+        const auto add = [&](const char* name, const char* separator, const std::string& item) {
+            auto& list = environment[name];
+            list += (list.empty() ? "" : separator) + item;
+            added.push_back(Json::array({name, separator}));
+        };
+        add("PYTHONPATH", ":", std::filesystem::path(helper_path(plugin_name)).parent_path());
+        add("PYTEST_PLUGINS", ",", plugin_name);
+        // As random as under pytest, but every child must find a set of strings in the same order.
+        if (!environment.contains("PYTHONHASHSEED")) add("PYTHONHASHSEED", ":", std::to_string(std::random_device()()));
+        environment["GPU_TESTD_PYTEST"] = as_line({{"added", added},
+                                                   {"split", split ? Json(*split) : Json()},
+                                                   {"lanes", lanes},
+                                                   {"keeper", helper_path("gpu-testd-keeper")}});
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
-        auto launch = reporting_launch(command_, probing, probe::Dialect::lines);
-        launch.may_run_cases = true;
+        auto launch = launch_for({{"role", "list"}}, probing, 0);
+        if (workers_ == 0) launch.shared.push_back({forks_.theirs.get(), probe::fork_requests_fd});
         return launch;
+    }
+
+    bool finds_controller(std::string_view report) override {
+        if (workers_ > 0 || !report.contains("{\"event\":\"controls\"")) return false;
+        const auto listing = read_pytest_listing(report);
+        workers_ = listing.workers;
+        has_copy_ = listing.has_copy;
+        memory_.needs_closing = workers_ > 0;
+        return workers_ > 0;
     }
 
     [[nodiscard]] bool listing_waits(std::string_view report) const override { return report.ends_with(listing_end); }
 
     std::optional<std::vector<Case>> read_listing(const ListingOutput& output) override {
         if (!output.report.ends_with(listing_end)) return std::nullopt;
+        auto listing = read_pytest_listing(output.report);
         probing_ = output.probed ? Probing::on : Probing::off;
-        std::vector<Case> cases;
-        for_each_event(output.report, [&](const std::string& kind, const Json& event) {
-            if (kind == "case") {
-                listed_.push_back({text(event, "name"), event.value("place", Json()).dump()});
-                cases.push_back(
-                    {.name = listed_.back().name, .disabled = text(event, "skip"), .alone = !output.probed});
-            } else if (kind == "problem") {
-                problem_ = {.kind = ProblemKind::listing,
-                            .message = text(event, "message"),
-                            .log = capped(text(event, "output"))};
-            }
-        });
-        return cases;
+        for (auto& each : listing.cases) each.alone = !output.probed;
+        forks_.theirs = {};
+        has_copy_ = listing.has_copy;
+        start_time_ = listing.start_time;
+        case_count_ = listing.cases.size();
+        problem_ = std::move(listing.problem);
+        return std::move(listing.cases);
     }
 
     [[nodiscard]] std::optional<Problem> listing_problem() const override { return problem_; }
+    [[nodiscard]] Duration selection_time() const override { return start_time_; }
+    [[nodiscard]] std::size_t workers() const override { return workers_; }
+    [[nodiscard]] bool needs_closing() const override { return memory_.needs_closing; }
+    [[nodiscard]] Launch spare() const override { return launch_for({{"role", "wait"}}, probing_, 0); }
 
-    [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override {
-        auto launch = reporting_launch(command_, probing_, probe::Dialect::lines);
-        ExpectedCases expected;
-        for (const auto index : cases) {
-            expected.add(listed_[index].name, index);
-            launch.input += (launch.input.empty() ? "[" : ",") + listed_[index].place;
-        }
-        launch.input += "]";
-        return {std::move(launch), std::make_unique<PytestDecoder>(std::move(expected)), probing_ == Probing::on};
+    [[nodiscard]] std::string portion(std::span<const std::size_t> cases) const override {
+        return as_line({{"cases", cases}, {"broken", memory_.broken_fixtures}});
+    }
+
+    [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override { return describe({cases}); }
+
+    BatchLaunch launch(const Errand& errand) override {
+        // These two leave no trace.
+        if (errand.purpose != Purpose::explanation && errand.purpose != Purpose::diagnosis)
+            memory_.needs_closing = errand.purpose != Purpose::closing;
+        return describe(errand);
     }
 
 private:
-    struct Listed {
-        std::string name;
-        std::string place; ///< JSON by which the plugin finds it again.
-    };
+    [[nodiscard]] std::string_view role_of(const Errand& errand) const {
+        switch (errand.purpose) {
+        case Purpose::first: return errand.is_all && workers_ == 0 ? "whole" : "part";
+        case Purpose::replay:
+        case Purpose::end_check: return "part";
+        case Purpose::closing: return "close";
+        default: return "aside";
+        }
+    }
+
+    [[nodiscard]] BatchLaunch describe(const Errand& errand) const {
+        const auto role = role_of(errand);
+        const auto purpose = errand.purpose;
+        const Json order{{"role", role},
+                         {"cases", errand.cases},
+                         {"pulls", errand.pulls},
+                         {"records", purpose != Purpose::explanation && purpose != Purpose::diagnosis && purpose != Purpose::end_check},
+                         {"broken", purpose == Purpose::first ? Json(memory_.broken_fixtures) : Json::array()}};
+        return {launch_for(order, probing_, errand.slot),
+                make_pytest_decoder(case_count_, role == "whole" || role == "close", memory_),
+                probing_ == Probing::on || errand.cases.empty()};
+    }
+
+    [[nodiscard]] Launch launch_for(Json order, Probing probing, std::size_t slot) const {
+        if (workers_ > 0 && order["role"] != "close") order["slot"] = slot;
+        auto launch = reporting_launch(command_, probing, probe::Dialect::lines);
+        launch.input = as_line(order);
+        launch.captures = true;
+        launch.shared = {{journal_.get(), probe::journal_fd}};
+        launch.copy = has_copy_ ? &forks_.ours : nullptr;
+        launch.copy_environment = &command_.environment;
+        return launch;
+    }
 
     Command command_;
+    Fd journal_ = make_memory_file("");
+    Ends forks_ = make_socket_pair(SOCK_SEQPACKET);
     Probing probing_ = Probing::off;
-    std::vector<Listed> listed_;
+    std::size_t case_count_ = 0;
+    std::size_t workers_ = 0;
+    bool has_copy_ = false;
+    Duration start_time_{};
     std::optional<Problem> problem_;
+    mutable PytestMemory memory_; ///< The decoders add to it.
 };
 
 } // namespace
 
-std::unique_ptr<Adapter> make_pytest_adapter(AdapterInput input) {
-    return std::make_unique<PytestAdapter>(std::move(input.command));
-}
+std::unique_ptr<Adapter> make_pytest_adapter(AdapterInput input) { return std::make_unique<PytestAdapter>(std::move(input)); }
 
 } // namespace testd

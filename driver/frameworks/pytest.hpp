@@ -1,4 +1,4 @@
-// pytest, through the plugin gpu_testd_pytest.py. The suite's path and arguments are what pytest is called with.
+// pytest, through the plugin gpu_testd_pytest. The suite's path and arguments are what pytest is called with.
 #pragma once
 
 #include "frameworks/adapter.hpp"

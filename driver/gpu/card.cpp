@@ -32,6 +32,14 @@ bool Card::admits(const Demand& demand, Clock::time_point now) const {
     return !demand.own_cards && share <= full_share && fits;
 }
 
+std::uint64_t Card::room_for(const Seat& seat) const {
+    if (seats_.size() == 1 || total_ == 0) return std::numeric_limits<std::uint64_t>::max();
+    auto others = used_when_idle_;
+    for (const auto* other : seats_) others += other != &seat ? std::max(other->demand.memory, other->held) : 0;
+    const auto own = std::max(seat.demand.memory, seat.held);
+    return std::max(own, less(total_, std::max(others, less(used_, own))));
+}
+
 void Card::join(Seat& seat) {
     seats_.push_back(&seat);
     for (auto* each : seats_) each->usage.had_company = each->usage.had_company || seats_.size() > 1;

@@ -43,6 +43,7 @@ public:
     explicit Card(std::uint64_t total) : total_(total) {}
 
     [[nodiscard]] bool admits(const Demand& demand, Clock::time_point now) const;
+    [[nodiscard]] std::uint64_t room_for(const Seat& seat) const;
     [[nodiscard]] std::size_t load() const { return seats_.size(); }
 
     /// Whether memory of a child that has ended is yet to come back.

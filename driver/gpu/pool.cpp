@@ -39,6 +39,18 @@ void Grant::assign(pid_t root) {
     for (auto& seat : seats_) seat.root = root;
 }
 
+std::uint64_t Grant::memory_room() const {
+    const std::scoped_lock lock(pool().mutex);
+    auto room = std::numeric_limits<std::uint64_t>::max();
+    for (const auto& [seat, card] : std::views::zip(seats_, cards_)) room = std::min(room, tenant_->cards_[card]->room_for(seat));
+    return room;
+}
+
+void Grant::promise(std::uint64_t memory) {
+    const std::scoped_lock lock(pool().mutex);
+    for (auto& seat : seats_) seat.demand.memory = std::max(seat.demand.memory, memory);
+}
+
 void Grant::observe() {
     for (const auto card : cards_) tenant_->observe(card);
 }

@@ -29,6 +29,12 @@ public:
     /// Names the process whose descendants' memory is this grant's.
     void assign(pid_t root);
 
+    /// The most bytes that its child could hold on each of its cards, beside the others there.
+    [[nodiscard]] std::uint64_t memory_room() const;
+
+    /// Its child may now need that many bytes.
+    void promise(std::uint64_t memory);
+
     /// Reads its cards now, and not at the next sampling.
     void observe();
 

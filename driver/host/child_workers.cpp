@@ -15,12 +15,17 @@ constexpr Duration anchor_delay = 150ms;
 
 constexpr Duration trial_poll = 5ms;
 
+/// A child that takes longer than this to get ready is worth starting ahead of need.
+constexpr Duration slow_start = 500ms;
+
 } // namespace
 
 ChildWorkers::ChildWorkers(const std::vector<Workload>& suites, std::vector<Program*> programs,
                            const RunRequest& request, Tenant& tenant, std::string sanitizer)
     : suites_(&suites), programs_(std::move(programs)), request_(&request), tenant_(&tenant),
-      sanitizer_(std::move(sanitizer)), trials_(tenant, inherited_environment(request.selection.environment)) {}
+      sanitizer_(std::move(sanitizer)), trials_(tenant, inherited_environment(request.selection.environment)) {
+    std::ranges::copy_if(programs_, std::back_inserter(with_sessions_), [](const Program* each) { return each->adapter->sessions() != nullptr; });
+}
 
 bool ChildWorkers::reserve(const Batch& batch) {
     next_ = tenant_->request(demand_of((*suites_)[batch.suite], batch));
@@ -42,15 +47,26 @@ std::span<const std::size_t> ChildWorkers::runnable_part(const Batch& batch) con
     return batch.purpose == Purpose::first && may_reorder ? programs_[batch.suite]->adapter->quick_part(cases) : cases;
 }
 
-void ChildWorkers::start(BatchId id, const Batch& batch) {
-    if (first_context_) start_anchor();
+std::size_t ChildWorkers::free_slot(std::size_t suite) const {
+    const auto is_taken = [&](std::size_t slot) {
+        return std::ranges::any_of(workers_ | std::views::values,
+                                   [&](const Running& each) { return each.suite == suite && each.slot == slot; });
+    };
+    return *std::ranges::find_if_not(std::views::iota(0UZ, workers_.size() + 1), is_taken);
+}
+
+BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     const auto& work = (*suites_)[batch.suite];
     const auto& policy = request_->policy;
-    auto& program = *programs_[batch.suite];
-    auto part = batch;
-    part.cases.assign_range(runnable_part(batch));
-
-    auto launch = program.adapter->batch(part.cases);
+    auto& adapter = *programs_[batch.suite]->adapter;
+    const auto is_enabled = [&](std::size_t position) { return work.cases[position].disabled.empty(); };
+    auto launch = adapter.sessions() == nullptr
+                      ? adapter.batch(batch.cases)
+                      : adapter.sessions()->launch({.cases = batch.cases,
+                                                    .purpose = batch.purpose,
+                                                    .is_all = std::ranges::count_if(work.selected, is_enabled) == std::ssize(batch.cases),
+                                                    .pulls = batch.is_dealt,
+                                                    .slot = slot});
     launch.launch.keeps_descendants = !work.suite.ties.sets_up.empty();
     auto& environment = launch.launch.command.environment;
     show_cards(work.suite, request_->selection, *tenant_, *next_, environment);
@@ -58,33 +74,77 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
 
     // Under the sanitizer a declared fault would be a finding, and of another kind.
     const bool is_fixture = !work.suite.ties.sets_up.empty() || !work.suite.ties.cleans_up.empty();
-    const bool is_sanitized = batch.purpose == Purpose::diagnosis ||
-                              (policy.sanitizer && !work.cases[part.cases.front()].is_declared && !is_fixture);
-    if (is_sanitized) wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
+    const bool is_exempt = is_fixture || batch.cases.empty() || work.cases[batch.cases.front()].is_declared;
+    if (batch.purpose == Purpose::diagnosis || (policy.sanitizer && !is_exempt))
+        wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
+    return launch;
+}
 
-    const auto card = next_->cards().front();
+/// A process that is ready to run the batch, if there is one. It was started with the caller's own list of cards.
+std::unique_ptr<ProbedChild> ChildWorkers::take_waiting_child(const Batch& batch, const Launch& launch) {
+    auto& program = *programs_[batch.suite];
+    if (batch.purpose == Purpose::closing && program.controller) return std::move(program.controller);
+    if (batch.purpose == Purpose::diagnosis) return nullptr;
     auto child = std::move(program.waiting_child);
-    const bool resumes = child && !is_sanitized && card == 0 && work.suite.needs.gpus == 0;
+    const bool fits = !launch.is_sanitized && next_->cards().front() == 0 && (*suites_)[batch.suite].suite.needs.gpus == 0;
+    return child && fits && !child->exit() ? std::move(child) : nullptr;
+}
+
+void ChildWorkers::start(BatchId id, const Batch& batch) {
+    if (first_context_ && batch.purpose != Purpose::closing) start_anchor();
+    const auto& work = (*suites_)[batch.suite];
+    auto part = batch;
+    if (!batch.cases.empty()) part.cases.assign_range(runnable_part(batch));
+    const auto slot = free_slot(batch.suite);
+    auto [launch, decoder, announces_cases, rounds] = prepare(part, slot);
+    auto child = take_waiting_child(batch, launch);
     if (work.is_timed) next_->observe();
     Session::Setup setup{.work = &work,
-                         .policy = &policy,
-                         .decoder = std::move(launch.decoder),
+                         .policy = &request_->policy,
+                         .decoder = std::move(decoder),
                          .run_start = start_,
                          .start = Clock::now(),
-                         .device = card,
-                         .announces_cases = launch.announces_cases,
-                         .is_checked = is_sanitized || resumes,
+                         .device = next_->cards().front(),
+                         .announces_cases = announces_cases,
+                         .is_checked = launch.is_sanitized || child,
                          .takes_over = batch.purpose == Purpose::first && batch.cohort != id,
-                         .rounds = launch.rounds};
-    if (resumes) {
-        child->resume(launch.launch.input);
+                         .rounds = rounds};
+    if (child) {
+        child->resume(launch.input);
     } else {
-        child = std::make_unique<ProbedChild>(launch.launch, searched_log_half(work.suite.rules));
+        child = std::make_unique<ProbedChild>(launch, searched_log_half(work.suite.rules));
     }
-    workers_[id] = {
-        .suite = batch.suite,
-        .own_card = batch.own_card,
-        .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child), is_sanitized)};
+    // A unit that has needed one new child may need another.
+    auto& program = *programs_[batch.suite];
+    if (setup.takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start && !launch.is_sanitized)
+        program.waiting_child = std::make_unique<ProbedChild>(program.adapter->sessions()->spare());
+    workers_[id] = {.suite = batch.suite,
+                    .slot = slot,
+                    .own_card = batch.own_card,
+                    .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child), launch.is_sanitized)};
+}
+
+void ChildWorkers::extend(BatchId id, const Cases& cases) {
+    auto& running = workers_.at(id);
+    running.worker->grant().promise(demand_of((*suites_)[running.suite], {.cases = cases}).memory);
+    running.worker->extend(cases, programs_[running.suite]->adapter->sessions()->portion(cases));
+}
+
+bool ChildWorkers::needs_closing(std::size_t suite) {
+    const auto* sessions = programs_[suite]->adapter->sessions();
+    return sessions != nullptr && sessions->needs_closing();
+}
+
+/// Those that run no batch, and must never block on their output: fixtures' servers, spares and controllers.
+std::vector<ProbedChild*> ChildWorkers::idle_children() const {
+    std::vector<ProbedChild*> idle;
+    for (const auto& kept : kept_ | std::views::values) idle.push_back(kept.get());
+    for (const auto* program : with_sessions_) {
+        for (auto* child : {program->waiting_child.get(), program->controller.get()}) {
+            if (child != nullptr && !child->exit()) idle.push_back(child);
+        }
+    }
+    return idle;
 }
 
 void ChildWorkers::start_anchor() {
@@ -114,7 +174,8 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
         children.push_back(&running.worker->child());
         watched.push_back(&running);
     }
-    for (auto& kept : kept_ | std::views::values) children.push_back(kept.get());
+    const auto idle = idle_children();
+    children.append_range(idle);
     const auto wakening = supervisor.wait(children, until);
     for (const auto [running, is_ready] : std::views::zip(watched, wakening.ready)) {
         running->worker->session().discount(wakening.lost);
@@ -122,10 +183,10 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
         const bool is_timed = (*suites_)[running->suite].is_timed;
         if (first_context_ && !is_timed && Clock::now() > *first_context_ + anchor_delay) start_anchor();
     }
-    // A fixture's server must never block on its output.
-    for (auto& kept : kept_ | std::views::values) {
-        kept->read([](Frame&) {});
-        kept->take_log();
+    for (auto* child : idle) {
+        child->read([](Frame&) {});
+        child->take_log();
+        child->set_limit(Clock::time_point::max());
     }
 }
 

@@ -17,6 +17,9 @@ public:
 
     bool reserve(const Batch& batch) override;
     void start(BatchId id, const Batch& batch) override;
+    std::uint64_t memory_room(BatchId id) override { return workers_.at(id).worker->grant().memory_room(); }
+    void extend(BatchId id, const Cases& cases) override;
+    bool needs_closing(std::size_t suite) override;
     void cut_short(BatchId id) override { workers_.at(id).worker->cut_short(); }
     bool card_is_busy(BatchId id) override;
     void release(std::size_t suite) override { kept_.erase(suite); }
@@ -36,17 +39,23 @@ public:
 private:
     struct Running {
         std::size_t suite = 0;
+        std::size_t slot = 0;
         bool own_card = false;
         std::unique_ptr<Worker> worker;
         std::deque<BatchEvent> undelivered; ///< They wait while the first one's card is on trial.
     };
 
     [[nodiscard]] std::span<const std::size_t> runnable_part(const Batch& batch) const;
+    [[nodiscard]] std::size_t free_slot(std::size_t suite) const;
+    [[nodiscard]] BatchLaunch prepare(const Batch& batch, std::size_t slot) const;
+    std::unique_ptr<ProbedChild> take_waiting_child(const Batch& batch, const Launch& launch);
+    [[nodiscard]] std::vector<ProbedChild*> idle_children() const;
     bool weigh_card(Running& running);
     void start_anchor();
 
     const std::vector<Workload>* suites_;
     std::vector<Program*> programs_;
+    std::vector<Program*> with_sessions_;
     const RunRequest* request_;
     Tenant* tenant_;
     std::string sanitizer_;

@@ -21,14 +21,13 @@ constexpr Duration card_poll = 5ms;
 /// naps instead, and then takes them in together.
 constexpr Duration nap = 300us;
 
-std::size_t lane_count(const Placement& placement, const Inventory& inventory) {
-    // Each context holds several hundred MiB of a card's memory.
-    constexpr std::size_t lanes_per_gpu = 4;
-    auto lanes = processor_count();
-    if (!inventory.gpus.empty()) lanes = std::min(lanes, lanes_per_gpu * inventory.gpus.size());
-    if (placement.jobs > 0) lanes = placement.jobs;
+std::size_t lane_count(const Placement& placement, const Inventory& inventory, const std::vector<Workload>& suites) {
+    auto lanes = most_lanes(placement);
+    // The number of children that pull their cases follows what they are seen to do.
+    if (!inventory.gpus.empty() && placement.jobs == 0 && std::ranges::none_of(suites, &Workload::workers))
+        lanes = std::min(lanes, usual_children_per_card * inventory.gpus.size());
 
-    constexpr rlim_t descriptors_per_lane = 8;
+    constexpr rlim_t descriptors_per_lane = 12;
     constexpr rlim_t reserved_descriptors = 256;
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -102,6 +101,10 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
                   .is_timed = timing == Timing::all || adapter.is_benchmark(),
                   .counts_coverage = program.counts_coverage,
                   .pinning_args = adapter.pinning_args()};
+    if (const auto* sessions = program.adapter->sessions()) {
+        work.workers = sessions->workers();
+        work.arrangement = work.workers > 0 ? Arrangement::split : Arrangement::whole;
+    }
     if (!suite.entries.empty()) work.arrangement = Arrangement::merged;
     // The sanitizer makes launches wait, which a benchmark's gate does not survive.
     work.diagnoses = !sanitizer_.empty() && !policy.sanitizer && !work.is_timed;
@@ -130,7 +133,7 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
 }
 
 void Host::run(const Assignment& assignment, const EventSink& events, Timing timing) {
-    std::unordered_map<std::string_view, Program*> by_name;
+    std::unordered_map<std::string, Program*> by_name;
     for (auto& program : programs_) by_name[program.listed.suite.name] = &program;
     std::vector<Workload> suites;
     std::vector<Program*> programs;
@@ -138,13 +141,19 @@ void Host::run(const Assignment& assignment, const EventSink& events, Timing tim
     for (const auto& assigned : assignment.suites) {
         const auto found = by_name.find(assigned.name);
         if (found == by_name.end() || !found->second->adapter) continue;
+        // An earlier assignment has closed its split session.
+        if (const auto* sessions = found->second->adapter->sessions(); sessions != nullptr && sessions->workers() > 0 && !found->second->controller) {
+            auto fresh = list_programs({found->second->listed.suite}, *request_, *control_);
+            if (!fresh.front().adapter) continue;
+            std::swap(*found->second, fresh.front());
+        }
         programs.push_back(found->second);
         suites.push_back(workload_of(*found->second, assigned, timing, events));
         total += assigned.cases.size();
     }
 
     const auto& inventory = inventory_.get();
-    const Room room{lane_count(request_->placement, inventory), inventory.gpus.size()};
+    const Room room{lane_count(request_->placement, inventory, suites), inventory.gpus.size()};
     Tenant tenant(request_->placement.priority, inventory, room.lanes);
     ChildWorkers workers(suites, std::move(programs), *request_, tenant, sanitizer_);
     Scheduler scheduler(suites, *request_, workers, room, events, find_hindrance);

@@ -77,6 +77,10 @@ public:
         const Executable executable(suite.path);
         program.adapter = make_adapter(suite, executable, child_environment(suite, request.selection));
         program.counts_coverage = executable.mentions({".gcda", "LLVM_PROFILE_FILE"});
+        if (auto* sessions = program.adapter->sessions()) {
+            const auto asked = request.policy.split ? std::optional(true) : std::nullopt;
+            sessions->arrange(suite.split.or_else([&] { return asked; }), most_lanes(request.placement));
+        }
         start(executable.takes_preload() ? Probing::on : Probing::off);
     }
 
@@ -92,7 +96,14 @@ public:
         });
         child_->enforce(Clock::now());
         if (child_->exit()) child_->kill();
-        if (child_->over() || program_->adapter->listing_waits(streamed_)) finish();
+        auto* sessions = program_->adapter->sessions();
+        if (child_->over() || (sessions != nullptr && sessions->listing_waits(streamed_))) {
+            finish();
+        } else if (sessions != nullptr && sessions->finds_controller(streamed_)) {
+            program_->controller = std::move(child_);
+            streamed_.clear();
+            start(probing_);
+        }
     }
 
 private:
@@ -100,7 +111,7 @@ private:
         probing_ = probing;
         if (auto launch = program_->adapter->listing(probing)) {
             // A child that may go on to run cases must be like any other.
-            const bool may_stay = launch->may_run_cases;
+            const bool may_stay = program_->adapter->sessions() != nullptr;
             if (!may_stay) use_light_contexts(launch->command.environment);
             child_ = std::make_unique<ProbedChild>(*launch, may_stay ? CappedLog::default_half : listing_log_half);
             child_->set_limit(Clock::now() + limit_);
@@ -174,7 +185,7 @@ private:
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control) {
     std::vector<Program> programs(suites.size());
     for (const auto& [program, suite] : std::views::zip(programs, suites)) program.listed.suite = suite;
-    const auto lanes = request.placement.jobs > 0 ? request.placement.jobs : processor_count();
+    const auto lanes = most_lanes(request.placement);
     auto next = programs.begin();
     Supervisor supervisor(control);
     std::list<Listing> running;
@@ -193,7 +204,8 @@ std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRe
     return programs;
 }
 
-std::size_t processor_count() {
+std::size_t most_lanes(const Placement& placement) {
+    if (placement.jobs > 0) return placement.jobs;
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<std::size_t>(CPU_COUNT(&allowed)) : 1;
 }

@@ -11,14 +11,15 @@ namespace testd {
 struct Program {
     ListedSuite listed;
     std::unique_ptr<Adapter> adapter;
-    std::unique_ptr<ProbedChild> waiting_child; ///< It has listed the cases, and can run the first batch.
+    std::unique_ptr<ProbedChild> waiting_child; ///< It has collected the cases, and can run a batch.
+    std::unique_ptr<ProbedChild> controller;    ///< Of a split session. It waits to close that.
     bool counts_coverage = false;
 };
 
 /// Returns one for each suite. Some are empty if `control` asks for a stop.
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control);
 
-/// The processors that this process may use.
-std::size_t processor_count();
+/// What `-j` says, or else the processors that this process may use.
+std::size_t most_lanes(const Placement& placement);
 
 } // namespace testd

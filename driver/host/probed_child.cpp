@@ -64,13 +64,34 @@ ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
                                        {input_.get(), probe::input_fd},
                                        {output_.get(), probe::output_fd}};
     if (sanitizer_) descriptors.push_back({sanitizer_.get(), probe::sanitizer_fd});
-    auto command = launch.command;
-    if (launch.probe) {
-        link_.emplace(cut_, std::move(log.theirs));
-        add_probe(command.environment, *launch.probe, link_->name(), cut_);
+    if (launch.captures) {
+        captured_ = {make_memory_file(""), make_memory_file("")};
+        descriptors.push_back({captured_[0].get(), probe::captured_out_fd});
+        descriptors.push_back({captured_[1].get(), probe::captured_err_fd});
     }
-    child_ = std::make_unique<Child>(command, descriptors);
+    if (launch.probe) link_.emplace(cut_, std::move(log.theirs));
+    start(launch, std::move(descriptors));
     log_pipe_ = std::move(log.ours);
+}
+
+void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors) {
+    auto command = launch.command;
+    if (link_ && launch.probe) add_probe(command.environment, *launch.probe, link_->name(), cut_);
+    if (link_ && launch.copy != nullptr && !launch.is_sanitized) {
+        Environment changes{{probe::settings_variable, command.environment[probe::settings_variable]}};
+        std::ranges::set_difference(launch.command.environment, *launch.copy_environment, std::inserter(changes, changes.end()));
+        child_ = Child::fork_from(*launch.copy, changes, descriptors);
+    }
+    descriptors.append_range(launch.shared);
+    if (!child_) child_ = std::make_unique<Child>(command, descriptors);
+}
+
+std::string ProbedChild::take_log() {
+    std::string held;
+    for (auto& file : captured_) {
+        if (file && exit()) held += capped(read_all(std::exchange(file, {})));
+    }
+    return held + log_.take_rest();
 }
 
 void ProbedChild::watch(std::vector<pollfd>& watched) const {

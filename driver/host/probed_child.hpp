@@ -34,7 +34,7 @@ public:
     void signal(int number) { child_->signal(number); }
     void order(probe::Order order);
 
-    /// Gives its input to a child that has listed its cases and is waiting.
+    /// Gives more input to a child that is waiting for some.
     void resume(std::string_view input);
 
     [[nodiscard]] pid_t keeper() const { return child_->keeper(); }
@@ -48,8 +48,8 @@ public:
     [[nodiscard]] bool over() const { return child_->gone() || stage_ == Stage::kept || unkillable(); }
     [[nodiscard]] bool unkillable() const { return stage_ == Stage::unkillable; }
 
-    /// The log since the last cut.
-    std::string take_log() { return log_.take_rest(); }
+    /// The log since the last cut. Once the child has exited, what its framework still held back comes first.
+    std::string take_log();
     [[nodiscard]] std::string_view unfinished_log() const { return log_.unfinished_part(); }
     [[nodiscard]] std::string output_file() const { return read_all(output_); }
     [[nodiscard]] std::string sanitizer_file() const { return sanitizer_ ? read_all(sanitizer_) : ""; }
@@ -57,6 +57,7 @@ public:
 private:
     enum class Stage : std::uint8_t { running, kept, lingering, terminating, killing, unkillable };
 
+    void start(const Launch& launch, std::vector<Inherited> descriptors);
     bool read_log();
     void enter(Stage stage, Duration limit);
 
@@ -67,6 +68,7 @@ private:
     Fd input_;
     Fd output_;
     Fd sanitizer_;
+    std::array<Fd, 2> captured_;
     std::unique_ptr<Child> child_;
     Stage stage_ = Stage::running;
     Clock::time_point deadline_ = Clock::time_point::max();

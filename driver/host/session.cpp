@@ -118,7 +118,7 @@ void Session::on_output(std::string_view text, Clock::time_point now) {
     if (lines.size() == std::exchange(searched_output_, lines.size())) return;
     if (first_found(rules().timer_patterns, lines) == nullptr) return;
     searched_output_ = std::string_view::npos;
-    case_limit_ = now - current_->start + rules().limit_after_match;
+    current_->limit = case_limit_ = now - current_->start + rules().limit_after_match;
     limit(current_->start, case_limit_);
 }
 
@@ -152,11 +152,15 @@ void Session::begin(std::optional<std::size_t> position, Clock::time_point time)
                 .owned = is_new || (position && repeating_.contains(*position)),
                 .is_first = !began_any_,
                 .had_context = has_context_,
-                .start = time};
+                .start = time,
+                .limit = case_limit_};
+    // The framework is to enforce a case's own limit, so it gets time to.
+    if (position && setup_.work->cases[*position].limit > Duration{})
+        current_->limit = std::max<Duration>(case_limit_, setup_.work->cases[*position].limit + 5s);
     state_ = State::in_case;
     if (is_new) events_.emplace_back(CaseBegan{*position});
     began_any_ = began_any_ || is_new;
-    limit(time, case_limit_);
+    limit(time, current_->limit);
 }
 
 void Session::on_case_end(Frame& frame) {
@@ -232,6 +236,9 @@ void Session::collect_findings() {
     auto& findings = setup_.decoder->findings;
     for (auto& problem : std::exchange(findings.problems, {}))
         report_problem(problem.kind, std::move(problem.message), problem.log.empty() ? outside_log_ : problem.log);
+    if (std::exchange(findings.wants_cases, false)) events_.emplace_back(CasesWanted{});
+    if (const auto reason = std::exchange(findings.stop_reason, {})) give_up(*reason);
+    if (auto summary = std::exchange(findings.summary, {})) events_.emplace_back(Remark{std::move(*summary)});
     for (auto& [position, status, message] : std::exchange(findings.rulings, {})) {
         auto held = undecided_.extract(position);
         if (!held && waiting_.erase(position) == 0) continue;

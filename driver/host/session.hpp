@@ -55,6 +55,9 @@ public:
     /// The deadline has passed, and the process is being killed.
     void on_timeout(bool had_loaded_cuda);
 
+    /// The process has asked for more cases, and gets these.
+    void extend(const Cases& cases) { waiting_.insert_range(cases); }
+
     /// The probe must already have been told to ask before each case.
     void cut_short();
 
@@ -104,6 +107,7 @@ private:
         bool is_first = false;
         bool had_context = false;
         Clock::time_point start;
+        Duration limit{};
         Evidence evidence;
     };
 

@@ -49,7 +49,7 @@ void Session::on_end(Ending ending) {
 
 /// Takes the log. Returns whether the process's end is the case's doing, and so no problem of the suite.
 bool Session::end_in_case(const Exit& exit, Ending& ending) {
-    auto& [position, owned, is_first, had_context, start, evidence] = *current_;
+    auto& [position, owned, is_first, had_context, start, allowed, evidence] = *current_;
     evidence.report = setup_.decoder->end_case();
     if (!owned) {
         if (end_ == End::stop || (position && waiting_.empty())) return true;
@@ -71,7 +71,7 @@ bool Session::end_in_case(const Exit& exit, Ending& ending) {
         evidence.exit = exit;
     }
     const bool timed_out = end_ == End::timeout && !is_undrained && (is_unfinished || is_at_unit_deadline_);
-    if (timed_out) evidence.timeout = case_limit_;
+    if (timed_out) evidence.timeout = allowed;
     if (timed_out && is_at_unit_deadline_ && !is_first)
         evidence.report.notes.emplace_back("that limit is for its whole program, so the cases before it count too");
     CappedLog whole(searched_log_half(rules()));

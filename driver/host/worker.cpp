@@ -40,7 +40,15 @@ void Worker::pump() {
 }
 
 void Worker::read() {
+    const bool is_unassigned = child_->keeper() == 0;
     child_->read([this](Frame& frame) { session_.on_frame(frame); });
+    if (is_unassigned) grant_->assign(child_->keeper());
+}
+
+void Worker::extend(const Cases& cases, std::string_view input) {
+    if (is_over_) return;
+    session_.extend(cases);
+    cases.empty() ? child_->order(probe::Order::stop) : child_->resume(input);
 }
 
 void Worker::obey() {

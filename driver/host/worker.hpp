@@ -16,6 +16,9 @@ public:
     /// Reads from the child, and enforces its limits.
     void pump();
 
+    /// Answers a child that wants cases. `input` names them, and with no cases it ends.
+    void extend(const Cases& cases, std::string_view input);
+
     void cut_short();
     void stop();
 
@@ -25,6 +28,7 @@ public:
     [[nodiscard]] bool is_over() const { return is_over_; }
     [[nodiscard]] Session& session() { return session_; }
     [[nodiscard]] ProbedChild& child() { return *child_; }
+    [[nodiscard]] Grant& grant() { return *grant_; }
     [[nodiscard]] std::size_t card() const { return grant_->cards().front(); }
 
     /// For a fixture's set-up, whose descendants outlive its batch.

@@ -14,6 +14,7 @@ struct PlannedCase {
     std::size_t position = 0; ///< Its place in its suite's listing.
     std::string name;
     CaseHistory history;
+    std::size_t group = 0; ///< `Case::group`
 };
 
 struct PlannedSuite {

@@ -124,11 +124,12 @@ enum class Purpose : std::uint8_t {
     retry,       ///< In its own process, because the run allows retries.
     explanation, ///< In its own process, for a note on a failure that stands.
     end_check,   ///< Only to see how its process ends. No result keeps such an attempt.
+    closing,     ///< A child with no case, which ends a pytest session that several have run.
 };
 
 constexpr auto names(Purpose /*tag*/) {
     return std::to_array<std::string_view>(
-        {"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check"});
+        {"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check", "closing"});
 }
 
 /// Such a rerun has one hardware queue, not eight. Its contexts start and fault in under half the time, but its streams

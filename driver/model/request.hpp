@@ -54,6 +54,7 @@ struct Selection {
     std::vector<std::string> args;
     std::string directory; ///< Where the children run, and where relative targets start.
     std::string framework;
+    std::string python; ///< Runs `-m pytest`. If empty, the pytest on PATH is used.
     std::vector<std::string> filters;
     std::vector<std::string> excludes;
     EntryChoice entries;

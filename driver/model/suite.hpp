@@ -96,6 +96,8 @@ struct Suite {
     std::vector<std::string> args;
     std::string directory;
     std::string framework; ///< Empty to recognise it.
+    std::string python;    ///< The interpreter that runs pytest as a module, if one is chosen.
+    bool is_bare = false;  ///< pytest is not given the path, and so looks where its configuration says.
 
     // The rest comes from a project: a build folder or a manifest.
     std::string project_path; ///< The target that it came from, absolute. Empty for a target that is the suite.
@@ -132,6 +134,9 @@ struct Case {
     bool alone = false;     ///< No process can run it with others.
     bool ambiguous = false; ///< It cannot be selected with others, so it shares only a process that runs every case.
     bool left_out = false;  ///< The suite has entries, and this is none of them.
+    std::size_t group = 0;  ///< Cases with the same number, other than 0, must run in one process.
+    std::size_t scope = 0;  ///< Neighbours with the same number share fixtures.
+    Duration limit{};       ///< What the case itself declares that it may take.
 };
 
 struct CaseHistory {

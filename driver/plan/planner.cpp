@@ -79,7 +79,7 @@ Planning make_plan(Catalog catalog, const std::vector<SuiteHistory>& histories, 
         PlannedSuite planned{.suite = std::move(suites[suite]), .uses_gpu = history(suite).uses_gpu};
         for (const auto position : chosen[suite]) {
             const auto known = history_of(history(suite), cases[position]);
-            planned.cases.push_back({index++, position, std::move(cases[position].name), known});
+            planned.cases.push_back({index++, position, std::move(cases[position].name), known, cases[position].group});
         }
         planning.plan.suites.push_back(std::move(planned));
     }

@@ -87,9 +87,12 @@ std::vector<std::size_t> Sharding::share(const Suite& suite, const std::vector<C
     std::ranges::stable_sort(matched, {}, [&](std::size_t index) -> const std::string& { return cases[index].name; });
     auto turn = places.first_turn;
     std::vector<std::size_t> own;
+    std::map<std::size_t, std::size_t> of_group;
     for (const auto index : matched) {
         const auto timed = places.timed.find(cases[index].name);
-        if ((timed != places.timed.end() ? timed->second : turn++ % count_) == own_) own.push_back(index);
+        auto shard = timed != places.timed.end() ? timed->second : turn++ % count_;
+        if (cases[index].group != 0) shard = of_group.emplace(cases[index].group, shard).first->second;
+        if (shard == own_) own.push_back(index);
     }
     std::ranges::sort(own);
     return own;

@@ -89,6 +89,7 @@ bool call_driver() {
 
 bool open_channel(const char* name, const char* secret) {
     address = address_of(name);
+    asks_first = false;
     memcpy(cut.data(), secret, cut.size());
     if (call_driver()) return true;
     channel.drop();

@@ -2,14 +2,17 @@
 
 #include "gputest/detail/contexts.hpp"
 #include "probe/channel.hpp"
+#include "process/keeper_protocol.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -153,7 +156,23 @@ void on_case_start() {
     if (receive_order() == Order::stop) exit(0);
 }
 
-/// A listing calls this, to learn whether the driver wants it to go on and run cases.
+/// A fork of a waiting copy calls this, forks the child, and becomes its keeper. Returns the child's process group.
+extern "C" __attribute__((visibility("default"))) pid_t gpu_testd_found_session() {
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return keeper::make_group();
+}
+
+/// That child calls this, with its own value of `settings_variable`.
+extern "C" __attribute__((visibility("default"))) void gpu_testd_adopt(const char* settings, pid_t group) {
+    setpgid(0, group);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setenv(settings_variable, settings, 1);
+    is_claimed = false;
+    claim();
+}
+
+/// A process that has nothing left to do calls this, to learn whether the driver has more for it.
 extern "C" __attribute__((visibility("default"))) bool gpu_testd_await_go() {
     return is_owner() && receive_order() == Order::go;
 }

@@ -12,6 +12,10 @@
 namespace testd::probe {
 
 // Descriptors that a child inherits. They are high, to stay clear of those that shell scripts use.
+inline constexpr int captured_out_fd = 190; ///< This and the next hold what a framework captures.
+inline constexpr int captured_err_fd = 191;
+inline constexpr int journal_fd = 192;       ///< Shared by all children of a suite.
+inline constexpr int fork_requests_fd = 193; ///< See `Child::fork_from`.
 inline constexpr int sanitizer_fd = 194;
 inline constexpr int input_fd = 195;
 inline constexpr int output_fd = 196;

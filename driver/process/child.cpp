@@ -13,7 +13,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <memory>
+#include <ranges>
 
 namespace testd {
 namespace {
@@ -89,6 +89,19 @@ Child::Child(const Command& command, const std::vector<Inherited>& descriptors) 
     control_ = std::move(control.ours);
 }
 
+std::unique_ptr<Child> Child::fork_from(const Fd& copy, const Environment& variables, std::vector<Inherited> descriptors) {
+    std::string assignments;
+    for (const auto& [name, value] : variables) assignments += fmt::format("{}={}{}", name, value, '\0');
+    const auto file = make_memory_file(assignments);
+    auto control = make_socket_pair(SOCK_SEQPACKET);
+    descriptors.push_back({.ours = file.get(), .number = 0});
+    descriptors.push_back({.ours = control.theirs.get(), .number = keeper::control_fd});
+    const std::string numbers(std::from_range, descriptors | std::views::transform(&Inherited::number));
+    if (!send_descriptors(copy, numbers, {std::from_range, descriptors | std::views::transform(&Inherited::ours)}))
+        return nullptr;
+    return std::unique_ptr<Child>(new Child(std::move(control.ours)));
+}
+
 Child::~Child() {
     signal(SIGKILL);
     while (!gone()) {
@@ -96,7 +109,7 @@ Child::~Child() {
         if (poll(&watched, 1, kill_patience_ms) == 0) return;
         update();
     }
-    TEMP_FAILURE_RETRY(waitpid(keeper_, nullptr, 0));
+    if (keeper_ != 0) TEMP_FAILURE_RETRY(waitpid(keeper_, nullptr, 0));
 }
 
 void Child::update() {
@@ -112,6 +125,7 @@ void Child::update() {
             control_ = {};
         } else if (notice.kind == keeper::Kind::started) {
             pid_ = notice.value;
+            keeper_ = notice.keeper;
         } else if (notice.kind == keeper::Kind::cannot_start) {
             exit_ = Exit{.start_error = notice.value};
         } else {

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,10 @@ struct Exit {
 class Child {
 public:
     Child(const Command& command, const std::vector<Inherited>& descriptors);
+
+    /// Has a waiting copy fork it, with those variables set. Null if no copy listens on the socket.
+    static std::unique_ptr<Child> fork_from(const Fd& copy, const Environment& variables, std::vector<Inherited> descriptors);
+
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
     Child(Child&&) = delete;
@@ -54,7 +59,7 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
 
-    /// Every descendant of the child descends from this process, whatever becomes of its parent.
+    /// Every descendant of the child descends from this process, whatever becomes of its parent. For a fork it is 0 at first.
     [[nodiscard]] pid_t keeper() const { return keeper_; }
     [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
 
@@ -65,6 +70,8 @@ public:
     void signal(int number);
 
 private:
+    explicit Child(Fd control) : control_(std::move(control)) {}
+
     Fd control_;
     pid_t keeper_ = 0;
     pid_t pid_ = 0;

@@ -2,6 +2,8 @@
 //
 // It is a subreaper, so every descendant of that child comes back to it, even one that left the process group. It
 // also outlives a driver that was killed outright, and then kills them all. It uses libc alone, to start quickly.
+//
+// Its arguments are a folder and a command, or else the id of a child that its process forked before it became a keeper.
 
 #include "process/keeper_protocol.hpp"
 
@@ -26,43 +28,41 @@ namespace {
 using namespace testd::keeper;
 
 void tell(Kind kind, int value) {
-    const Notice notice{.kind = kind, .value = value};
+    const Notice notice{.kind = kind, .value = value, .keeper = getpid()};
     send(control_fd, &notice, sizeof notice, MSG_NOSIGNAL);
 }
 
-pid_t parent_of(long process) {
+/// Whether the process is a child of ours that we answer for.
+bool is_in_our_care(long process) {
     std::array<char, 512> text{};
     snprintf(text.data(), text.size(), "/proc/%ld/stat", process);
     const int file = open(text.data(), O_RDONLY);
     const auto size = read(file, text.data(), text.size() - 1);
     close(file);
-    if (size <= 0) return 0;
+    if (size <= 0) return false;
     text[static_cast<std::size_t>(size)] = '\0';
     // "pid (name) S ppid", where the name may hold anything.
-    const char* name_end = strrchr(text.data(), ')');
-    return name_end != nullptr ? static_cast<pid_t>(strtol(name_end + 3, nullptr, 10)) : 0;
+    char* name_end = strrchr(text.data(), ')');
+    if (name_end == nullptr || strtol(name_end + 3, nullptr, 10) != getpid()) return false;
+    *name_end = '\0';
+    return strcmp(strchr(text.data(), '(') + 1, spared_name) != 0;
 }
 
-/// Only our own children are signalled, since their ids cannot be reused before we reap them. Their children become
-/// ours as they die.
-void kill_children() {
+/// Returns whether there were any. Only our own children are signalled, since their ids cannot be reused before we reap
+/// them. Their children become ours as they die.
+bool signal_children(int signal) {
     DIR* processes = opendir("/proc");
-    if (processes == nullptr) return;
+    if (processes == nullptr) return true;
+    bool found = false;
     while (const dirent* entry = readdir(processes)) {
         const long process = strtol(entry->d_name, nullptr, 10);
-        if (process <= 0 || parent_of(process) != getpid()) continue;
-        kill(static_cast<pid_t>(-process), SIGKILL);
-        kill(static_cast<pid_t>(process), SIGKILL);
+        if (process <= 0 || !is_in_our_care(process)) continue;
+        found = true;
+        kill(static_cast<pid_t>(-process), signal);
+        kill(static_cast<pid_t>(process), signal);
     }
     closedir(processes);
-}
-
-/// The child must lead neither its group nor its session, or it could not call `setpgrp` or `setsid`. So a process that
-/// ends at once makes the group, which lasts until that is reaped, and from then on through its members.
-pid_t make_group() {
-    const pid_t founder = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
-    if (founder == 0) _exit(setpgid(0, 0));
-    return founder;
+    return found;
 }
 
 [[noreturn]] void become_child(char** argv, pid_t group) {
@@ -77,6 +77,14 @@ pid_t make_group() {
     _exit(127);
 }
 
+pid_t start_child(char** argv) {
+    const pid_t group = make_group();
+    // posix_spawn cannot ask for the signal that follows the parent's death.
+    const pid_t child = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
+    if (child == 0) become_child(argv, group);
+    return child;
+}
+
 /// Reaps what has ended, and clears `child` when it is among them. Returns whether any descendant is left.
 bool reap(pid_t& child) {
     int child_status = -1;
@@ -85,7 +93,7 @@ bool reap(pid_t& child) {
     while ((ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         if (ended == child) child_status = status;
     }
-    const bool some_left = ended == 0;
+    const bool some_left = ended == 0 && ((child != 0 && child_status == -1) || signal_children(0));
     if (child_status != -1) {
         tell(some_left ? Kind::exited_leaving : Kind::exited, child_status);
         child = 0;
@@ -98,7 +106,7 @@ void watch(pid_t child, int child_signals) {
     std::array<pollfd, 2> watched{{{child_signals, POLLIN, 0}, {control_fd, POLLIN, 0}}};
     bool killing = false;
     while (reap(child)) {
-        if (killing) kill_children();
+        if (killing) signal_children(SIGKILL);
         poll(watched.data(), killing ? 1 : 2, killing ? rescan_ms : -1);
         signalfd_siginfo ignored{};
         while (read(child_signals, &ignored, sizeof ignored) > 0) {}
@@ -114,11 +122,11 @@ void watch(pid_t child, int child_signals) {
 } // namespace
 
 int main(int argc, char** argv) {
-    if (argc < 3 || fcntl(control_fd, F_SETFD, FD_CLOEXEC) != 0) {
+    if (argc < 2 || fcntl(control_fd, F_SETFD, FD_CLOEXEC) != 0) {
         fputs("gpu-testd-keeper is a part of gpu-testd, and does nothing alone\n", stderr);
         return 2;
     }
-    if (chdir(argv[1]) != 0) {
+    if (argc > 2 && chdir(argv[1]) != 0) {
         tell(Kind::cannot_start, errno);
         return 1;
     }
@@ -132,10 +140,7 @@ int main(int argc, char** argv) {
     sigaddset(&signals, SIGCHLD);
     const int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    const pid_t group = make_group();
-    // posix_spawn cannot ask for the signal that follows the parent's death.
-    const pid_t child = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
-    if (child == 0) become_child(argv + 2, group);
+    const pid_t child = argc == 2 ? static_cast<pid_t>(strtol(argv[1], nullptr, 10)) : start_child(argv + 2);
     if (child < 0) {
         tell(Kind::cannot_start, errno);
         return 1;

@@ -1,6 +1,8 @@
 // What the driver and a child's keeper say to each other.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 
 namespace testd::keeper {
@@ -12,6 +14,17 @@ inline constexpr int control_fd = 199;
 /// Each variable reaches the keeper behind this letter, so that LD_PRELOAD and its like act on the child alone.
 inline constexpr char environment_prefix = '+';
 
+/// A descendant with this name is a waiting copy, which serves later children and ends when the driver hangs up.
+inline constexpr const char* spared_name = "gpu-testd-copy";
+
+/// The child must lead neither its group nor its session, or it could not call `setpgrp` or `setsid`. So a process that
+/// ends at once makes the group, which lasts until that is reaped, and from then on through its members.
+inline pid_t make_group() {
+    const pid_t founder = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
+    if (founder == 0) _exit(setpgid(0, 0));
+    return founder;
+}
+
 enum class Kind : std::uint8_t {
     started,        ///< value: the process id
     cannot_start,   ///< value: errno
@@ -22,6 +35,7 @@ enum class Kind : std::uint8_t {
 struct Notice {
     Kind kind;
     int value;
+    pid_t keeper;
 };
 
 } // namespace testd::keeper

@@ -61,12 +61,21 @@ bool only_defines_tests(const fs::path& file) {
     return has_tests && !text.contains("__main__") && !text.contains(".main(") && !text.contains("\ntest");
 }
 
+bool configures_pytest(const fs::path& folder) {
+    const auto has = [&](const char* name, std::string_view section) {
+        std::error_code ignored;
+        return fs::is_regular_file(folder / name, ignored) && read_file(folder / name).contains(section);
+    };
+    return has("pytest.ini", "") || has(".pytest.ini", "") || has("pytest.toml", "") || has(".pytest.toml", "") ||
+           has("pyproject.toml", "[tool.pytest") || has("tox.ini", "[pytest]") || has("setup.cfg", "[tool:pytest]");
+}
+
 bool is_pytest_folder(const fs::path& folder) {
     std::error_code ignored;
     for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, ignored), end;
          entry != end; entry.increment(ignored)) {
         const auto name = entry->path().filename().string();
-        if (is_pytest_module(name) || name == "conftest.py" || name == "pytest.ini") return true;
+        if (is_pytest_module(name) || name == "conftest.py") return true;
         if (name.starts_with('.')) entry.disable_recursion_pending();
     }
     return false;
@@ -79,7 +88,7 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
     if (takes_manifest && fs::exists(folder / manifest_name)) return {Kind::manifest, folder / manifest_name};
     require(!fs::exists(folder / "CMakeCache.txt"),
             fmt::format("{} is a CMake build folder with no tests: it needs enable_testing()", word));
-    require(is_pytest_folder(folder),
+    require(configures_pytest(folder) || is_pytest_folder(folder),
             fmt::format(
                 "{} is a folder with no tests: name a CTest or Meson build folder, or one with pytest files or a {}",
                 word, manifest_name));
@@ -93,6 +102,7 @@ Target find_target(const std::string& word, const Selection& selection, bool tak
     std::error_code error;
     const auto status = fs::status(path, error);
     require(!error, fmt::format("cannot read {}: {}", word, error.message()));
+    if (fs::is_directory(status) && std::ranges::contains(selection.args, "--pyargs")) return {Kind::pytest, fs::canonical(path)};
     if (fs::is_directory(status)) return find_folder(path, word, takes_manifest);
 
     // The last part stays as it is: a program may go by the name of its link.
@@ -113,6 +123,7 @@ Selection selection_for(const ManifestSuite& declared, Selection selection) {
     const auto& settings = declared.settings;
     selection.directory = settings.directory;
     selection.args.insert(selection.args.begin(), settings.args.begin(), settings.args.end());
+    if (selection.python.empty()) selection.python = settings.python;
     if (!settings.framework.empty()) selection.framework = settings.framework;
     selection.entries.labels.clear();
     selection.entries.excluded_labels.clear();
@@ -158,7 +169,9 @@ std::vector<Suite> suites_of(const Target& target, const Selection& selection) {
              .path = path,
              .args = selection.args,
              .directory = selection.directory,
-             .framework = is_pytest ? "pytest" : selection.framework}};
+             .framework = is_pytest ? "pytest" : selection.framework,
+             .python = selection.python,
+             .is_bare = is_pytest && target.path == fs::canonical(selection.directory)}};
 }
 
 void apply_settings(const Suite& settings, Suite& suite) {
@@ -223,12 +236,21 @@ std::vector<Suite> manifest_suites(const fs::path& manifest, const Selection& se
 
 } // namespace
 
+std::vector<std::string> implied_targets(const Selection& selection) {
+    const bool is_pytest = configures_pytest(selection.directory) || std::ranges::contains(selection.args, "--pyargs");
+    return is_pytest ? std::vector<std::string>{"."} : std::vector<std::string>{};
+}
+
 void check_targets(const Selection& selection) {
     const Chooser patterns_are_well_formed(selection.entries);
     for (const auto& [kind, path] : find_targets(selection)) {
         if (kind == Kind::manifest) read_manifest(path);
-        require(kind != Kind::pytest || find_program("pytest", inherited_environment(selection.environment)["PATH"]),
-                fmt::format("{} needs pytest, and there is none on PATH", path.string()));
+        if (kind != Kind::pytest) continue;
+        const auto program = selection.python.empty() ? "pytest" : selection.python;
+        const bool is_path = program.contains('/');
+        require(is_path ? access((fs::path(selection.directory) / program).c_str(), X_OK) == 0
+                        : find_program(program, inherited_environment(selection.environment)["PATH"]).has_value(),
+                fmt::format("{} needs {}, and {}", path.string(), program, is_path ? "that is no program" : "there is none on PATH"));
     }
 }
 
@@ -240,6 +262,7 @@ std::vector<Suite> resolve_targets(const Selection& selection) {
         if (target.kind == Kind::pytest && pytest_group) {
             auto& suite = groups[*pytest_group].second.front();
             suite.name = "pytest";
+            suite.is_bare = false;
             suite.args.insert(suite.args.end() - std::ssize(selection.args), target.path);
             continue;
         }

@@ -6,6 +6,9 @@
 
 namespace testd {
 
+/// What a request that names no target is taken to mean. Empty if its folder does not tell.
+std::vector<std::string> implied_targets(const Selection& selection);
+
 /// Checks the request and its targets as far as that starts no program. Throws UsageError.
 void check_targets(const Selection& selection);
 

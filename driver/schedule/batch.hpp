@@ -1,6 +1,7 @@
 // The seam between deciding what runs and running it: batches of cases, and what comes back from them.
 #pragma once
 
+#include "model/event.hpp"
 #include "schedule/workload.hpp"
 
 #include <functional>
@@ -19,6 +20,7 @@ struct Batch {
     Duration first_took{};   ///< For a rerun: the duration of the attempt that it is about.
     bool own_card = false;   ///< No other child may be on its card.
     bool one_by_one = false; ///< Each case gets its own process.
+    bool is_dealt = false; ///< Its child gets a few cases at a time, and asks for more.
 };
 
 using BatchSink = std::function<void(Batch)>;
@@ -54,6 +56,9 @@ struct CasesReturned {
     std::string note;               ///< For their results.
 };
 
+/// The child has run all that it was dealt, and waits for `Workers::extend`.
+struct CasesWanted {};
+
 /// The child will start no more cases. Those that it has not begun can go elsewhere.
 struct BatchYielded {};
 
@@ -63,7 +68,7 @@ struct EndInDoubt {};
 /// The child and all of its descendants are gone.
 struct BatchEnded {};
 
-using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, Problem, BatchYielded, EndInDoubt, BatchEnded>;
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, BatchYielded, EndInDoubt, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {
@@ -79,6 +84,15 @@ public:
     virtual bool reserve(const Batch& batch) = 0;
 
     virtual void start(BatchId id, const Batch& batch) = 0;
+
+    /// The most bytes that the child could hold on its card.
+    virtual std::uint64_t memory_room(BatchId id) = 0;
+
+    /// Answers `CasesWanted`. With no cases the child ends.
+    virtual void extend(BatchId id, const Cases& cases) = 0;
+
+    /// Whether a suite that has all its verdicts needs a last child, with no case.
+    virtual bool needs_closing(std::size_t suite) = 0;
 
     /// Has the child exit before its next case, if it can be told to. It then yields.
     virtual void cut_short(BatchId id) = 0;

@@ -24,7 +24,8 @@ void Ledger::start_round(const Cases& cases) {
     round_time_ = {};
     const auto arrangement = work_->arrangement;
     const bool is_isolated = work_->suite.isolated || policy_->isolation == Isolation::per_case;
-    Batch shared;
+    Batch shared{.is_dealt = work_->workers > 0};
+    Batch cramped{.own_card = true};
     Batch apart{.one_by_one = true};
     for (const auto position : cases) {
         const auto& each = work_->cases[position];
@@ -32,9 +33,13 @@ void Ledger::start_round(const Cases& cases) {
         const bool is_set_aside = arrangement != Arrangement::whole && (each.ambiguous || each.history.needs_card);
         const bool breaks_merged = arrangement == Arrangement::merged && each.history.runs_alone;
         const bool runs_apart = is_isolated || each.alone || each.is_declared || is_set_aside || breaks_merged;
-        (runs_apart ? apart : shared).cases.push_back(position);
+        if (shared.is_dealt && is_set_aside && !is_isolated && !each.alone && !each.is_declared) {
+            (each.group == 0 ? cramped : shared).cases.push_back(position);
+        } else {
+            (runs_apart ? apart : shared).cases.push_back(position);
+        }
     }
-    for (auto* batch : {&shared, &apart}) {
+    for (auto* batch : {&shared, &cramped, &apart}) {
         if (!batch->cases.empty()) batches_(std::move(*batch));
     }
 }
@@ -144,6 +149,8 @@ void Ledger::problem(const Batch& batch, Problem problem) {
     const bool is_merged = work_->arrangement == Arrangement::merged;
     if (batch.purpose == Purpose::end_check) {
         ends_.problem(batch, std::move(problem));
+    } else if (batch.purpose == Purpose::closing) {
+        ends_.confirm(std::move(problem));
     } else if (is_first_attempt(batch)) {
         auto& cohort = cohorts_.at(batch.cohort);
         const auto units = cohort.ran.size() + (problem.kind == ProblemKind::setup ? 1 : 0);

@@ -1,4 +1,5 @@
 sources += files(
+  'dealer.cpp',
   'end_checks.cpp',
   'inquiry.cpp',
   'ledger.cpp',

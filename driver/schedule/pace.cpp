@@ -11,6 +11,9 @@ constexpr Duration least_start_cost = 20ms;
 /// A context takes about 300 ms to make and drop, and its owner then shares the card's time with the others.
 constexpr Duration cuda_start_cost = 400ms;
 
+/// The part of that during which NVIDIA's driver serves no other process.
+constexpr Duration context_cost = 150ms;
+
 /// A card's load is known only as a mean over about 200 ms, so a quicker case says nothing about it. One case, such as
 /// a death test, says little about the others.
 constexpr Duration slow_case = 20ms;
@@ -54,9 +57,9 @@ Duration Pace::start_cost() const {
 }
 
 /// The longest case so far is left out, since it may have paid for something that the others share.
-std::optional<Duration> Pace::typical() const {
+std::optional<Duration> Pace::typical(Duration in_flight) const {
     if (observed_cases_ < least_sample) return std::nullopt;
-    return (observed_ - longest_) / static_cast<Duration::rep>(observed_cases_ - 1);
+    return (observed_ - longest_ + in_flight) / static_cast<Duration::rep>(observed_cases_ - 1);
 }
 
 Duration Pace::expected(std::size_t position) const {
@@ -75,6 +78,20 @@ std::size_t Pace::most_children(Room room) const {
     if (!may_use_gpu(room) || beside_idle_card_ >= idle_proof) return room.lanes;
     const bool mostly_restarts = restarts_ >= least_sample && start_cost() * restarts_ > observed_;
     return std::min(room.lanes, std::max(room.cards, 1UZ) * (mostly_restarts ? restarting_children : 1));
+}
+
+std::size_t Pace::most_pulling_children(std::optional<Duration> work, Duration age, Room room) const {
+    auto ceiling = std::min(room.lanes, work_->workers);
+    if (may_use_gpu(room)) {
+        // Contexts are made one at a time, so little is lost by looking at the card before each further child.
+        const auto usual = usual_children_per_card * std::max(room.cards, 1UZ);
+        ceiling = std::min(ceiling, usual + (kept_card_busy_ ? 0 : static_cast<std::size_t>(age / (context_cost / 2))));
+    }
+    if (!work) return ceiling;
+    const auto cost = may_use_gpu(room) ? context_cost : least_start_cost;
+    std::size_t count = 1;
+    while (count < ceiling && *work / (count * (count + 1)) > cost && *work / count > work_->selection_time) ++count;
+    return count;
 }
 
 std::size_t Pace::children_worth(Duration work, std::size_t ceiling) const {

@@ -13,6 +13,9 @@ struct Room {
     std::size_t cards = 0;
 };
 
+/// Each context holds several hundred MiB of a card's memory, and takes turns with the others.
+inline constexpr std::size_t usual_children_per_card = 4;
+
 class Pace {
 public:
     explicit Pace(const Workload& work) : work_(&work), uses_gpu_(work.uses_gpu) {}
@@ -32,6 +35,12 @@ public:
     /// as a hundred launches. So a suite shares a card with itself only once its time is seen to go elsewhere.
     [[nodiscard]] std::size_t most_children(Room room) const;
 
+    /// The same for children that pull their cases, when `work` is left, the first started `age` ago.
+    [[nodiscard]] std::size_t most_pulling_children(std::optional<Duration> work, Duration age, Room room) const;
+
+    /// What a case with no history takes, if the run shows that yet. `in_flight` is the age of unfinished cases together.
+    [[nodiscard]] std::optional<Duration> typical(Duration in_flight = {}) const;
+
     /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already.
     [[nodiscard]] Cases carve(Cases& pending, Room room, std::size_t running) const;
 
@@ -43,7 +52,6 @@ public:
 
 private:
     [[nodiscard]] bool may_use_gpu(Room room) const { return uses_gpu_.value_or(room.cards > 0); }
-    [[nodiscard]] std::optional<Duration> typical() const;
     [[nodiscard]] Duration expected(std::size_t position) const;
     [[nodiscard]] Duration expected_work(std::span<const std::size_t> cases) const;
     [[nodiscard]] std::size_t children_worth(Duration work, std::size_t ceiling) const;

@@ -56,6 +56,10 @@ void Scheduler::settle_when_over(std::size_t first) {
         pending.pop_back();
         auto& account = accounts_[suite];
         if (account.is_settled || account.children > 0 || !account.ledger.done()) continue;
+        if (workers_->needs_closing(suite) && !std::exchange(account.was_closed, true)) {
+            queue_.push_front({.suite = suite, .purpose = Purpose::closing});
+            continue;
+        }
         account.is_settled = true;
         const auto [freed, spent_set_ups] = precedence_.settle(suite, account.ledger.all_well());
         for (const auto set_up : spent_set_ups) workers_->release(set_up);
@@ -66,6 +70,12 @@ void Scheduler::settle_when_over(std::size_t first) {
 
 void Scheduler::enqueue(Batch batch) {
     if (halted_) return;
+    if (batch.is_dealt) {
+        auto& dealer = accounts_[batch.suite].dealer;
+        const bool is_queued = !dealer.empty();
+        dealer.add(std::exchange(batch.cases, {}));
+        if (is_queued) return;
+    }
     const bool is_whole = work_of(batch).arrangement == Arrangement::whole;
     if (batch.purpose != Purpose::first) {
         // A rerun must not come between the children of a whole unit, whose files it could disturb.
@@ -113,16 +123,30 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     };
     std::visit(Overloaded{on_began, on_finished, on_returned,
                           [&](Problem& problem) { ledger.problem(running.batch, std::move(problem)); },
+                          [&](Remark& remark) { events_(std::move(remark)); },
+                          [&](CasesWanted) { deal_more(id, running); },
                           [&](BatchYielded) { yield(id, running); },
                           [&](EndInDoubt) { ledger.doubt_end(running.batch); }, [&](BatchEnded) { end(id, now); }},
                event);
     if (failed_ && policy_->fail_fast) halt("the run stopped at its first failure");
 }
 
+void Scheduler::deal_more(BatchId id, Running& running) {
+    auto& account = accounts_[running.batch.suite];
+    // A child that passes over what it was dealt would do so again.
+    const bool may_go_on = !halted_ && !running.has_yielded && running.waiting.empty();
+    const auto cases = may_go_on ? account.dealer.deal(id, workers_->memory_room(id), account.pace.typical()) : Cases{};
+    running.waiting.insert_range(cases);
+    if (account.dealer.empty())
+        queue_.remove_if([&](const Batch& each) { return each.is_dealt && each.suite == running.batch.suite; });
+    workers_->extend(id, cases);
+}
+
 void Scheduler::yield(BatchId id, Running& running) {
     if (std::exchange(running.has_yielded, true)) return;
     auto& account = accounts_[running.batch.suite];
     --account.active;
+    account.dealer.forget(id);
     if (running.batch.purpose == Purpose::first) --account.shares;
     Cases waiting(std::from_range, std::exchange(running.waiting, {}));
     if (waiting.empty() || halted_) return;
@@ -150,12 +174,13 @@ void Scheduler::end(BatchId id, Clock::time_point now) {
 }
 
 void Scheduler::dispatch(Clock::time_point now) {
+    now_ = now;
     awaits_card_ = false;
     while (idle_lanes() > 0 && !awaits_card_) {
         const auto next = next_to_start();
         if (next == queue_.end()) break;
         if (is_worth_running(*next)) {
-            awaits_card_ = !start(next, now);
+            awaits_card_ = !(next->is_dealt ? start_dealt(next) : start(next));
             continue;
         }
         const auto batch = std::move(*next);
@@ -200,6 +225,8 @@ bool Scheduler::is_locked_out(const Batch& batch) const {
     if (work_of(batch).arrangement == Arrangement::whole) {
         // A child that takes over may start while the one that faulted is still exiting.
         if ((batch.purpose == Purpose::first ? account.active : account.children) > 0) return true;
+    } else if (batch.is_dealt) {
+        if (account.shares > 0 && account.shares >= most_pulling_children(batch)) return true;
     } else if (is_divisible(batch) && account.shares >= account.pace.most_children(room_)) {
         return true;
     }
@@ -209,11 +236,21 @@ bool Scheduler::is_locked_out(const Batch& batch) const {
     });
 }
 
+std::size_t Scheduler::most_pulling_children(const Batch& batch) const {
+    const auto& account = accounts_[batch.suite];
+    Duration in_flight{};
+    for (const auto& running : running_ | std::views::values) {
+        if (running.batch.suite == batch.suite && running.in_flight) in_flight += now_ - running.since;
+    }
+    return account.pace.most_pulling_children(account.dealer.work_left(account.pace.typical(in_flight)),
+                                              now_ - account.first_dealt.value_or(now_), room_);
+}
+
 /// Whether its cases could be shared out among several children at once.
 bool Scheduler::is_divisible(const Batch& batch) const {
     const auto& work = work_of(batch);
     const auto& needs = work.suite.needs;
-    return batch.purpose == Purpose::first && !batch.one_by_one && work.arrangement != Arrangement::whole &&
+    return batch.purpose == Purpose::first && !batch.one_by_one && work.arrangement != Arrangement::whole && work.workers == 0 &&
            accounts_[batch.suite].ledger.trusts_merging() && !work.is_timed && !needs.own_host && needs.locks.empty() &&
            2 * width(batch) <= room_.lanes && (room_.cards > 1 || (!needs.own_card && 2 * needs.gpu_share <= 1));
 }
@@ -235,7 +272,7 @@ Room Scheduler::room_for(const Batch& batch, std::size_t rivals) const {
 }
 
 /// Starts a child for the batch, or for its first share. Returns whether there was room.
-bool Scheduler::start(Queue::iterator next, Clock::time_point now) {
+bool Scheduler::start(Queue::iterator next) {
     auto& account = accounts_[next->suite];
     auto rest = std::exchange(next->cases, {});
     auto batch = *next;
@@ -256,14 +293,33 @@ bool Scheduler::start(Queue::iterator next, Clock::time_point now) {
     }
     next->cases = std::move(rest);
     if (next->cases.empty()) queue_.erase(next);
+    launch(std::move(batch));
+    return true;
+}
 
+bool Scheduler::start_dealt(Queue::iterator next) {
+    auto& account = accounts_[next->suite];
+    auto batch = *next;
+    batch.cases = account.dealer.deal(last_id_ + 1, std::numeric_limits<std::uint64_t>::max(), account.pace.typical());
+    if (!workers_->reserve(batch)) {
+        account.dealer.forget(last_id_ + 1);
+        account.dealer.add(batch.cases);
+        return false;
+    }
+    if (account.dealer.empty()) queue_.erase(next);
+    if (!account.first_dealt) account.first_dealt = now_;
+    launch(std::move(batch));
+    return true;
+}
+
+void Scheduler::launch(Batch batch) {
+    auto& account = accounts_[batch.suite];
     account.ledger.started(++last_id_, batch);
     workers_->start(last_id_, batch);
     ++account.children;
     ++account.active;
     if (batch.purpose == Purpose::first) ++account.shares;
-    running_[last_id_] = {.batch = batch, .waiting = {std::from_range, batch.cases}, .started = now, .since = now};
-    return true;
+    running_[last_id_] = {.batch = batch, .waiting = {std::from_range, batch.cases}, .started = now_, .since = now_};
 }
 
 /// Lanes are idle. A child that has much left to do may be worth stopping, so that its cases can be spread.

@@ -1,6 +1,7 @@
 // Decides what runs where and next. It starts no process and reads no clock, so it can be tested without either.
 #pragma once
 
+#include "schedule/dealer.hpp"
 #include "schedule/ledger.hpp"
 #include "schedule/pace.hpp"
 #include "schedule/precedence.hpp"
@@ -53,13 +54,16 @@ private:
 
     struct Account {
         Account(const Workload& work, const RunRequest& request, EventSink events, const BatchSink& batches)
-            : ledger(work, request, std::move(events), batches), pace(work) {}
+            : ledger(work, request, std::move(events), batches), pace(work), dealer(work) {}
 
         Ledger ledger;
         Pace pace;
+        Dealer dealer; ///< Its cases have one batch in the queue, which holds none itself.
+        std::optional<Clock::time_point> first_dealt;
         std::size_t children = 0;
         std::size_t active = 0; ///< The children that may still start a case.
         std::size_t shares = 0; ///< Of those, the ones with first attempts.
+        bool was_closed = false;
         bool is_settled = false;
     };
 
@@ -69,9 +73,13 @@ private:
     void settle_when_over(std::size_t first);
     void enqueue(Batch batch);
     void publish(Event event);
+    void deal_more(BatchId id, Running& running);
+    bool start_dealt(Queue::iterator next);
+    void launch(Batch batch);
+    [[nodiscard]] std::size_t most_pulling_children(const Batch& batch) const;
     void yield(BatchId id, Running& running);
     void end(BatchId id, Clock::time_point now);
-    bool start(Queue::iterator next, Clock::time_point now);
+    bool start(Queue::iterator next);
     void cut_a_child(Clock::time_point now);
     [[nodiscard]] Queue::iterator next_to_start();
     [[nodiscard]] bool is_worth_running(const Batch& batch) const;
@@ -95,6 +103,7 @@ private:
     std::map<BatchId, Running> running_;
     BatchId last_id_ = 0;
     std::map<Purpose, Duration> spent_; ///< By the children that have ended.
+    Clock::time_point now_; ///< Of the latest `dispatch`.
     Clock::time_point next_cut_;
     bool awaits_card_ = false;
     bool failed_ = false;

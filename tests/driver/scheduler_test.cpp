@@ -39,6 +39,7 @@ void fill_at_random(World& world, std::mt19937& random) {
     for (auto& suite : world.suites) {
         suite.arrangement = static_cast<Arrangement>(below(3));
         suite.is_timed = below(12) == 0;
+        if (suite.arrangement == Arrangement::split && !suite.is_timed) suite.workers = 2 * below(3);
         suite.cases.resize(1 + below(30));
         const auto natures = std::to_underlying(below(2) == 0 ? Nature::needs_room : Nature::faults) + 1U;
         const auto rarity = 1 + below(8);

@@ -29,6 +29,8 @@ struct Spec {
     Nature nature = Nature::passes;
     Duration duration = 1ms;
     int line = 0; ///< Where it fails. 0 is a line of its own.
+    std::size_t group = 0;
+    std::size_t scope = 0;
 };
 
 struct SuiteSpec {
@@ -36,6 +38,7 @@ struct SuiteSpec {
     Arrangement arrangement = Arrangement::merged;
     Ties ties;
     bool is_timed = false;
+    std::size_t workers = 0;
 };
 
 /// What cases leave in their process.
@@ -124,6 +127,15 @@ public:
         running_[id] = {.batch = batch, .due = elapsed + 2ms, .is_dead = children_die_at_start};
     }
 
+    std::uint64_t memory_room(BatchId /*id*/) override { return 0; }
+    bool needs_closing(std::size_t suite) override { return suites[suite].workers > 0; }
+
+    void extend(BatchId id, const Cases& cases) override {
+        auto& batch = running_.at(id).batch;
+        batch.cases = cases;
+        batch.is_dealt = !cases.empty();
+    }
+
     void cut_short(BatchId id) override { running_.at(id).is_cut = true; }
     bool card_is_busy(BatchId /*id*/) override { return keeps_card_busy; }
     void release(std::size_t /*suite*/) override {}
@@ -158,13 +170,14 @@ private:
         for (const auto& suite : suites) {
             Workload work{.suite = {.name = std::to_string(all.size()), .ties = suite.ties},
                           .arrangement = suite.arrangement,
+                          .workers = suite.workers,
                           .uses_gpu = with_history ? std::optional(cards > 0) : std::nullopt,
                           .is_timed = suite.is_timed,
                           .diagnoses = diagnoses};
             for (const auto& spec : suite.cases) {
                 work.selected.push_back(work.cases.size());
                 const CaseHistory history{.duration = with_history ? std::optional(spec.duration) : std::nullopt};
-                work.cases.push_back({{.name = "case " + std::to_string(index)}, index, history});
+                work.cases.push_back({{.name = "case " + std::to_string(index), .group = spec.group, .scope = spec.scope}, index, history});
                 ++index;
             }
             all.push_back(std::move(work));
@@ -181,6 +194,8 @@ private:
             process.is_dead = is_failure(status) && status != Status::failed;
             scheduler.handle(id, *std::exchange(process.in_flight, {}), now());
             if (status == Status::faulted) scheduler.handle(id, BatchYielded{}, now());
+        } else if (process.batch.is_dealt && waiting.empty() && !process.is_dead) {
+            scheduler.handle(id, CasesWanted{}, now());
         } else if (process.is_dead || waiting.empty() || process.is_cut) {
             const auto ended = std::move(running_.extract(id).mapped());
             spans[ended.batch.suite].second = elapsed;

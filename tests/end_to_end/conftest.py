@@ -2,6 +2,8 @@ import ctypes
 import functools
 import subprocess
 import sys
+from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from harness import Lab
@@ -43,3 +45,28 @@ def card(lab, device):
         lab.fake_gpus(1)
     lab.env["CUDA_VISIBLE_DEVICES"] = "0"
     return "gtest" + device
+
+
+MODULE_HEAD = """
+import ctypes, os, signal, time
+import pytest
+
+def gpu(action):
+    return ctypes.CDLL(os.environ["FAKE_CUDA"]).fake_device_action(action.encode())
+"""
+
+
+@pytest.fixture
+def write(lab):
+    """Writes a module for pytest, which loads no plugin unasked."""
+    lab.env["PATH"] = f"{Path(sys.executable).parent}:{lab.env['PATH']}"
+    lab.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONDONTWRITEBYTECODE="1")
+
+    def write_module(text, name="test_a.py"):
+        (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (lab.folder / name).write_text(MODULE_HEAD + dedent(text))
+        return name
+
+    return write_module
+
+

@@ -1,33 +1,10 @@
 """pytest suites, under the pytest on PATH."""
 
-import importlib.util
 import shlex
 import sys
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
-
-HEAD = """
-import ctypes, os, signal, time
-import pytest
-
-def gpu(action):
-    return ctypes.CDLL(os.environ["FAKE_CUDA"]).fake_device_action(action.encode())
-"""
-
-
-@pytest.fixture
-def write(lab):
-    lab.env["PATH"] = f"{Path(sys.executable).parent}:{lab.env['PATH']}"
-    lab.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONDONTWRITEBYTECODE="1")
-
-    def write_module(text, name="test_a.py"):
-        (lab.folder / name).parent.mkdir(exist_ok=True)
-        (lab.folder / name).write_text(HEAD + dedent(text))
-        return name
-
-    return write_module
 
 
 def short(run):
@@ -86,7 +63,7 @@ def test_crashes_hangs_and_leaked_state(lab, write):
         def test_last(): pass
     """)
     run = lab.run("--timeout", 1, module, jobs=2)
-    assert run.statuses == ["passed", "passed", "crashed", "crashed", "timed_out", "failed", "passed"]
+    assert run.statuses == ["passed", "failed", "crashed", "crashed", "timed_out", "failed", "passed"]
     assert run.problems == []
 
 
@@ -157,11 +134,73 @@ def test_errors_in_collection_spare_the_other_modules(lab, write):
 def test_targets_arguments_and_configuration(lab, write):
     first = write("def test_one(): assert False\ndef test_two(): pass\ndef test_other(): pass")
     second = write("def test_three(): pass\ndef test_four(): pass", "test_b.py")
-    spread = "-p xdist -n 2" if importlib.util.find_spec("xdist") else ""
-    (lab.folder / "pytest.ini").write_text(f"[pytest]\naddopts = -x -v {spread}\n")
+    (lab.folder / "pytest.ini").write_text("[pytest]\naddopts = -v\n")
     run = lab.run(first, f"{second}::test_three", "--", "-k", "not other")
     assert short(run) == {"test_one": "failed", "test_two": "passed", "test_three": "passed"}
     assert (len(run.children), run.problems) == (1, [])
+
+
+def test_a_limit_on_failures_stops_the_session(lab, write):
+    run = lab.run(write("def test_one(): assert False\ndef test_two(): pass"), "--", "-x")
+    assert (run.statuses, run.problems) == (["failed", "not_run"], [])
+    assert run["test_a.py::test_two"]["message"] == "pytest stopped: stopping after 1 failures"
+
+
+@pytest.mark.parametrize("target", [[], ["."]])
+def test_a_configured_folder_needs_no_more_arguments_than_pytest(lab, write, target):
+    write("def test_wanted(): pass", "checks/check_a.py")
+    write("def test_other(): assert False", "old/check_b.py")
+    (lab.folder / "pyproject.toml").write_text('[tool.pytest.ini_options]\ntestpaths = "checks"\npython_files = "check_*"\n')
+    assert short(lab.run(*target)) == {"test_wanted": "passed"}
+
+
+def test_an_interpreter_of_choice_runs_an_installed_package(lab, write):
+    write("", "package/__init__.py")
+    write("import sys\ndef test_one(): assert os.getcwd() in sys.path", "package/test_one.py")
+    lab.env["PATH"] = "/usr/bin"
+    assert lab.run("--python", sys.executable, "--", "--pyargs", "package").statuses == ["passed"]
+    refused = lab.run("--python", "bin/none", "package")
+    assert (refused.code, "needs bin/none, and that is no program" in refused.err) == (2, True)
+
+
+def test_a_case_can_start_pytest_again_with_the_sessions_arguments(lab, write):
+    module = write("""
+        import subprocess, sys
+        def test_restarts(request):
+            if not os.environ.get("INNER"):
+                command = [sys.executable, "-m", "pytest", *request.config.invocation_params.args]
+                subprocess.run(command, env={**os.environ, "INNER": "1"}, check=True)
+        def test_sees_nothing_of_ours():
+            assert not [name for name in os.environ if name.startswith("PYTHONHASH") or name.endswith(("PLUGINS", "_PYTEST"))]
+    """)
+    run = lab.run(module)
+    assert (run.statuses, "2 passed" in run.log("test_a.py::test_restarts")) == (["passed"] * 2, True)
+
+
+def test_a_case_that_crashes_keeps_what_it_printed(lab, write):
+    run = lab.run(write("def test_one(): print('so far'); os.write(2, b'and more'); os.abort()"))
+    assert run.log("test_a.py::test_one").startswith("so far\nand more")
+
+
+def test_a_timeout_mark_raises_the_limit(lab, write):
+    module = write("@pytest.mark.timeout(30)\ndef test_long(): time.sleep(1.5)\ndef test_other(): time.sleep(60)")
+    assert lab.run("--timeout", 1, module).statuses == ["passed", "timed_out"]
+
+
+@pytest.mark.parametrize("options", [[], ["--split"]])
+@pytest.mark.parametrize("body", ["os.abort()", "time.sleep(60)"])
+def test_a_shared_fixture_that_ends_its_process_is_tried_once(lab, write, body, options):
+    module = write(f"""
+        @pytest.fixture(scope="module")
+        def shared():
+            open("tries", "a").write("1\\n")
+            {body}
+        @pytest.mark.parametrize("number", range(5))
+        def test_user(shared, number): pass
+        def test_other(): pass
+    """)
+    run = lab.run("--timeout", 1, *options, module)
+    assert (run.statuses, run.problems, len(lab.pids("tries"))) == (["not_run"] * 5 + ["passed"], ["setup"], 1)
 
 
 def test_a_missing_pytest_is_a_wrong_call(lab, write):
@@ -171,7 +210,7 @@ def test_a_missing_pytest_is_a_wrong_call(lab, write):
     assert (run.code, "there is none on PATH" in run.err) == (2, True)
 
 
-def test_a_child_that_hands_cases_over_still_tears_its_session_down(lab, write):
+def test_each_child_of_a_split_session_tears_its_fixtures_down(lab, write):
     module = write("""
         @pytest.fixture(scope="session")
         def held():
@@ -184,7 +223,7 @@ def test_a_child_that_hands_cases_over_still_tears_its_session_down(lab, write):
             held += [number] if number == 0 else []
             time.sleep(0.3)
     """)
-    run = lab.run(module, jobs=2)
+    run = lab.run("--split", module, jobs=2)
     assert (set(run.statuses), run.problems, len(run.children)) == ({"passed"}, ["teardown"], 2)
 
 

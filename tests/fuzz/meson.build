@@ -1,6 +1,3 @@
-# The adapter of pytest looks for its plugin beside the program.
-configure_file(input: '../../driver/frameworks/gpu_testd_pytest.py', output: '@PLAINNAME@', copy: true)
-
 if get_option('fuzzer')
   executable('fuzz_parsers', 'parsers.cpp', cpp_args: fuzzing, link_args: fuzzing + '-fsanitize=fuzzer', dependencies: core)
 else

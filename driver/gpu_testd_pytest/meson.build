@@ -1,0 +1,18 @@
+# The driver finds the plugin beside itself in a build folder, and beside the probe once installed.
+foreach module : [
+  '__init__',
+  'closing',
+  'copies',
+  'coverage',
+  'groups',
+  'hazards',
+  'link',
+  'listing',
+  'output',
+  'reports',
+  'running',
+  'session',
+  'workers',
+]
+  configure_file(input: module + '.py', output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd/gpu_testd_pytest')
+endforeach
