@@ -2,8 +2,8 @@
 
 #include "cli/command.hpp"
 #include "model/error.hpp"
-#include "projects/targets.hpp"
 #include "model/text.hpp"
+#include "projects/targets.hpp"
 
 #include <CLI/CLI.hpp>
 

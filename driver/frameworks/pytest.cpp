@@ -60,7 +60,7 @@ public:
             added.push_back(Json::array({name, separator}));
         };
         add("PYTHONPATH", ":", std::filesystem::path(helper_path(plugin_name)).parent_path());
-        add("PYTEST_PLUGINS", ",", plugin_name);
+        add("PYTEST_PLUGINS", ",", fmt::format("{}.entry", plugin_name));
         // As random as under pytest, but every child must find a set of strings in the same order.
         if (!environment.contains("PYTHONHASHSEED")) add("PYTHONHASHSEED", ":", std::to_string(std::random_device()()));
         environment["GPU_TESTD_PYTEST"] = as_line({{"added", added},
@@ -135,7 +135,8 @@ private:
         const Json order{{"role", role},
                          {"cases", errand.cases},
                          {"pulls", errand.pulls},
-                         {"records", purpose != Purpose::explanation && purpose != Purpose::diagnosis && purpose != Purpose::end_check},
+                         {"records", purpose != Purpose::explanation && purpose != Purpose::diagnosis &&
+                                         purpose != Purpose::end_check},
                          {"broken", purpose == Purpose::first ? Json(memory_.broken_fixtures) : Json::array()}};
         return {launch_for(order, probing_, errand.slot),
                 make_pytest_decoder(case_count_, role == "whole" || role == "close", memory_),
@@ -167,6 +168,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Adapter> make_pytest_adapter(AdapterInput input) { return std::make_unique<PytestAdapter>(std::move(input)); }
+std::unique_ptr<Adapter> make_pytest_adapter(AdapterInput input) {
+    return std::make_unique<PytestAdapter>(std::move(input));
+}
 
 } // namespace testd

@@ -42,7 +42,8 @@ CaseReport read_end(const Json& event) {
 
 Duration seconds_in(const Json& event, const char* key) {
     constexpr double most = 1e7;
-    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::clamp(event.value(key, 0.0), 0.0, most)));
+    return std::chrono::duration_cast<Duration>(
+        std::chrono::duration<double>(std::clamp(event.value(key, 0.0), 0.0, most)));
 }
 
 class PytestDecoder final : public Decoder {
@@ -52,7 +53,8 @@ public:
 
     void feed(std::string_view bytes, probe::Skipping /*skipping*/) override {
         unread_ += bytes;
-        if (unread_.ends_with('\n')) for_each_event(std::exchange(unread_, {}), std::bind_front(&PytestDecoder::take, this));
+        if (unread_.ends_with('\n'))
+            for_each_event(std::exchange(unread_, {}), std::bind_front(&PytestDecoder::take, this));
     }
 
     std::optional<std::size_t> begin_case() override {
@@ -80,9 +82,10 @@ private:
         } else if (kind == "own") {
             report_ = {};
         } else if (kind == "problem") {
-            findings.problems.push_back({.kind = from_name<ProblemKind>(text(event, "kind")).value_or(ProblemKind::setup),
-                                         .message = text(event, "message"),
-                                         .log = capped(text(event, "output"))});
+            findings.problems.push_back(
+                {.kind = from_name<ProblemKind>(text(event, "kind")).value_or(ProblemKind::setup),
+                 .message = text(event, "message"),
+                 .log = capped(text(event, "output"))});
         } else if (kind == "wants") {
             findings.wants_cases = true;
         } else if (kind == "stopped") {
@@ -91,7 +94,8 @@ private:
             findings.complete = true;
             findings.explains_exit_code = event.value("explains_exit_code", false);
             if (closes_) memory_->needs_closing = false;
-            if (auto summary = text(event, "summary"); closes_ && !summary.empty()) findings.summary = std::move(summary);
+            if (auto summary = text(event, "summary"); closes_ && !summary.empty())
+                findings.summary = std::move(summary);
         }
     }
 
@@ -116,7 +120,8 @@ PytestListing read_pytest_listing(std::string_view report) {
                                      .scope = event.value("scope", 0UZ),
                                      .limit = seconds_in(event, "limit")});
         } else if (kind == "problem") {
-            listing.problem = {.kind = ProblemKind::listing, .message = text(event, "message"), .log = capped(text(event, "output"))};
+            listing.problem = {
+                .kind = ProblemKind::listing, .message = text(event, "message"), .log = capped(text(event, "output"))};
         } else if (kind == "controls") {
             listing.workers = event.value("workers", 0UZ);
         } else if (kind == "copy") {

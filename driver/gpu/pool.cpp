@@ -42,7 +42,8 @@ void Grant::assign(pid_t root) {
 std::uint64_t Grant::memory_room() const {
     const std::scoped_lock lock(pool().mutex);
     auto room = std::numeric_limits<std::uint64_t>::max();
-    for (const auto& [seat, card] : std::views::zip(seats_, cards_)) room = std::min(room, tenant_->cards_[card]->room_for(seat));
+    for (const auto& [seat, card] : std::views::zip(seats_, cards_))
+        room = std::min(room, tenant_->cards_[card]->room_for(seat));
     return room;
 }
 

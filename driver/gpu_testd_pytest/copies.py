@@ -112,10 +112,16 @@ class Copies:
         self.is_renewing = not has_native_threads()
         needless, self.latest = (self.latest, copy) if self.is_renewing else (copy, self.latest)
         if needless is not None:
-            os.kill(needless, signal.SIGKILL)
+            self.discard(needless)
         if self.is_renewing:
             self.made_at = time.monotonic()
             self.due = self.made_at + max(LEAST_INTERVAL, (self.made_at - start) / COST_SHARE)
+
+    def discard(self, copy: int) -> None:
+        os.kill(copy, signal.SIGKILL)
+        # One that is listening could still take a request with it.
+        while copy not in self.children and os.path.lexists(f"/proc/{copy}/fd/{FORK_REQUESTS}"):
+            time.sleep(0.001)
 
     def release(self) -> Event:
         """Lets the latest copy serve the driver. Tells how many seconds of work a new child will have to repeat."""
@@ -181,6 +187,9 @@ class Copies:
         self.log = os.fstat(given[2])
         group = libc.gpu_testd_found_session()
         if (child := fork()) != 0:
+            # The group lasts only while it has a member, and the keeper may be quicker than the child.
+            with suppress(OSError):
+                os.setpgid(child, group)
             self.become_keeper(child, given[CONTROL])
         for number in given.values():
             os.close(number)

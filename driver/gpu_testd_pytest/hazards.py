@@ -57,7 +57,9 @@ def is_installed(file: str) -> bool:
 
 def called_by_project() -> bool:
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_code.co_filename.startswith(STANDARD_LIBRARY) and not is_installed(frame.f_code.co_filename):
+    while (
+        frame and frame.f_code.co_filename.startswith(STANDARD_LIBRARY) and not is_installed(frame.f_code.co_filename)
+    ):
         frame = frame.f_back
     return frame is not None and not is_installed(file := frame.f_code.co_filename) and "gpu_testd_pytest" not in file
 

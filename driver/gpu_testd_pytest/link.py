@@ -25,7 +25,11 @@ Event = dict[str, Any]
 libc = ctypes.CDLL(None)
 
 # A fixture's mocks can outlive its case, and some replace what a module has imported by name too.
-_kept: dict[str, Any] = {"getpid": os.getpid, "write": os.write, "encode": json.JSONEncoder(separators=(",", ":"), default=str).encode}
+_kept: dict[str, Any] = {
+    "getpid": os.getpid,
+    "write": os.write,
+    "encode": json.JSONEncoder(separators=(",", ":"), default=str).encode,
+}
 
 
 def clean(text: object) -> str:

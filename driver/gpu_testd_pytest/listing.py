@@ -80,14 +80,20 @@ class Listing:
 
     def events(self, items: list[pytest.Item], distribution: str | None) -> list[Event]:
         """`distribution` is xdist's mode, or None if the session is not split."""
-        events: list[Event] = [{"event": "case", "name": clean(item.nodeid), "limit": own_limit(item)} for item in items]
+        events: list[Event] = [
+            {"event": "case", "name": clean(item.nodeid), "limit": own_limit(item)} for item in items
+        ]
         scopes: dict[str, int] = {}
         for event, item, group in zip(events, items, groups_of(items, distribution)):
             event["group"] = group
             if distribution is not None:
                 event["scope"] = scopes.setdefault(shared_scope_of(item), len(scopes))
         if self.errors:
-            causes = [f"{clean(each.nodeid)} could not be collected: {failure_of(each)['message']}" for each in self.errors]
+            causes = [
+                f"{clean(each.nodeid)} could not be collected: {failure_of(each)['message']}" for each in self.errors
+            ]
             output = "".join(map(output_of, self.errors))
             events.append({"event": "problem", "message": "\n".join(causes), "output": output})
-        return events + [{"event": "case", "name": clean(each.nodeid), "skip": skip_reason(each)} for each in self.skipped]
+        return events + [
+            {"event": "case", "name": clean(each.nodeid), "skip": skip_reason(each)} for each in self.skipped
+        ]

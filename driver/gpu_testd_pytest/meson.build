@@ -4,6 +4,7 @@ foreach module : [
   'closing',
   'copies',
   'coverage',
+  'entry',
   'groups',
   'hazards',
   'link',

@@ -106,7 +106,13 @@ class Running:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
-        self.end = {"event": "end", "status": "not_run", "message": "pytest did not run it", "failures": [], "output": ""}
+        self.end = {
+            "event": "end",
+            "status": "not_run",
+            "message": "pytest did not run it",
+            "failures": [],
+            "output": "",
+        }
         self.problems, self.reports = [], []
         position = item.stash.get(POSITION, -1)
         is_recorded = self.link.order["records"]
@@ -140,11 +146,15 @@ class Running:
             end["message"] = f"its set-up failed: {failure['message'].rpartition(' ')[2]} ended an earlier process"
         elif self.culprit is not None:
             cause = f"{clean(self.culprit)}: {failure['message']}"
-            self.problems.append({"event": "problem", "kind": report.when, "message": cause, "output": output_of(report)})
+            self.problems.append(
+                {"event": "problem", "kind": report.when, "message": cause, "output": output_of(report)}
+            )
             if report.when == "setup":
                 end["message"] = f"its set-up failed: {cause}"
         else:
-            failure["message"] += {"setup": "\nin its set-up", "teardown": "\nin its teardown"}.get(report.when or "", "")
+            failure["message"] += {"setup": "\nin its set-up", "teardown": "\nin its teardown"}.get(
+                report.when or "", ""
+            )
             end["status"] = "failed"
             end["failures"].append(failure)
             end["output"] = (end["output"] + output_of(report))[-MAX_TEXT:]

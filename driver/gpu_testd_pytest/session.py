@@ -165,7 +165,6 @@ class Session:
     @pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_runtestloop")
     def pytest_runtestloop_wrapper(self, session: pytest.Session) -> Wrapper:
         yield
-        self.terminal.end_progress()
         if reason := session.shouldfail or session.shouldstop:
             self.link.send({"event": "stopped", "message": clean(reason)})
         if self.link.role == "aside":
@@ -191,6 +190,7 @@ class Session:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: Any) -> Wrapper:
         before = session.exitstatus
+        self.terminal.end_progress()
         outcome = yield
         # A plugin fails a session by raising, by setting its status, or by counting one more failure.
         is_untouched = outcome.excinfo is None and session.exitstatus == before

@@ -24,7 +24,8 @@ ChildWorkers::ChildWorkers(const std::vector<Workload>& suites, std::vector<Prog
                            const RunRequest& request, Tenant& tenant, std::string sanitizer)
     : suites_(&suites), programs_(std::move(programs)), request_(&request), tenant_(&tenant),
       sanitizer_(std::move(sanitizer)), trials_(tenant, inherited_environment(request.selection.environment)) {
-    std::ranges::copy_if(programs_, std::back_inserter(with_sessions_), [](const Program* each) { return each->adapter->sessions() != nullptr; });
+    std::ranges::copy_if(programs_, std::back_inserter(with_sessions_),
+                         [](const Program* each) { return each->adapter->sessions() != nullptr; });
 }
 
 bool ChildWorkers::reserve(const Batch& batch) {
@@ -62,11 +63,12 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     const auto is_enabled = [&](std::size_t position) { return work.cases[position].disabled.empty(); };
     auto launch = adapter.sessions() == nullptr
                       ? adapter.batch(batch.cases)
-                      : adapter.sessions()->launch({.cases = batch.cases,
-                                                    .purpose = batch.purpose,
-                                                    .is_all = std::ranges::count_if(work.selected, is_enabled) == std::ssize(batch.cases),
-                                                    .pulls = batch.is_dealt,
-                                                    .slot = slot});
+                      : adapter.sessions()->launch(
+                            {.cases = batch.cases,
+                             .purpose = batch.purpose,
+                             .is_all = std::ranges::count_if(work.selected, is_enabled) == std::ssize(batch.cases),
+                             .pulls = batch.is_dealt,
+                             .slot = slot});
     launch.launch.keeps_descendants = !work.suite.ties.sets_up.empty();
     auto& environment = launch.launch.command.environment;
     show_cards(work.suite, request_->selection, *tenant_, *next_, environment);
@@ -86,7 +88,8 @@ std::unique_ptr<ProbedChild> ChildWorkers::take_waiting_child(const Batch& batch
     if (batch.purpose == Purpose::closing && program.controller) return std::move(program.controller);
     if (batch.purpose == Purpose::diagnosis) return nullptr;
     auto child = std::move(program.waiting_child);
-    const bool fits = !launch.is_sanitized && next_->cards().front() == 0 && (*suites_)[batch.suite].suite.needs.gpus == 0;
+    const bool fits =
+        !launch.is_sanitized && next_->cards().front() == 0 && (*suites_)[batch.suite].suite.needs.gpus == 0;
     return child && fits && !child->exit() ? std::move(child) : nullptr;
 }
 
@@ -116,12 +119,14 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
     }
     // A unit that has needed one new child may need another.
     auto& program = *programs_[batch.suite];
-    if (setup.takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start && !launch.is_sanitized)
+    if (setup.takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start &&
+        !launch.is_sanitized)
         program.waiting_child = std::make_unique<ProbedChild>(program.adapter->sessions()->spare());
     workers_[id] = {.suite = batch.suite,
                     .slot = slot,
                     .own_card = batch.own_card,
-                    .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child), launch.is_sanitized)};
+                    .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child),
+                                                       launch.is_sanitized)};
 }
 
 void ChildWorkers::extend(BatchId id, const Cases& cases) {

@@ -142,7 +142,8 @@ void Host::run(const Assignment& assignment, const EventSink& events, Timing tim
         const auto found = by_name.find(assigned.name);
         if (found == by_name.end() || !found->second->adapter) continue;
         // An earlier assignment has closed its split session.
-        if (const auto* sessions = found->second->adapter->sessions(); sessions != nullptr && sessions->workers() > 0 && !found->second->controller) {
+        if (const auto* sessions = found->second->adapter->sessions();
+            sessions != nullptr && sessions->workers() > 0 && !found->second->controller) {
             auto fresh = list_programs({found->second->listed.suite}, *request_, *control_);
             if (!fresh.front().adapter) continue;
             std::swap(*found->second, fresh.front());

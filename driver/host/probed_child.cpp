@@ -79,7 +79,8 @@ void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors
     if (link_ && launch.probe) add_probe(command.environment, *launch.probe, link_->name(), cut_);
     if (link_ && launch.copy != nullptr && !launch.is_sanitized) {
         Environment changes{{probe::settings_variable, command.environment[probe::settings_variable]}};
-        std::ranges::set_difference(launch.command.environment, *launch.copy_environment, std::inserter(changes, changes.end()));
+        std::ranges::set_difference(launch.command.environment, *launch.copy_environment,
+                                    std::inserter(changes, changes.end()));
         child_ = Child::fork_from(*launch.copy, changes, descriptors);
     }
     descriptors.append_range(launch.shared);

@@ -128,8 +128,8 @@ enum class Purpose : std::uint8_t {
 };
 
 constexpr auto names(Purpose /*tag*/) {
-    return std::to_array<std::string_view>(
-        {"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry", "explanation", "end_check", "closing"});
+    return std::to_array<std::string_view>({"first", "quick", "alone", "replay", "exclusive", "diagnosis", "retry",
+                                            "explanation", "end_check", "closing"});
 }
 
 /// Such a rerun has one hardware queue, not eight. Its contexts start and fault in under half the time, but its streams

@@ -89,7 +89,8 @@ Child::Child(const Command& command, const std::vector<Inherited>& descriptors) 
     control_ = std::move(control.ours);
 }
 
-std::unique_ptr<Child> Child::fork_from(const Fd& copy, const Environment& variables, std::vector<Inherited> descriptors) {
+std::unique_ptr<Child> Child::fork_from(const Fd& copy, const Environment& variables,
+                                        std::vector<Inherited> descriptors) {
     std::string assignments;
     for (const auto& [name, value] : variables) assignments += fmt::format("{}={}{}", name, value, '\0');
     const auto file = make_memory_file(assignments);

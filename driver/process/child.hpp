@@ -45,7 +45,8 @@ public:
     Child(const Command& command, const std::vector<Inherited>& descriptors);
 
     /// Has a waiting copy fork it, with those variables set. Null if no copy listens on the socket.
-    static std::unique_ptr<Child> fork_from(const Fd& copy, const Environment& variables, std::vector<Inherited> descriptors);
+    static std::unique_ptr<Child> fork_from(const Fd& copy, const Environment& variables,
+                                            std::vector<Inherited> descriptors);
 
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
@@ -59,7 +60,8 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
 
-    /// Every descendant of the child descends from this process, whatever becomes of its parent. For a fork it is 0 at first.
+    /// Every descendant of the child descends from this process, whatever becomes of its parent. For a fork it is 0 at
+    /// first.
     [[nodiscard]] pid_t keeper() const { return keeper_; }
     [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
 

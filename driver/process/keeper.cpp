@@ -3,7 +3,8 @@
 // It is a subreaper, so every descendant of that child comes back to it, even one that left the process group. It
 // also outlives a driver that was killed outright, and then kills them all. It uses libc alone, to start quickly.
 //
-// Its arguments are a folder and a command, or else the id of a child that its process forked before it became a keeper.
+// Its arguments are a folder and a command, or else the id of a child that its process forked before it became a
+// keeper.
 
 #include "process/keeper_protocol.hpp"
 

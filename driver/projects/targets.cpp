@@ -102,7 +102,8 @@ Target find_target(const std::string& word, const Selection& selection, bool tak
     std::error_code error;
     const auto status = fs::status(path, error);
     require(!error, fmt::format("cannot read {}: {}", word, error.message()));
-    if (fs::is_directory(status) && std::ranges::contains(selection.args, "--pyargs")) return {Kind::pytest, fs::canonical(path)};
+    if (fs::is_directory(status) && std::ranges::contains(selection.args, "--pyargs"))
+        return {Kind::pytest, fs::canonical(path)};
     if (fs::is_directory(status)) return find_folder(path, word, takes_manifest);
 
     // The last part stays as it is: a program may go by the name of its link.
@@ -250,7 +251,8 @@ void check_targets(const Selection& selection) {
         const bool is_path = program.contains('/');
         require(is_path ? access((fs::path(selection.directory) / program).c_str(), X_OK) == 0
                         : find_program(program, inherited_environment(selection.environment)["PATH"]).has_value(),
-                fmt::format("{} needs {}, and {}", path.string(), program, is_path ? "that is no program" : "there is none on PATH"));
+                fmt::format("{} needs {}, and {}", path.string(), program,
+                            is_path ? "that is no program" : "there is none on PATH"));
     }
 }
 

@@ -86,7 +86,8 @@ void Terminal::summarise(const Run& run) {
             print(out_, "\n" + render_problem(problem, colour_));
     }
     if (!notes_.empty() || !run.remarks.empty()) print(out_, "\n");
-    for (const auto& remark : run.remarks) print(out_, printable(remark.contains('\n') ? remark : "note: " + remark) + "\n");
+    for (const auto& remark : run.remarks)
+        print(out_, printable(remark.contains('\n') ? remark : "note: " + remark) + "\n");
     for (const auto& [note, noted] : notes_) {
         const auto others = noted.count > 1 ? fmt::format(" and {} more", noted.count - 1) : "";
         print(out_, printable_line(fmt::format("note on {}{}: {}", noted.first_case, others, note)) + "\n");

@@ -20,7 +20,7 @@ struct Batch {
     Duration first_took{};   ///< For a rerun: the duration of the attempt that it is about.
     bool own_card = false;   ///< No other child may be on its card.
     bool one_by_one = false; ///< Each case gets its own process.
-    bool is_dealt = false; ///< Its child gets a few cases at a time, and asks for more.
+    bool is_dealt = false;   ///< Its child gets a few cases at a time, and asks for more.
 };
 
 using BatchSink = std::function<void(Batch)>;
@@ -68,7 +68,8 @@ struct EndInDoubt {};
 /// The child and all of its descendants are gone.
 struct BatchEnded {};
 
-using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, BatchYielded, EndInDoubt, BatchEnded>;
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, BatchYielded,
+                                EndInDoubt, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {

@@ -63,13 +63,15 @@ Dealer::Pending::iterator Dealer::find_new_stretch() {
         if (!cursor) continue;
         is_first_taken = is_first_taken || *cursor < pending_.begin()->first;
         const std::ranges::subrange stretch(pending_.lower_bound(*cursor), end_of_stretch(*cursor));
-        if (const auto size = std::ranges::distance(stretch); size > most) std::tie(longest, most) = std::pair(stretch, size);
+        if (const auto size = std::ranges::distance(stretch); size > most)
+            std::tie(longest, most) = std::pair(stretch, size);
     }
     if (!is_first_taken || most == 0) return pending_.begin();
     // Near the middle, a place where the fixtures change anyway is best.
     const auto middle = std::next(longest.begin(), most / 2);
     const auto scope = [this](Pending::iterator lot) { return work_->cases[lot->first].scope; };
-    for (auto earlier = middle, later = middle; earlier != longest.begin() && std::next(later) != longest.end(); --earlier) {
+    for (auto earlier = middle, later = middle; earlier != longest.begin() && std::next(later) != longest.end();
+         --earlier) {
         if (scope(std::prev(earlier)) != scope(earlier)) return earlier;
         if (scope(++later) != scope(middle)) return later;
     }

@@ -38,7 +38,8 @@ public:
     /// The same for children that pull their cases, when `work` is left, the first started `age` ago.
     [[nodiscard]] std::size_t most_pulling_children(std::optional<Duration> work, Duration age, Room room) const;
 
-    /// What a case with no history takes, if the run shows that yet. `in_flight` is the age of unfinished cases together.
+    /// What a case with no history takes, if the run shows that yet. `in_flight` is the age of unfinished cases
+    /// together.
     [[nodiscard]] std::optional<Duration> typical(Duration in_flight = {}) const;
 
     /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already.

@@ -124,8 +124,7 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     std::visit(Overloaded{on_began, on_finished, on_returned,
                           [&](Problem& problem) { ledger.problem(running.batch, std::move(problem)); },
                           [&](Remark& remark) { events_(std::move(remark)); },
-                          [&](CasesWanted) { deal_more(id, running); },
-                          [&](BatchYielded) { yield(id, running); },
+                          [&](CasesWanted) { deal_more(id, running); }, [&](BatchYielded) { yield(id, running); },
                           [&](EndInDoubt) { ledger.doubt_end(running.batch); }, [&](BatchEnded) { end(id, now); }},
                event);
     if (failed_ && policy_->fail_fast) halt("the run stopped at its first failure");
@@ -250,9 +249,10 @@ std::size_t Scheduler::most_pulling_children(const Batch& batch) const {
 bool Scheduler::is_divisible(const Batch& batch) const {
     const auto& work = work_of(batch);
     const auto& needs = work.suite.needs;
-    return batch.purpose == Purpose::first && !batch.one_by_one && work.arrangement != Arrangement::whole && work.workers == 0 &&
-           accounts_[batch.suite].ledger.trusts_merging() && !work.is_timed && !needs.own_host && needs.locks.empty() &&
-           2 * width(batch) <= room_.lanes && (room_.cards > 1 || (!needs.own_card && 2 * needs.gpu_share <= 1));
+    return batch.purpose == Purpose::first && !batch.one_by_one && work.arrangement != Arrangement::whole &&
+           work.workers == 0 && accounts_[batch.suite].ledger.trusts_merging() && !work.is_timed && !needs.own_host &&
+           needs.locks.empty() && 2 * width(batch) <= room_.lanes &&
+           (room_.cards > 1 || (!needs.own_card && 2 * needs.gpu_share <= 1));
 }
 
 std::size_t Scheduler::width(const Batch& batch) const {

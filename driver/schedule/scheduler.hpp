@@ -103,7 +103,7 @@ private:
     std::map<BatchId, Running> running_;
     BatchId last_id_ = 0;
     std::map<Purpose, Duration> spent_; ///< By the children that have ended.
-    Clock::time_point now_; ///< Of the latest `dispatch`.
+    Clock::time_point now_;             ///< Of the latest `dispatch`.
     Clock::time_point next_cut_;
     bool awaits_card_ = false;
     bool failed_ = false;

@@ -26,7 +26,7 @@ struct Workload {
     std::vector<WorkCase> cases; ///< All that were listed.
     Cases selected;              ///< Ascending.
     Arrangement arrangement = Arrangement::whole;
-    std::size_t workers = 0; ///< If not 0: its children pull their cases, and this many may at once.
+    std::size_t workers = 0;      ///< If not 0: its children pull their cases, and this many may at once.
     std::optional<bool> uses_gpu; ///< If earlier runs tell.
     Duration selection_time{};    ///< What a child with only some of the cases adds to its start.
     bool is_timed = false;        ///< Its children run on the first card, with no other beside them.

@@ -177,7 +177,10 @@ private:
             for (const auto& spec : suite.cases) {
                 work.selected.push_back(work.cases.size());
                 const CaseHistory history{.duration = with_history ? std::optional(spec.duration) : std::nullopt};
-                work.cases.push_back({{.name = "case " + std::to_string(index), .group = spec.group, .scope = spec.scope}, index, history});
+                work.cases.push_back(
+                    {{.name = "case " + std::to_string(index), .group = spec.group, .scope = spec.scope},
+                     index,
+                     history});
                 ++index;
             }
             all.push_back(std::move(work));

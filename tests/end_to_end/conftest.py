@@ -68,5 +68,3 @@ def write(lab):
         return name
 
     return write_module
-
-

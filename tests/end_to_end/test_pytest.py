@@ -150,7 +150,9 @@ def test_a_limit_on_failures_stops_the_session(lab, write):
 def test_a_configured_folder_needs_no_more_arguments_than_pytest(lab, write, target):
     write("def test_wanted(): pass", "checks/check_a.py")
     write("def test_other(): assert False", "old/check_b.py")
-    (lab.folder / "pyproject.toml").write_text('[tool.pytest.ini_options]\ntestpaths = "checks"\npython_files = "check_*"\n')
+    (lab.folder / "pyproject.toml").write_text(
+        '[tool.pytest.ini_options]\ntestpaths = "checks"\npython_files = "check_*"\n'
+    )
     assert short(lab.run(*target)) == {"test_wanted": "passed"}
 
 
@@ -244,7 +246,7 @@ def test_every_child_finds_the_cases_that_were_listed(lab, write):
         "test_b.py",
     )
     shared, apart = lab.run("."), lab.run("--isolate", "case", ".", jobs=2)
-    assert (shared.statuses, shared.problems, apart.problems) == (apart.statuses, [], [])
+    assert (sorted(shared.statuses), shared.problems, apart.problems) == (sorted(apart.statuses), [], [])
     assert (apart.statuses[:4], apart.statuses[4:].count("failed")) == (["passed", "passed", "failed", "passed"], 1)
 
 

@@ -93,7 +93,9 @@ def test_a_fork_has_a_keeper_a_card_and_files_of_its_own(lab, write):
 
 
 def test_no_case_finds_the_copy_among_its_children(lab, write):
-    assert lab.run(write("def test_one():\n    with pytest.raises(ChildProcessError): os.wait()")).statuses == ["passed"]
+    assert lab.run(write("def test_one():\n    with pytest.raises(ChildProcessError): os.wait()")).statuses == [
+        "passed"
+    ]
 
 
 def test_forks_draw_their_own_random_numbers_unless_the_project_seeds_them(lab, write):
@@ -104,7 +106,9 @@ def test_forks_draw_their_own_random_numbers_unless_the_project_seeds_them(lab, 
 
 
 def test_a_killed_driver_leaves_no_copy_and_no_fork(lab, write):
-    module = write("def test_one(): os.abort()\ndef test_two(): open('pids', 'w').write(str(os.getpid())); time.sleep(60)")
+    module = write(
+        "def test_one(): os.abort()\ndef test_two(): open('pids', 'w').write(str(os.getpid())); time.sleep(60)"
+    )
     driver = lab.start("run", module)
     (fork,) = wait_until(lab.pids)
     assert len(copies(lab)) == 1

@@ -16,12 +16,20 @@ CASES = """
         time.sleep(0.05)
         assert kernels.branch(number) == number
 """
-KERNELS = "def branch(number):\n" + "".join(f"    if number == {n}:\n        return {n}\n" for n in range(5)) + "    return 5\n"
+KERNELS = (
+    "def branch(number):\n"
+    + "".join(f"    if number == {n}:\n        return {n}\n" for n in range(5))
+    + "    return 5\n"
+)
 
 # name: (plugins, arguments, module)
 PROJECTS = {
     "cov": (["pytest_cov"], ["--cov=kernels", "--cov-report=json", "--cov-fail-under=100"], CASES),
-    "too-little-cov": (["pytest_cov"], ["--cov=kernels", "--cov-report=json", "--cov-fail-under=100", "-k", "not 3"], CASES),
+    "too-little-cov": (
+        ["pytest_cov"],
+        ["--cov=kernels", "--cov-report=json", "--cov-fail-under=100", "-k", "not 3"],
+        CASES,
+    ),
     "timeout": (["pytest_timeout"], ["--timeout=0.2"], "def test_slow(): time.sleep(5)\ndef test_quick(): pass"),
     "rerunfailures": (
         ["pytest_rerunfailures"],
@@ -68,7 +76,11 @@ PROJECTS = {
         ["--benchmark-compare=base.json", "--benchmark-compare-fail=min:50%", "--benchmark-max-time=0.01"],
         "def test_speed(benchmark): benchmark(time.sleep, float(os.environ.get('PAUSE', 0.01)))",
     ),
-    "forked": (["pytest_forked"], ["--forked"], "def test_dies(): os.abort()\ndef test_fails(): assert 0\ndef test_ok(): pass"),
+    "forked": (
+        ["pytest_forked"],
+        ["--forked"],
+        "def test_dies(): os.abort()\ndef test_fails(): assert 0\ndef test_ok(): pass",
+    ),
     "asyncio": (
         ["pytest_asyncio.plugin"],
         ["--asyncio-mode=auto"],
@@ -197,7 +209,8 @@ def test_the_summary_keeps_warnings_and_a_plugins_rerun_gets_a_note(lab, write, 
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"), [(["-n", "2", "--dist", "each"], "--dist each"), (["-d", "--tx", "popen//python=x"], "--tx")]
+    ("arguments", "complaint"),
+    [(["-n", "2", "--dist", "each"], "--dist each"), (["-d", "--tx", "popen//python=x"], "--tx")],
 )
 def test_what_xdist_would_do_elsewhere_is_refused(lab, write, python, arguments, complaint):
     configure(lab, ["xdist.plugin"], [])
