@@ -1,4 +1,4 @@
-"""Keeps a waiting copy of this process, made before CUDA starts. Later children fork from it, and so import nothing twice.
+"""Keeps a waiting copy of this process, made before CUDA starts. Later children fork from it.
 
 A fork goes on from where the copy was made: it returns from `Copies.renew` as if it were the first process.
 """

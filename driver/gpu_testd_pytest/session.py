@@ -117,7 +117,7 @@ class Session:
     def pytest_collection(self, session: pytest.Session) -> bool | None:
         if not self.is_controller:
             return None
-        self.nodes = make_nodes(self.link, session.config, self.worker_count)
+        self.nodes = make_nodes(self.link, session.config, self.worker_count, self.copies.environment)
         self.copies.leave_no_trace()
         self.link.send({"event": "controls", "workers": self.worker_count})
         self.await_order()

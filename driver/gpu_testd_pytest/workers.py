@@ -68,8 +68,8 @@ class Node:
         self.workeroutput: Event = {}
 
 
-def make_nodes(link: Link, config: pytest.Config, count: int) -> list[Node]:
-    """In the controller. The journal takes their input to the workers."""
+def make_nodes(link: Link, config: pytest.Config, count: int, first_environment: dict[str, str]) -> list[Node]:
+    """In the controller. The journal takes their input to the workers, with the variables that it has set."""
     run = getattr(config.option, "testrunuid", None) or uuid.uuid4().hex
     nodes = [Node(config, number, count, run) for number in range(count)]
     call_hook(config, "pytest_xdist_setupnodes", config=config, specs=[node.gateway.spec for node in nodes])
@@ -77,7 +77,12 @@ def make_nodes(link: Link, config: pytest.Config, count: int) -> list[Node]:
         call_hook(config, "pytest_configure_node", node=node)
         call_hook(config, "pytest_testnodeready", node=node)
     factory = getattr(config, "_tmp_path_factory", None)
-    link.record("nodes", inputs=pack([node.workerinput for node in nodes]), basetemp=factory and factory.getbasetemp())
+    link.record(
+        "nodes",
+        inputs=pack([node.workerinput for node in nodes]),
+        basetemp=factory and factory.getbasetemp(),
+        variables=dict(os.environ.items() - first_environment.items()),
+    )
     return nodes
 
 
@@ -104,6 +109,7 @@ class Worker:
         self.input = WorkerInput()
         self.input.on_identity = on_identity
         self.basetemp: str | None = None
+        self.has_inherited = False
 
     def take_identity(self) -> None:
         nodes, slot = self.link.first_record("nodes"), self.link.order["slot"]
@@ -111,6 +117,9 @@ class Worker:
         own = {**inputs[slot % len(inputs)], "workerid": f"gw{slot}"}
         self.input.update(own)
         self.basetemp = nodes["basetemp"] and f"{nodes['basetemp']}/popen-gw{slot}"
+        if not self.has_inherited:
+            os.environ.update(nodes["variables"])
+        self.has_inherited = True
         os.environ["PYTEST_XDIST_WORKER"] = own["workerid"]
         os.environ["PYTEST_XDIST_WORKER_COUNT"] = str(own["workercount"])
         os.environ["PYTEST_XDIST_TESTRUNUID"] = own["testrunuid"]

@@ -1,14 +1,12 @@
 #!/usr/bin/env python3
-"""On a GPU host: times gpu-testd on a CMake project and on a PyTorch suite, and times the diagnosis of a fault."""
+"""On a GPU host: times gpu-testd on a CMake project, and times the diagnosis of a fault."""
 
 import argparse
 import json
 import statistics
 import subprocess
 import tempfile
-import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,19 +22,6 @@ include(GoogleTest)
 add_executable(suite IMPORTED)
 set_target_properties(suite PROPERTIES IMPORTED_LOCATION ${CMAKE_SOURCE_DIR}/suite)
 gtest_discover_tests(suite DISCOVERY_MODE PRE_TEST)
-"""
-
-TORCH_CASES = 300
-TORCH_CONFTEST = 'import torch\n\ntorch.zeros(1, device="cuda")\n'
-TORCH_MODULE = f"""
-import pytest
-import torch
-
-@pytest.mark.parametrize("size", range(1, {TORCH_CASES} + 1))
-def test_gather(size):
-    values = torch.arange(size, device="cuda")
-    index = torch.tensor([size if size == 100 else size - 1], device="cuda")
-    assert values[index].item() == size - 1
 """
 
 STORES = count()
@@ -61,7 +46,7 @@ def scripted(folder: Path, actions: list[str]) -> None:
     (folder / "suite.script").write_text("".join(f"Group.case{n}\t{action}\n" for n, action in enumerate(actions)))
 
 
-def cmake(folder: Path, _: argparse.Namespace) -> None:
+def cmake(folder: Path) -> None:
     scripted(folder, ["gpu use"] * 250)
     (folder / "CMakeLists.txt").write_text(CMAKE_LISTS)
     subprocess.run(["cmake", "-B", "build"], cwd=folder, check=True, capture_output=True)
@@ -79,29 +64,7 @@ def cmake(folder: Path, _: argparse.Namespace) -> None:
     print(f"ctest -j{PROCESSORS}: {ctest:.1f} s, {ctest / ours:.0f}x", flush=True)
 
 
-def pytorch(folder: Path, options: argparse.Namespace) -> None:
-    (folder / "conftest.py").write_text(TORCH_CONFTEST)
-    (folder / "test_torch.py").write_text(TORCH_MODULE)
-    start = time.perf_counter()
-    plain = subprocess.run(["pytest", "-q", "--tb=no"], cwd=folder, capture_output=True, text=True)
-    print(f"plain pytest: {time.perf_counter() - start:.1f} s ({plain.stdout.splitlines()[-1]})", flush=True)
-    ours, report = run(folder, "test_torch.py")
-    print(f"gpu-testd: {ours:.1f} s ({tally(report)})", flush=True)
-
-    cases = [f"test_torch.py::test_gather[{size}]" for size in range(1, options.sample + 1)]
-    for jobs in options.jobs:
-        start = time.perf_counter()
-        with ThreadPoolExecutor(jobs) as pool:
-            list(pool.map(lambda case: timed(["pytest", "-q", case], folder), cases))
-        took = time.perf_counter() - start
-        whole = took * TORCH_CASES / len(cases)
-        print(
-            f"a process a case, -j{jobs}: {took:.1f} s for {len(cases)}, {whole:.0f} s for all, {whole / ours:.1f}x",
-            flush=True,
-        )
-
-
-def diagnosis(folder: Path, _: argparse.Namespace) -> None:
+def diagnosis(folder: Path) -> None:
     scripted(folder, ["gpu use", "gpu wild", "gpu use"])
     rounds = [(run(folder, "--no-diagnose", "suite")[0], run(folder, "suite")) for _ in range(3)]
     without = statistics.median(each[0] for each in rounds)
@@ -111,17 +74,13 @@ def diagnosis(folder: Path, _: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    work = {"cmake": cmake, "pytorch": pytorch, "diagnosis": diagnosis}
+    work = {"cmake": cmake, "diagnosis": diagnosis}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=list(work))
-    parser.add_argument("--sample", type=int, default=TORCH_CASES, help="PyTorch cases to time with a process each")
-    parser.add_argument(
-        "--jobs", type=int, nargs="+", default=[PROCESSORS // 2, PROCESSORS], help="the -j to try for those"
-    )
     options = parser.parse_args()
     for name in options.names:
         with tempfile.TemporaryDirectory() as folder:
-            work[name](Path(folder), options)
+            work[name](Path(folder))
 
 
 if __name__ == "__main__":

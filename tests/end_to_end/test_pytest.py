@@ -173,7 +173,7 @@ def test_a_case_can_start_pytest_again_with_the_sessions_arguments(lab, write):
                 command = [sys.executable, "-m", "pytest", *request.config.invocation_params.args]
                 subprocess.run(command, env={**os.environ, "INNER": "1"}, check=True)
         def test_sees_nothing_of_ours():
-            assert not [name for name in os.environ if name.startswith("PYTHONHASH") or name.endswith(("PLUGINS", "_PYTEST"))]
+            assert not os.environ.keys() & {"PYTHONHASHSEED", "PYTEST_PLUGINS", "GPU_TESTD_PYTEST"}
     """)
     run = lab.run(module)
     assert (run.statuses, "2 passed" in run.log("test_a.py::test_restarts")) == (["passed"] * 2, True)

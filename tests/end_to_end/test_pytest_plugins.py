@@ -100,7 +100,10 @@ PROJECTS = {
     "syrupy": (
         ["syrupy"],
         ["--snapshot-update"],
-        "@pytest.mark.parametrize('number', range(6))\ndef test_text(snapshot, number): time.sleep(0.05); assert number == snapshot",
+        """
+        @pytest.mark.parametrize("number", range(6))
+        def test_text(snapshot, number): time.sleep(0.05); assert number == snapshot
+        """,
     ),
     "xdist": (
         ["xdist.plugin"],
@@ -216,6 +219,27 @@ def test_what_xdist_would_do_elsewhere_is_refused(lab, write, python, arguments,
     configure(lab, ["xdist.plugin"], [])
     run = lab.run(write("def test_one(): pass"), "--", *arguments)
     assert (run.code, f"cannot honour {complaint}" in run.out) == (1, True), run.out
+
+
+def test_workers_get_what_the_controller_has_prepared(lab, write, python):
+    configure(lab, ["xdist.plugin"], [])
+    hooks = """
+        def pytest_configure(config):
+            if not hasattr(config, "workerinput"): os.environ["SERVER"] = "here"
+        def pytest_configure_node(node): node.workerinput["share"] = {node.gateway.id}
+        def pytest_sessionfinish(session): getattr(session.config, "workeroutput", {})["used"] = 1
+        def pytest_testnodedown(node): open("pids", "a").write(f"{node.workeroutput['used']}\\n")
+    """
+    write(hooks, "conftest.py")
+    module = """
+        @pytest.mark.parametrize("number", range(2))
+        def test_one(request, worker_id, number):
+            time.sleep(0.2)
+            assert (os.environ["SERVER"], request.config.workerinput["share"]) == ("here", {worker_id})
+            assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    """
+    run = lab.run(write(module), "--", "-n", "2", jobs=4)
+    assert (run.statuses, run.problems, lab.pids()) == (["passed"] * 2, [], [1, 1])
 
 
 def test_cases_that_a_plugin_ties_stay_in_one_shard(lab, write, python):
