@@ -17,8 +17,26 @@ probe = shared_module(
   install_dir: 'lib/gpu-testd',
 )
 
-helpers = [probe]
-foreach name, source : {'anchor': 'gpu/anchor.cpp', 'keeper': 'process/keeper.cpp', 'self-check': '../kernels/self_check.cpp'}
+follower = shared_module(
+  'gpu-testd-follower',
+  'probe/follower.cpp',
+  cpp_args: bare_args,
+  dependencies: [gputest, threads],
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--no-undefined'],
+  link_language: 'c',
+  override_options: bare_options,
+  install: true,
+  install_dir: 'lib/gpu-testd',
+)
+
+helpers = [probe, follower]
+foreach name, source : {
+  'anchor': 'gpu/anchor.cpp',
+  'keeper': 'process/keeper.cpp',
+  'rank': 'process/rank.cpp',
+  'self-check': '../kernels/self_check.cpp',
+}
   helpers += executable(
     'gpu-testd-' + name,
     source,

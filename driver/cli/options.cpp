@@ -122,6 +122,8 @@ OptionList listing_options(RunRequest& request) {
     framework.choices = framework_names();
     return {list_option("--filter", "GLOB", "Only cases whose full name matches", request.selection.filters),
             framework,
+            text_option("--launcher", "COMMAND", "Run each program under this, such as 'mpiexec -n 2'",
+                        request.selection.launcher),
             text_option("--python", "PROGRAM", "Run pytest as PROGRAM -m pytest (default: the pytest on PATH)",
                         request.selection.python),
             {"--timeout", "SECONDS", "The limit for each case, and for a child's exit (default: 300)",

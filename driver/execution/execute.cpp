@@ -169,6 +169,7 @@ RunRequest admit(Store& store, RunRequest request) {
         request.selection.directory = earlier.selection.directory;
         if (request.selection.args.empty()) request.selection.args = earlier.selection.args;
         if (request.selection.framework.empty()) request.selection.framework = earlier.selection.framework;
+        if (request.selection.launcher.empty()) request.selection.launcher = earlier.selection.launcher;
         if (request.selection.python.empty()) request.selection.python = earlier.selection.python;
         if (request.policy.expected_faults.empty()) request.policy.expected_faults = earlier.policy.expected_faults;
         if (!request.policy.timeout_s) request.policy.timeout_s = earlier.policy.timeout_s;

@@ -17,12 +17,14 @@ struct ProbeSettings {
     probe::Dialect dialect = probe::Dialect::program;
     std::uint64_t is_skipped_address = 0;
     std::int64_t modified_ns = 0;
+    bool only_starts_others = false; ///< It is a script or a launcher.
 };
 
 /// For a program that reports nothing while it runs.
 inline ProbeSettings whole_program(const Executable& executable) {
-    const bool may_exec = !executable.is_elf() || executable.mentions({"execv", "execl"});
-    return {.dialect = may_exec ? probe::Dialect::script : probe::Dialect::program};
+    const bool may_exec = !executable.is_elf() || executable.mentions({"execv", "execl", "posix_spawn"});
+    return {.dialect = may_exec ? probe::Dialect::script : probe::Dialect::program,
+            .only_starts_others = may_exec && !(executable.is_elf() && executable.mentions({"libcuda"}))};
 }
 
 /// How to start one child.
@@ -34,6 +36,8 @@ struct Launch {
     bool keeps_descendants = false; ///< What it leaves running stays, and is no problem.
     bool is_sanitized = false;      ///< It writes to `probe::sanitizer_path`.
     bool captures = false;          ///< It holds output back in `probe::captured_out_fd` and the next.
+    bool is_followed = false;       ///< Its descendants that use CUDA report how their device ended.
+    bool has_ranks = false;         ///< It is a launcher, whose ranks will call.
     std::vector<Inherited> shared;  ///< Descriptors of the adapter's.
 
     /// The socket of a waiting copy that can fork the child, and the variables with which that copy's process started.

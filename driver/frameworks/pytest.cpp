@@ -40,7 +40,8 @@ std::string as_line(const Json& order) { return order.dump(-1, ' ', true, Json::
 
 class PytestAdapter final : public Adapter, public Sessions {
 public:
-    explicit PytestAdapter(AdapterInput input) : command_(std::move(input.command)) {
+    explicit PytestAdapter(AdapterInput input)
+        : command_(std::move(input.command)), may_fork_(input.suite.launcher.empty()) {
         const auto& python = input.suite.python;
         auto& argv = command_.argv;
         if (input.suite.is_bare) argv.erase(argv.begin());
@@ -71,7 +72,7 @@ public:
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
         auto launch = launch_for({{"role", "list"}}, probing, 0);
-        if (workers_ == 0) launch.shared.push_back({forks_.theirs.get(), probe::fork_requests_fd});
+        if (workers_ == 0 && may_fork_) launch.shared.push_back({forks_.theirs.get(), probe::fork_requests_fd});
         return launch;
     }
 
@@ -155,6 +156,7 @@ private:
     }
 
     Command command_;
+    bool may_fork_; ///< A rank must be its launcher's own child.
     Fd journal_ = make_memory_file("");
     Ends forks_ = make_socket_pair(SOCK_SEQPACKET);
     Probing probing_ = Probing::off;

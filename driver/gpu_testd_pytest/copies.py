@@ -67,7 +67,7 @@ class Copies:
         self.link = link
         self.on_fork = on_fork
         self.hazards = Hazards()
-        self.is_renewing = link.is_probed and link.role == "list" and "slot" not in link.order
+        self.is_renewing = link.is_probed and link.role == "list" and os.path.lexists(f"/proc/self/fd/{FORK_REQUESTS}")
         self.is_split = False
         self.is_fork = False
         self.log = os.fstat(2)

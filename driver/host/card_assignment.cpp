@@ -30,6 +30,16 @@ bool mentions_lack_of_memory(std::string_view text) {
     return std::ranges::any_of(signs, [&](std::string_view sign) { return text.contains(sign); });
 }
 
+Crowding crowding_in(const CaseFinished& finished, const Usage& usage) {
+    const auto& attempt = finished.attempt;
+    if (!usage.had_company || (!attempt.device && !finished.lacked_context)) return {};
+    // Work that others held up may yet end in a fault.
+    if (!is_failure(attempt.status)) return {.is_plain = finished.undrained && usage.was_kept_busy()};
+    // A busy card shows up races, and those are the case's own. A lack of memory can end in any way, a fault too.
+    const bool is_short = mentions_lack_of_memory(attempt.message) || mentions_lack_of_memory(attempt.log);
+    return {.is_plain = (usage.was_kept_busy() && !attempt.fault) || (is_short && usage.room), .room = usage.room};
+}
+
 } // namespace
 
 Demand demand_of(const Workload& work, const Batch& batch) {
@@ -71,14 +81,17 @@ void show_cards(const Suite& suite, const Selection& selection, const Tenant& te
     if (const auto visible = inventory.visible_devices(own, others)) environment["CUDA_VISIBLE_DEVICES"] = *visible;
 }
 
-Crowding crowding_in(const CaseFinished& finished, const Usage& usage) {
-    const auto& attempt = finished.attempt;
-    if (!usage.had_company || (!attempt.device && !finished.lacked_context)) return {};
-    // Work that others held up may yet end in a fault.
-    if (!is_failure(attempt.status)) return {.is_plain = finished.undrained && usage.was_kept_busy()};
-    // A busy card shows up races, and those are the case's own. A lack of memory can end in any way, a fault too.
-    const bool is_short = mentions_lack_of_memory(attempt.message) || mentions_lack_of_memory(attempt.log);
-    return {.is_plain = (usage.was_kept_busy() && !attempt.fault) || (is_short && usage.room), .room = usage.room};
+void add_usage(Grant& grant, bool is_timed, bool is_sanitized, CaseFinished& finished) {
+    auto& attempt = finished.attempt;
+    if (is_failure(attempt.status) && (attempt.device || finished.lacked_context)) grant.observe();
+    const auto usage = grant.take_usage();
+    if (attempt.device && !is_sanitized) attempt.gpu_memory = usage.peak;
+    finished.crowding = crowding_in(finished, usage);
+    if (is_timed && attempt.device && usage.foreign > 0) {
+        const auto foreign = static_cast<double>(usage.foreign);
+        attempt.measurements.push_back({foreign_processes, foreign, "count", foreign, foreign});
+        attempt.notes.emplace_back("another process was using the GPU");
+    }
 }
 
 } // namespace testd

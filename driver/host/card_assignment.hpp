@@ -18,6 +18,6 @@ void show_cards(const Suite& suite, const Selection& selection, const Tenant& te
 inline void use_light_contexts(Environment& environment) { environment.emplace("CUDA_DEVICE_MAX_CONNECTIONS", "1"); }
 
 /// The evidence that our other children made the attempt go wrong.
-Crowding crowding_in(const CaseFinished& finished, const Usage& usage);
+void add_usage(Grant& grant, bool is_timed, bool is_sanitized, CaseFinished& finished);
 
 } // namespace testd

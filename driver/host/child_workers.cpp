@@ -1,6 +1,7 @@
 #include "host/child_workers.hpp"
 
 #include "host/card_assignment.hpp"
+#include "host/ranked_worker.hpp"
 
 namespace testd {
 namespace {
@@ -56,19 +57,24 @@ std::size_t ChildWorkers::free_slot(std::size_t suite) const {
     return *std::ranges::find_if_not(std::views::iota(0UZ, workers_.size() + 1), is_taken);
 }
 
+BatchLaunch ChildWorkers::describe(const Batch& batch, std::size_t slot) const {
+    const auto& work = (*suites_)[batch.suite];
+    auto& adapter = *programs_[batch.suite]->adapter;
+    const auto is_enabled = [&](std::size_t position) { return work.cases[position].disabled.empty(); };
+    return adapter.sessions() == nullptr
+               ? adapter.batch(batch.cases)
+               : adapter.sessions()->launch(
+                     {.cases = batch.cases,
+                      .purpose = batch.purpose,
+                      .is_all = std::ranges::count_if(work.selected, is_enabled) == std::ssize(batch.cases),
+                      .pulls = batch.is_dealt,
+                      .slot = slot});
+}
+
 BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     const auto& work = (*suites_)[batch.suite];
     const auto& policy = request_->policy;
-    auto& adapter = *programs_[batch.suite]->adapter;
-    const auto is_enabled = [&](std::size_t position) { return work.cases[position].disabled.empty(); };
-    auto launch = adapter.sessions() == nullptr
-                      ? adapter.batch(batch.cases)
-                      : adapter.sessions()->launch(
-                            {.cases = batch.cases,
-                             .purpose = batch.purpose,
-                             .is_all = std::ranges::count_if(work.selected, is_enabled) == std::ssize(batch.cases),
-                             .pulls = batch.is_dealt,
-                             .slot = slot});
+    auto launch = describe(batch, slot);
     launch.launch.keeps_descendants = !work.suite.ties.sets_up.empty();
     auto& environment = launch.launch.command.environment;
     show_cards(work.suite, request_->selection, *tenant_, *next_, environment);
@@ -79,6 +85,8 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     const bool is_exempt = is_fixture || batch.cases.empty() || work.cases[batch.cases.front()].is_declared;
     if (batch.purpose == Purpose::diagnosis || (policy.sanitizer && !is_exempt))
         wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
+    // The sanitizer and a benchmark's profiler want the driver's hook for themselves.
+    launch.launch.is_followed = !launch.launch.is_sanitized && !work.is_timed && can_follow(environment);
     return launch;
 }
 
@@ -95,43 +103,68 @@ std::unique_ptr<ProbedChild> ChildWorkers::take_waiting_child(const Batch& batch
 
 void ChildWorkers::start(BatchId id, const Batch& batch) {
     if (first_context_ && batch.purpose != Purpose::closing) start_anchor();
-    const auto& work = (*suites_)[batch.suite];
     auto part = batch;
     if (!batch.cases.empty()) part.cases.assign_range(runnable_part(batch));
-    const auto slot = free_slot(batch.suite);
-    auto [launch, decoder, announces_cases, rounds] = prepare(part, slot);
+    if ((*suites_)[batch.suite].is_timed) next_->observe();
+    Running running{.suite = batch.suite, .slot = free_slot(batch.suite), .own_card = batch.own_card};
+    auto prepared = prepare(part, running.slot);
+    running.is_sanitized = prepared.launch.is_sanitized;
+    running.worker = run(id, part, std::move(prepared));
+    running.grant = std::move(next_);
+    running.grant->assign(running.keeper = running.worker->keeper());
+    workers_[id] = std::move(running);
+}
+
+std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, BatchLaunch prepared) {
+    const auto& work = (*suites_)[batch.suite];
+    auto& launch = prepared.launch;
+    const bool takes_over = batch.purpose == Purpose::first && batch.cohort != id;
+    const bool is_script = launch.probe && launch.probe->only_starts_others;
+    const bool is_followed = can_follow(launch.command.environment);
+    const auto setup_for = [=, this, &work, card = next_->cards().front(),
+                            is_sanitized = launch.is_sanitized](BatchLaunch& each) {
+        return Session::Setup{.work = &work,
+                              .policy = &request_->policy,
+                              .decoder = std::move(each.decoder),
+                              .run_start = start_,
+                              .start = Clock::now(),
+                              .device = card,
+                              .announces_cases = each.announces_cases,
+                              .is_checked = is_sanitized,
+                              .takes_over = takes_over,
+                              .is_script = is_script,
+                              .is_followed = is_followed,
+                              .rounds = each.rounds};
+    };
+    if (!work.suite.launcher.empty()) {
+        return std::make_unique<RankedWorker>(batch, std::move(launch), [=, this] {
+            auto own = describe(batch, 0);
+            return setup_for(own);
+        });
+    }
+
+    auto setup = setup_for(prepared);
     auto child = take_waiting_child(batch, launch);
-    if (work.is_timed) next_->observe();
-    Session::Setup setup{.work = &work,
-                         .policy = &request_->policy,
-                         .decoder = std::move(decoder),
-                         .run_start = start_,
-                         .start = Clock::now(),
-                         .device = next_->cards().front(),
-                         .announces_cases = announces_cases,
-                         .is_checked = launch.is_sanitized || child,
-                         .takes_over = batch.purpose == Purpose::first && batch.cohort != id,
-                         .rounds = rounds};
     if (child) {
+        setup.is_checked = true;
         child->resume(launch.input);
     } else {
         child = std::make_unique<ProbedChild>(launch, searched_log_half(work.suite.rules));
     }
     // A unit that has needed one new child may need another.
     auto& program = *programs_[batch.suite];
-    if (setup.takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start &&
-        !launch.is_sanitized)
-        program.waiting_child = std::make_unique<ProbedChild>(program.adapter->sessions()->spare());
-    workers_[id] = {.suite = batch.suite,
-                    .slot = slot,
-                    .own_card = batch.own_card,
-                    .worker = std::make_unique<Worker>(part, std::move(setup), std::move(next_), std::move(child),
-                                                       launch.is_sanitized)};
+    if (takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start &&
+        !launch.is_sanitized) {
+        auto spare = program.adapter->sessions()->spare();
+        spare.is_followed = launch.is_followed;
+        program.waiting_child = std::make_unique<ProbedChild>(spare);
+    }
+    return std::make_unique<Worker>(batch, std::move(setup), std::move(child), launch.is_sanitized);
 }
 
 void ChildWorkers::extend(BatchId id, const Cases& cases) {
     auto& running = workers_.at(id);
-    running.worker->grant().promise(demand_of((*suites_)[running.suite], {.cases = cases}).memory);
+    running.grant->promise(demand_of((*suites_)[running.suite], {.cases = cases}).memory);
     running.worker->extend(cases, programs_[running.suite]->adapter->sessions()->portion(cases));
 }
 
@@ -143,7 +176,9 @@ bool ChildWorkers::needs_closing(std::size_t suite) {
 /// Those that run no batch, and must never block on their output: fixtures' servers, spares and controllers.
 std::vector<ProbedChild*> ChildWorkers::idle_children() const {
     std::vector<ProbedChild*> idle;
-    for (const auto& kept : kept_ | std::views::values) idle.push_back(kept.get());
+    for (const auto& kept : kept_ | std::views::values) {
+        if (kept) idle.push_back(kept.get());
+    }
     for (const auto* program : with_sessions_) {
         for (auto* child : {program->waiting_child.get(), program->controller.get()}) {
             if (child != nullptr && !child->exit()) idle.push_back(child);
@@ -161,7 +196,7 @@ void ChildWorkers::start_anchor() {
 }
 
 bool ChildWorkers::card_is_busy(BatchId id) {
-    const auto card = workers_.at(id).worker->card();
+    const auto card = workers_.at(id).card();
     auto& [busy, until] = readings_[card];
     if (Clock::now() >= until) {
         busy = tenant_->inventory().is_busy(card);
@@ -172,19 +207,24 @@ bool ChildWorkers::card_is_busy(BatchId id) {
 
 void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
     std::vector<ProbedChild*> children;
-    std::vector<Running*> watched;
+    std::vector<std::pair<Running*, std::ptrdiff_t>> watched; // Each with the end of its children.
     for (auto& running : workers_ | std::views::values) {
         if (!running.undelivered.empty()) until = std::min(until, Clock::now() + trial_poll);
         if (running.worker->is_over()) continue;
-        children.push_back(&running.worker->child());
-        watched.push_back(&running);
+        until = std::min(until, running.worker->wake_time().value_or(until));
+        children.append_range(running.worker->children());
+        watched.emplace_back(&running, std::ssize(children));
     }
     const auto idle = idle_children();
     children.append_range(idle);
     const auto wakening = supervisor.wait(children, until);
-    for (const auto [running, is_ready] : std::views::zip(watched, wakening.ready)) {
-        running->worker->session().discount(wakening.lost);
-        if (is_ready) running->worker->pump();
+    auto first = wakening.ready.begin();
+    for (const auto& [running, end] : watched) {
+        auto& worker = *running->worker;
+        worker.discount(wakening.lost);
+        const auto last = wakening.ready.begin() + end;
+        if (std::ranges::contains(std::exchange(first, last), last, true) || worker.wake_time()) worker.pump();
+        if (running->keeper == 0) running->grant->assign(running->keeper = worker.keeper());
         const bool is_timed = (*suites_)[running->suite].is_timed;
         if (first_context_ && !is_timed && Clock::now() > *first_context_ + anchor_delay) start_anchor();
     }
@@ -199,7 +239,11 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
     std::size_t count = 0;
     for (auto entry = workers_.begin(); entry != workers_.end();) {
         auto& [id, running] = *entry;
-        for (auto& event : running.worker->take_events()) running.undelivered.push_back(std::move(event));
+        for (auto& event : running.worker->take_events()) {
+            if (auto* finished = std::get_if<CaseFinished>(&event))
+                add_usage(*running.grant, (*suites_)[running.suite].is_timed, running.is_sanitized, *finished);
+            running.undelivered.push_back(std::move(event));
+        }
         const auto now = Clock::now();
         bool has_ended = false;
         for (; !running.undelivered.empty() && weigh_card(running); running.undelivered.pop_front()) {
@@ -208,7 +252,7 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
             if (has_ended && !(*suites_)[running.suite].suite.ties.sets_up.empty())
                 kept_.emplace(running.suite, running.worker->release_child());
             // What a child makes of a broken card is no problem of its suite.
-            if (std::holds_alternative<Problem>(event) && tenant_->is_retired(running.worker->card())) continue;
+            if (std::holds_alternative<Problem>(event) && tenant_->is_retired(running.card())) continue;
             scheduler.handle(id, std::move(event), now);
             ++count;
         }
@@ -219,7 +263,6 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
 
 /// Returns whether the next event can be delivered. An attempt on a broken card is dropped.
 bool ChildWorkers::weigh_card(Running& running) {
-
     auto next = running.undelivered.begin();
     // A set-up that failed for want of a card is reported just before the cases that it kept from running.
     if (std::holds_alternative<Problem>(*next) && running.undelivered.size() > 1) ++next;
@@ -227,7 +270,7 @@ bool ChildWorkers::weigh_card(Running& running) {
     if (finished == nullptr) return true;
     if (finished->attempt.device && !first_context_) first_context_ = Clock::now();
 
-    const auto ruling = trials_.weigh(running.worker->card(), *finished, running.own_card);
+    const auto ruling = trials_.weigh(running.card(), *finished, running.own_card);
     if (ruling == CardFinding::full) finished->crowding.is_plain = true;
     if (ruling == CardFinding::broken) {
         *next = CasesReturned{.cases = {finished->position},
@@ -239,7 +282,7 @@ bool ChildWorkers::weigh_card(Running& running) {
 
 bool ChildWorkers::may_nap() const {
     return !workers_.empty() && std::ranges::all_of(workers_ | std::views::values, [](const Running& running) {
-        return running.worker->session().is_streaming();
+        return running.worker->is_streaming();
     });
 }
 

@@ -1,10 +1,10 @@
 // Runs batches in real children, each on the cards that the pool grants it.
 #pragma once
 
+#include "host/batch_run.hpp"
 #include "host/card_trials.hpp"
 #include "host/listing.hpp"
 #include "host/supervisor.hpp"
-#include "host/worker.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace testd {
@@ -17,7 +17,7 @@ public:
 
     bool reserve(const Batch& batch) override;
     void start(BatchId id, const Batch& batch) override;
-    std::uint64_t memory_room(BatchId id) override { return workers_.at(id).worker->grant().memory_room(); }
+    std::uint64_t memory_room(BatchId id) override { return workers_.at(id).grant->memory_room(); }
     void extend(BatchId id, const Cases& cases) override;
     bool needs_closing(std::size_t suite) override;
     void cut_short(BatchId id) override { workers_.at(id).worker->cut_short(); }
@@ -41,15 +41,22 @@ private:
         std::size_t suite = 0;
         std::size_t slot = 0;
         bool own_card = false;
-        std::unique_ptr<Worker> worker;
+        bool is_sanitized = false;
+        pid_t keeper = 0; ///< As the grant knows it.
+        std::unique_ptr<Grant> grant;
+        std::unique_ptr<BatchRun> worker;   ///< After the grant, so that the children are gone before that is.
         std::deque<BatchEvent> undelivered; ///< They wait while the first one's card is on trial.
+
+        [[nodiscard]] std::size_t card() const { return grant->cards().front(); }
     };
 
     [[nodiscard]] std::span<const std::size_t> runnable_part(const Batch& batch) const;
     [[nodiscard]] std::size_t free_slot(std::size_t suite) const;
+    [[nodiscard]] BatchLaunch describe(const Batch& batch, std::size_t slot) const;
     [[nodiscard]] BatchLaunch prepare(const Batch& batch, std::size_t slot) const;
     std::unique_ptr<ProbedChild> take_waiting_child(const Batch& batch, const Launch& launch);
     [[nodiscard]] std::vector<ProbedChild*> idle_children() const;
+    std::unique_ptr<BatchRun> run(BatchId id, const Batch& batch, BatchLaunch prepared);
     bool weigh_card(Running& running);
     void start_anchor();
 

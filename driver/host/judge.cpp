@@ -199,6 +199,11 @@ Fault fault_of(int cuda_error) {
     return {.code = cuda_error, .error = names.error, .kind = names.description};
 }
 
+std::string describe_owner(const Fault& fault) {
+    return fmt::format("{}{} on device {}", fault.rank ? fmt::format("rank {}, ", *fault.rank) : "", fault.program,
+                       fault.device.value_or(0));
+}
+
 std::string describe_fault(int cuda_error) {
     const auto fault = fault_of(cuda_error);
     return fmt::format("{} ({})", fault.kind, fault.error);
@@ -213,10 +218,14 @@ void judge(Evidence evidence, Attempt& attempt) {
         evidence.log = log.take();
     }
     std::ranges::for_each(report.failures.kept, read_check);
+    if (evidence.cuda_error != 0) evidence.descendants_fault.reset();
+    if (evidence.descendants_fault) evidence.cuda_error = evidence.descendants_fault->code;
     // What the device or a sanitizer found is the cause, and the host's failed checks follow from it.
     auto [status, message] = weigh(evidence, attempt.failures);
     if (evidence.cuda_error != 0) {
-        attempt.fault = fault_of(evidence.cuda_error);
+        attempt.fault = evidence.descendants_fault.value_or(fault_of(evidence.cuda_error));
+        if (evidence.descendants_fault && status == Status::faulted)
+            message.insert(0, describe_owner(*attempt.fault) + ": ");
         place_assert(evidence.log, attempt.failures, *attempt.fault);
     }
     for (auto& failure : report.failures.kept) attempt.failures.add(std::move(failure));
@@ -226,6 +235,7 @@ void judge(Evidence evidence, Attempt& attempt) {
     attempt.status = status;
     attempt.message = std::move(message);
     attempt.notes = std::move(report.notes);
+    attempt.notes.append_range(evidence.notes);
     attempt.measurements = std::move(evidence.measurements);
     // A time that was taken beside a fault or a failure is none.
     if (status == Status::passed) std::ranges::move(report.measurements, std::back_inserter(attempt.measurements));

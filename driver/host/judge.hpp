@@ -11,9 +11,11 @@ struct Evidence {
     CaseReport report;
     std::string log;
     std::vector<Measurement> measurements;
+    std::vector<std::string> notes;
     std::optional<Exit> exit;        ///< How the process ended, if that was before the case was over.
     std::optional<Duration> timeout; ///< The limit, if the process was killed for passing it.
     int cuda_error = 0;
+    std::optional<Fault> descendants_fault;
     bool device_checked = true;
     bool device_busy = false; ///< Its work on the device did not end.
     const Expectation* expected = nullptr;
@@ -30,6 +32,9 @@ std::size_t searched_log_half(const Rules& rules);
 std::optional<std::string> search_for_failure(const Rules& rules, std::string_view log);
 
 Fault fault_of(int cuda_error);
+
+/// "rank 1, solver on device 0", for the fault of a descendant.
+std::string describe_owner(const Fault& fault);
 
 /// "illegal address (cudaErrorIllegalAddress)"
 std::string describe_fault(int cuda_error);

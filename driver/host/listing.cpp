@@ -2,6 +2,7 @@
 
 #include "host/card_assignment.hpp"
 #include "host/log_findings.hpp"
+#include "host/ranks.hpp"
 #include "host/supervisor.hpp"
 #include "model/text.hpp"
 
@@ -79,25 +80,29 @@ public:
         program.counts_coverage = executable.mentions({".gcda", "LLVM_PROFILE_FILE"});
         if (auto* sessions = program.adapter->sessions()) {
             const auto asked = request.policy.split ? std::optional(true) : std::nullopt;
-            sessions->arrange(suite.split.or_else([&] { return asked; }), most_lanes(request.placement));
+            sessions->arrange(suite.launcher.empty() ? suite.split.or_else([&] { return asked; }) : false,
+                              most_lanes(request.placement));
         }
         start(executable.takes_preload() ? Probing::on : Probing::off);
     }
 
-    /// Null when the listing is over.
-    [[nodiscard]] ProbedChild* child() const { return child_.get(); }
+    [[nodiscard]] bool is_over() const { return !child_ && !ranks_; }
+
+    [[nodiscard]] std::vector<ProbedChild*> children() const {
+        std::vector<ProbedChild*> all{child_.get(), ranks_ ? &ranks_->launcher() : nullptr};
+        for (const auto& rank : other_ranks_) all.push_back(rank.get());
+        std::erase_if(all, [](const ProbedChild* each) { return each == nullptr || each->over(); });
+        return all;
+    }
 
     void pump() {
-        child_->read([&](Frame& frame) {
-            if (frame.kind == probe::Kind::hello) output_.tells_skips = frame.value != 0;
-            if (frame.kind == probe::Kind::report) streamed_ += frame.bytes;
-            if (frame.kind == probe::Kind::report_end) listed_log_ = listed_log_.value_or("") + frame.log;
-            if (frame.kind == probe::Kind::last_check) child_->set_limit(frame.time + exit_limit);
-        });
-        child_->enforce(Clock::now());
-        if (child_->exit()) child_->kill();
+        if (ranks_) {
+            pump_ranks();
+            return;
+        }
+        read();
         auto* sessions = program_->adapter->sessions();
-        if (child_->over() || (sessions != nullptr && sessions->listing_waits(streamed_))) {
+        if (has_listed()) {
             finish();
         } else if (sessions != nullptr && sessions->finds_controller(streamed_)) {
             program_->controller = std::move(child_);
@@ -107,14 +112,64 @@ public:
     }
 
 private:
+    [[nodiscard]] bool has_listed() const {
+        const auto* sessions = program_->adapter->sessions();
+        return child_->over() || (sessions != nullptr && sessions->listing_waits(streamed_));
+    }
+
+    /// Every rank lists, since `main` may need them all, and the first one's list counts.
+    void pump_ranks() {
+        auto& launcher = ranks_->launcher();
+        ranks_->update([&](int rank, std::unique_ptr<ProbedChild> child) {
+            (rank == 0 && !child_ ? child_ : other_ranks_.emplace_back()) = std::move(child);
+        });
+        for (const auto& rank : other_ranks_) rank->read([](Frame&) {});
+        if (child_) read();
+        if (child_ && has_listed()) {
+            for (auto* rank : children()) rank->order(probe::Order::stop);
+            launcher.set_limit(std::min(launcher.deadline(), Clock::now() + exit_limit));
+        }
+        if (!launcher.over()) return;
+        const auto ranks = std::move(ranks_);
+        other_ranks_.clear();
+        if (child_ && ranks->are_all_here()) {
+            finish();
+            program_->waiting_child.reset();
+            return;
+        }
+        child_.reset();
+        output_.log = launcher.take_log();
+        if (listed_->suite.entries.empty() && program_->adapter->sessions() == nullptr) {
+            run_whole();
+        } else {
+            fail(ProblemKind::listing, fmt::format("its launcher {}, and not all its ranks started on this host",
+                                                   launcher.exit().value_or(Exit{}).describe()));
+        }
+    }
+
+    void read() {
+        child_->read([&](Frame& frame) {
+            if (frame.kind == probe::Kind::hello) output_.tells_skips = frame.value != 0;
+            if (frame.kind == probe::Kind::report) streamed_ += frame.bytes;
+            if (frame.kind == probe::Kind::report_end) listed_log_ = listed_log_.value_or("") + frame.log;
+            if (frame.kind == probe::Kind::last_check) child_->set_limit(frame.time + exit_limit);
+        });
+        child_->enforce(Clock::now());
+        if (child_->exit()) child_->kill();
+    }
+
     void start(Probing probing) {
         probing_ = probing;
         if (auto launch = program_->adapter->listing(probing)) {
             // A child that may go on to run cases must be like any other.
             const bool may_stay = program_->adapter->sessions() != nullptr;
             if (!may_stay) use_light_contexts(launch->command.environment);
-            child_ = std::make_unique<ProbedChild>(*launch, may_stay ? CappedLog::default_half : listing_log_half);
-            child_->set_limit(Clock::now() + limit_);
+            launch->is_followed = may_stay && can_follow(launch->command.environment);
+            const auto log_half = may_stay ? CappedLog::default_half : listing_log_half;
+            const auto& launcher = listed_->suite.launcher;
+            if (launcher.empty()) child_ = std::make_unique<ProbedChild>(*launch, log_half);
+            if (!launcher.empty()) ranks_ = std::make_unique<Ranks>(launcher, std::move(*launch), log_half);
+            (ranks_ ? ranks_->launcher() : *child_).set_limit(Clock::now() + limit_);
         } else {
             listed_->cases = program_->adapter->read_listing({}).value_or(std::vector<Case>{});
         }
@@ -175,6 +230,8 @@ private:
     Duration limit_;
     Probing probing_ = Probing::off;
     std::unique_ptr<ProbedChild> child_;
+    std::unique_ptr<Ranks> ranks_;
+    std::vector<std::unique_ptr<ProbedChild>> other_ranks_;
     ListingOutput output_;
     std::string streamed_;
     std::optional<std::string> listed_log_; ///< What it printed while its report was open, where the probe tells.
@@ -194,11 +251,11 @@ std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRe
             running.emplace_back(*next++, request, suites.size() == 1);
         } else {
             std::vector<ProbedChild*> children;
-            for (const auto& listing : running) children.push_back(listing.child());
+            for (const auto& listing : running) children.append_range(listing.children());
             supervisor.wait(children, Clock::now() + std::chrono::seconds(1));
             for (auto& listing : running) listing.pump();
         }
-        running.remove_if([](const Listing& listing) { return listing.child() == nullptr; });
+        running.remove_if(std::mem_fn(&Listing::is_over));
     }
     running.clear();
     return programs;

@@ -1,4 +1,5 @@
 sources += files(
+  'callers.cpp',
   'card_assignment.cpp',
   'card_trials.cpp',
   'child_workers.cpp',
@@ -10,6 +11,10 @@ sources += files(
   'log_splitter.cpp',
   'probe_link.cpp',
   'probed_child.cpp',
+  'rank_merger.cpp',
+  'rank_outcomes.cpp',
+  'ranked_worker.cpp',
+  'ranks.cpp',
   'sanitized_batch.cpp',
   'sanitizer_report.cpp',
   'session.cpp',

@@ -25,12 +25,15 @@ std::string preload_path() {
     return fmt::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), library.get());
 }
 
-void add_probe(Environment& environment, const ProbeSettings& settings, std::string_view socket, std::string_view cut) {
+std::string probe_settings(const ProbeSettings& settings, std::string_view socket, std::string_view cut) {
+    return fmt::format("{} {} {} {} {}", static_cast<char>(settings.dialect), socket, cut, settings.is_skipped_address,
+                       settings.modified_ns);
+}
+
+void preload_probe(Environment& environment) {
     static const std::string library = preload_path();
     auto& preload = environment["LD_PRELOAD"];
     preload += (preload.empty() ? "" : ":") + library;
-    environment[probe::settings_variable] = fmt::format("{} {} {} {} {}", static_cast<char>(settings.dialect), socket,
-                                                        cut, settings.is_skipped_address, settings.modified_ns);
     // The probe's own default is hidden by a program that has one.
     auto& asan = environment["ASAN_OPTIONS"];
     asan += (asan.empty() ? "" : ":") + std::string(probe::asan_option);
@@ -55,7 +58,12 @@ bool follows_cut(probe::Kind kind) {
 
 } // namespace
 
-ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
+bool can_follow(const Environment& environment) {
+    const auto found = environment.find(probe::injection_variable);
+    return found == environment.end() || found->second.empty() || found->second.ends_with(probe::follower_name);
+}
+
+ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half, Fd rank_line)
     : cut_(random_hex()), log_(cut_, log_half), input_(make_memory_file(launch.input)), output_(make_memory_file("")),
       sanitizer_(launch.is_sanitized ? make_memory_file("") : Fd()), keeps_descendants_(launch.keeps_descendants) {
     auto log = make_pipe();
@@ -70,21 +78,40 @@ ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half)
         descriptors.push_back({captured_[1].get(), probe::captured_err_fd});
     }
     if (launch.probe) link_.emplace(cut_, std::move(log.theirs));
-    start(launch, std::move(descriptors));
+    start(launch, std::move(descriptors), std::move(rank_line));
     log_pipe_ = std::move(log.ours);
 }
 
-void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors) {
-    auto command = launch.command;
-    if (link_ && launch.probe) add_probe(command.environment, *launch.probe, link_->name(), cut_);
+void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors, Fd rank_line) {
+    Environment added;
+    if (launch.is_followed || launch.has_ranks) added[probe::calls_variable] = callers_.emplace().name();
+    if (launch.is_followed) {
+        static const auto follower = helper_path(probe::follower_name);
+        added[probe::injection_variable] = follower;
+    }
+    if (link_ && launch.probe) added[probe::settings_variable] = probe_settings(*launch.probe, link_->name(), cut_);
     if (link_ && launch.copy != nullptr && !launch.is_sanitized) {
-        Environment changes{{probe::settings_variable, command.environment[probe::settings_variable]}};
+        auto changes = added;
         std::ranges::set_difference(launch.command.environment, *launch.copy_environment,
                                     std::inserter(changes, changes.end()));
         child_ = Child::fork_from(*launch.copy, changes, descriptors);
+        if (child_) return;
     }
     descriptors.append_range(launch.shared);
-    if (!child_) child_ = std::make_unique<Child>(command, descriptors);
+    auto command = launch.command;
+    if (rank_line) command.environment.clear();
+    for (auto& [name, value] : added) command.environment[name] = std::move(value);
+    if (link_) preload_probe(command.environment);
+    child_ = rank_line ? Child::answer(std::move(rank_line), command.environment, descriptors)
+                       : std::make_unique<Child>(command, descriptors);
+}
+
+void ProbedChild::pass_on_reports(Clock::time_point before, const FrameHandler& handle) {
+    if (!callers_) return;
+    for (const auto& call : callers_->take_reports(Duration(before.time_since_epoch()).count())) {
+        Frame frame{.kind = probe::Kind::descendant, .bytes = {reinterpret_cast<const char*>(&call), sizeof call}};
+        handle(frame);
+    }
 }
 
 std::string ProbedChild::take_log() {
@@ -99,12 +126,21 @@ void ProbedChild::watch(std::vector<pollfd>& watched) const {
     for (const int descriptor : {child_->fd(), log_pipe_.get()})
         watched.push_back({.fd = descriptor, .events = POLLIN});
     if (link_) link_->watch(watched);
+    if (callers_) callers_->watch(watched);
 }
 
 void ProbedChild::read(const FrameHandler& handle) {
     child_->update();
+    auto heard_callers = Clock::now();
+    if (callers_) callers_->read();
     const auto add_log = [&](Frame& frame) {
         if (follows_cut(frame.kind)) {
+            // A descendant that a case waited for has called before that case's end was sent.
+            if (callers_ && frame.time > heard_callers) {
+                heard_callers = Clock::now();
+                callers_->read();
+            }
+            pass_on_reports(frame.time, handle);
             while (!log_.has_part() && read_log()) {}
             frame.log = log_.take_part();
         }
@@ -112,6 +148,7 @@ void ProbedChild::read(const FrameHandler& handle) {
     };
     if (link_) link_->read(add_log);
     for (int reads = 0; reads < max_reads && read_log(); ++reads) {}
+    if (exit()) pass_on_reports(Clock::time_point::max(), handle);
     if (!exit() || stage_ != Stage::running) return;
     // What the child spawned may be about to end by itself.
     enter(keeps_descendants_ ? Stage::kept : Stage::lingering, leftover_grace);

@@ -2,14 +2,19 @@
 #pragma once
 
 #include "frameworks/adapter.hpp"
+#include "host/callers.hpp"
 #include "host/log_splitter.hpp"
 #include "host/probe_link.hpp"
 
 namespace testd {
 
+/// False if the user has given the hook that the follower needs to another library.
+bool can_follow(const Environment& environment);
+
 class ProbedChild {
 public:
-    explicit ProbedChild(const Launch& launch, std::size_t log_half = CappedLog::default_half);
+    /// With `rank_line` it is a rank, which its launcher is starting.
+    explicit ProbedChild(const Launch& launch, std::size_t log_half = CappedLog::default_half, Fd rank_line = {});
 
     void watch(std::vector<pollfd>& watched) const;
 
@@ -37,6 +42,8 @@ public:
     /// Gives more input to a child that is waiting for some.
     void resume(std::string_view input);
 
+    std::vector<WaitingRank> take_ranks() { return callers_ ? callers_->take_ranks() : std::vector<WaitingRank>{}; }
+
     [[nodiscard]] pid_t keeper() const { return child_->keeper(); }
     [[nodiscard]] const std::optional<Exit>& exit() const { return child_->exit(); }
     [[nodiscard]] bool timed_out() const { return timed_out_; }
@@ -57,7 +64,8 @@ public:
 private:
     enum class Stage : std::uint8_t { running, kept, lingering, terminating, killing, unkillable };
 
-    void start(const Launch& launch, std::vector<Inherited> descriptors);
+    void start(const Launch& launch, std::vector<Inherited> descriptors, Fd rank_line);
+    void pass_on_reports(Clock::time_point before, const FrameHandler& handle);
     bool read_log();
     void enter(Stage stage, Duration limit);
 
@@ -65,6 +73,7 @@ private:
     LogSplitter log_;
     Fd log_pipe_;
     std::optional<ProbeLink> link_;
+    std::optional<Callers> callers_;
     Fd input_;
     Fd output_;
     Fd sanitizer_;

@@ -4,6 +4,7 @@
 
 #include "frameworks/host_sanitizer.hpp"
 #include "model/text.hpp"
+#include "probe/calls.hpp"
 
 #include <cmath>
 #include <cstring>
@@ -54,7 +55,7 @@ Session::Session(const Batch& batch, Setup setup)
     if (const auto whole = unit_limit(suite, *setup_.policy);
         whole && !is_diagnosis && !setup_.takes_over && setup_.announces_cases)
         unit_deadline_ = setup_.start + *whole;
-    is_asked_ = stops_at_failure_;
+    is_asked_ = stops_at_failure_ || setup_.waits_after_failure;
     if (is_asked_) directives_.orders.push_back(probe::Order::ask_first);
 
     if (setup_.announces_cases) {
@@ -107,6 +108,7 @@ void Session::on_frame(Frame& frame) {
         if (current_) add_measurement(frame.bytes, current_->evidence.measurements);
         break;
     case Kind::ask: on_ask(); break;
+    case Kind::descendant: on_descendant(frame.bytes); break;
     }
     collect_findings();
 }
@@ -139,7 +141,35 @@ void Session::on_case_start(const Frame& frame) {
     }
 }
 
+void Session::on_descendant(std::string_view bytes) {
+    probe::Call call;
+    std::memcpy(&call, bytes.data(), std::min(bytes.size(), sizeof call));
+    has_context_ = has_context_ || !setup_.announces_cases;
+    if (call.stayed_busy && current_)
+        current_->evidence.notes.push_back(
+            fmt::format("the work of {} on the device did not end, so it went unchecked", call.program.data()));
+    if (call.sticky_error == 0 || !(call.was_unfinished || (setup_.is_script && !call.may_be_meant))) return;
+    auto fault = fault_of(call.sticky_error);
+    fault.rank = call.rank >= 0 ? std::optional(call.rank) : std::nullopt;
+    fault.program = call.program.data();
+    fault.device = call.device;
+    if (!current_) {
+        report_problem(
+            outside_kind(),
+            fmt::format("{} faulted outside any case: {}", describe_owner(fault), describe_fault(fault.code)),
+            outside_log_);
+    } else if (!current_->evidence.descendants_fault) {
+        current_->evidence.descendants_fault = std::move(fault);
+    }
+}
+
+void Session::let_go() {
+    if (std::exchange(is_held_, false)) directives_.orders.push_back(probe::Order::go);
+}
+
 void Session::on_ask() {
+    is_held_ = setup_.waits_after_failure && last_failed_ && current_;
+    if (is_held_) return;
     directives_.orders.push_back(current_ ? probe::Order::go : probe::Order::stop);
     if (current_) return;
     end_for(End::dismissed);
@@ -213,12 +243,16 @@ void Session::publish(Ended ended) {
     const auto position = finished.position;
     evidence.device_checked = setup_.is_checked;
     evidence.rules = &rules();
+    if (setup_.is_script && !setup_.is_followed)
+        evidence.notes.push_back(
+            fmt::format("{} is taken, so the programs that it started went unchecked", probe::injection_variable));
     evidence.expected = find_expectation(setup_.work->suite, *setup_.policy, setup_.work->cases[position].name);
     finished.undrained = evidence.device_busy;
     finished.lacked_context = (has_cuda_ && !has_context_) || timed_out_in_cuda_;
     judge(std::move(evidence), finished.attempt);
     const bool failed = is_failure(finished.attempt.status);
     any_failed_ = any_failed_ || failed;
+    last_failed_ = failed;
 
     // A case that the framework repeats passes only when its last round has.
     if (setup_.rounds > 1 && state_ != State::over) {

@@ -35,7 +35,10 @@ public:
         bool announces_cases = true; ///< If not, nothing is known of its cases until the process ends.
         bool is_checked = false;     ///< Late faults are seen, even if no probe says hello in this session.
         bool takes_over = false;     ///< An earlier child of its unit was cut short.
-        std::size_t rounds = 1;      ///< How often the framework runs each case.
+        bool is_script = false;      ///< Any fault of a descendant counts, and not only one that came as that ended.
+        bool is_followed = true;     ///< Its descendants can report.
+        bool waits_after_failure = false; ///< It starts no case after one that failed until `let_go`.
+        std::size_t rounds = 1;           ///< How often the framework runs each case.
     };
 
     /// What the session wants done to its process.
@@ -57,6 +60,8 @@ public:
 
     /// The process has asked for more cases, and gets these.
     void extend(const Cases& cases) { waiting_.insert_range(cases); }
+
+    void let_go();
 
     /// The probe must already have been told to ask before each case.
     void cut_short();
@@ -125,6 +130,7 @@ private:
     void on_case_start(const Frame& frame);
     void on_case_end(Frame& frame);
     void on_ask();
+    void on_descendant(std::string_view call);
     void begin(std::optional<std::size_t> position, Clock::time_point time);
     void finish_current(Clock::time_point time);
     void publish(Ended ended);
@@ -174,6 +180,8 @@ private:
     bool timed_out_in_cuda_ = false;
     bool is_asked_ = false; ///< The probe asks before each case.
     bool is_cut_ = false;
+    bool last_failed_ = false;
+    bool is_held_ = false;
 };
 
 } // namespace testd

@@ -1,16 +1,11 @@
 #include "host/worker.hpp"
 
-#include "host/card_assignment.hpp"
-
 #include <csignal>
 
 namespace testd {
 
-Worker::Worker(const Batch& batch, Session::Setup setup, std::unique_ptr<Grant> grant,
-               std::unique_ptr<ProbedChild> child, bool is_sanitized)
-    : is_timed_(setup.work->is_timed), grant_(std::move(grant)), child_(std::move(child)),
-      session_(batch, std::move(setup)) {
-    grant_->assign(child_->keeper());
+Worker::Worker(const Batch& batch, Session::Setup setup, std::unique_ptr<ProbedChild> child, bool is_sanitized)
+    : child_(std::move(child)), session_(batch, std::move(setup)) {
     if (is_sanitized) sanitized_.emplace(batch.purpose);
     obey();
 }
@@ -31,7 +26,7 @@ void Worker::pump() {
     }
     is_over_ = child_->over();
     if (!is_over_) return;
-    session_.on_end({.exit = child_->exit().value_or(Exit{.signal = SIGKILL}),
+    session_.on_end({.exit = exit(),
                      .time = exited_.value_or(now),
                      .log = child_->take_log(),
                      .output = child_->output_file(),
@@ -39,10 +34,15 @@ void Worker::pump() {
                      .is_unkillable = child_->unkillable()});
 }
 
+Exit Worker::exit() const { return child_->exit().value_or(Exit{.signal = SIGKILL}); }
+
+void Worker::let_go() {
+    session_.let_go();
+    obey();
+}
+
 void Worker::read() {
-    const bool is_unassigned = child_->keeper() == 0;
     child_->read([this](Frame& frame) { session_.on_frame(frame); });
-    if (is_unassigned) grant_->assign(child_->keeper());
 }
 
 void Worker::extend(const Cases& cases, std::string_view input) {
@@ -77,24 +77,8 @@ void Worker::stop() {
 
 std::vector<BatchEvent> Worker::take_events() {
     auto events = session_.take_events();
-    for (auto& event : events) {
-        if (auto* finished = std::get_if<CaseFinished>(&event)) add_usage(*finished);
-    }
     if (!sanitized_) return events;
     return sanitized_->filter(std::move(events), [this] { return child_->sanitizer_file(); });
-}
-
-void Worker::add_usage(CaseFinished& finished) {
-    auto& attempt = finished.attempt;
-    if (is_failure(attempt.status) && (attempt.device || finished.lacked_context)) grant_->observe();
-    const auto usage = grant_->take_usage();
-    if (attempt.device && !sanitized_) attempt.gpu_memory = usage.peak;
-    finished.crowding = crowding_in(finished, usage);
-    if (is_timed_ && attempt.device && usage.foreign > 0) {
-        const auto foreign = static_cast<double>(usage.foreign);
-        attempt.measurements.push_back({foreign_processes, foreign, "count", foreign, foreign});
-        attempt.notes.emplace_back("another process was using the GPU");
-    }
 }
 
 } // namespace testd

@@ -1,47 +1,39 @@
 // One batch in one real child: carries frames to its session, and the session's directives back.
 #pragma once
 
-#include "gpu/pool.hpp"
-#include "host/probed_child.hpp"
+#include "host/batch_run.hpp"
 #include "host/sanitized_batch.hpp"
 #include "host/session.hpp"
 
 namespace testd {
 
-class Worker {
+class Worker final : public BatchRun {
 public:
-    Worker(const Batch& batch, Session::Setup setup, std::unique_ptr<Grant> grant, std::unique_ptr<ProbedChild> child,
-           bool is_sanitized);
+    Worker(const Batch& batch, Session::Setup setup, std::unique_ptr<ProbedChild> child, bool is_sanitized);
 
-    /// Reads from the child, and enforces its limits.
-    void pump();
+    [[nodiscard]] std::vector<ProbedChild*> children() override { return {child_.get()}; }
+    void pump() override;
+    void discount(Duration duration) override { session_.discount(duration); }
+    void extend(const Cases& cases, std::string_view input) override;
+    void cut_short() override;
+    void stop() override;
+    std::vector<BatchEvent> take_events() override;
+    [[nodiscard]] bool is_over() const override { return is_over_; }
+    [[nodiscard]] bool is_streaming() const override { return session_.is_streaming(); }
+    [[nodiscard]] pid_t keeper() const override { return child_->keeper(); }
+    std::unique_ptr<ProbedChild> release_child() override { return std::move(child_); }
 
-    /// Answers a child that wants cases. `input` names them, and with no cases it ends.
-    void extend(const Cases& cases, std::string_view input);
+    /// See `Session::Setup::waits_after_failure`.
+    void let_go();
 
-    void cut_short();
-    void stop();
-
-    /// What has happened since the last call. Each finished case has what was seen of its card.
-    std::vector<BatchEvent> take_events();
-
-    [[nodiscard]] bool is_over() const { return is_over_; }
-    [[nodiscard]] Session& session() { return session_; }
-    [[nodiscard]] ProbedChild& child() { return *child_; }
-    [[nodiscard]] Grant& grant() { return *grant_; }
-    [[nodiscard]] std::size_t card() const { return grant_->cards().front(); }
-
-    /// For a fixture's set-up, whose descendants outlive its batch.
-    std::unique_ptr<ProbedChild> release_child() { return std::move(child_); }
+    /// Once it is over.
+    [[nodiscard]] Exit exit() const;
 
 private:
     void read();
     void obey();
-    void add_usage(CaseFinished& finished);
 
-    bool is_timed_;
-    std::unique_ptr<Grant> grant_;
-    std::unique_ptr<ProbedChild> child_; ///< After the grant, so that the child is gone before that is.
+    std::unique_ptr<ProbedChild> child_;
     Session session_;
     std::optional<SanitizedBatch> sanitized_;
     std::optional<Clock::time_point> exited_;

@@ -63,6 +63,7 @@ struct Failure {
     std::string values;
     std::optional<Dim3> block;
     std::optional<Dim3> thread;
+    std::vector<int> ranks; ///< Under a launcher: those that had it.
 };
 
 /// The first failures of an attempt, and a count of the rest.
@@ -98,6 +99,11 @@ struct Fault {
     std::optional<Dim3> block;
     std::optional<Dim3> thread;
     std::string address; ///< "0x10"
+
+    // Whose it was, if the test has several processes.
+    std::optional<int> rank;
+    std::string program;
+    std::optional<int> device; ///< As that process numbers them.
 };
 
 struct Measurement {
@@ -157,6 +163,9 @@ struct Attempt {
     std::vector<Measurement> measurements;
     std::string log; ///< Raw bytes.
 };
+
+/// "rank 1", "ranks 0, 2"
+std::string name_ranks(const std::vector<int>& ranks);
 
 /// Gives an attempt that faulted the place that compute-sanitizer found. It keeps its own kind of fault, if it has one.
 void place_fault(Attempt& attempt, Fault site, const Failure& finding);

@@ -13,6 +13,7 @@ void fields(auto& io, Failure& failure) {
     io("values", failure.values);
     io("block", failure.block);
     io("thread", failure.thread);
+    io("ranks", failure.ranks);
 }
 
 void fields(auto& io, Fault& fault) {
@@ -25,6 +26,9 @@ void fields(auto& io, Fault& fault) {
     io("block", fault.block);
     io("thread", fault.thread);
     io("address", fault.address);
+    io("rank", fault.rank);
+    io("program", fault.program);
+    io("device", fault.device);
 }
 
 void fields(auto& io, Measurement& measurement) {

@@ -54,7 +54,8 @@ struct Selection {
     std::vector<std::string> args;
     std::string directory; ///< Where the children run, and where relative targets start.
     std::string framework;
-    std::string python; ///< Runs `-m pytest`. If empty, the pytest on PATH is used.
+    std::string launcher; ///< Such as "mpiexec -n 2".
+    std::string python;   ///< Runs `-m pytest`. If empty, the pytest on PATH is used.
     std::vector<std::string> filters;
     std::vector<std::string> excludes;
     EntryChoice entries;

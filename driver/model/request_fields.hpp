@@ -46,6 +46,7 @@ void fields(auto& io, RunRequest& request) {
     io("args", request.selection.args);
     io("directory", request.selection.directory);
     io("framework", request.selection.framework);
+    io("launcher", request.selection.launcher);
     io("python", request.selection.python);
     io("filters", request.selection.filters);
     io("excludes", request.selection.excludes);

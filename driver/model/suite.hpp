@@ -95,9 +95,10 @@ struct Suite {
     std::string path; ///< Absolute.
     std::vector<std::string> args;
     std::string directory;
-    std::string framework; ///< Empty to recognise it.
-    std::string python;    ///< The interpreter that runs pytest as a module, if one is chosen.
-    bool is_bare = false;  ///< pytest is not given the path, and so looks where its configuration says.
+    std::string framework;             ///< Empty to recognise it.
+    std::vector<std::string> launcher; ///< The words before its program, if ranks of it are to run.
+    std::string python;                ///< The interpreter that runs pytest as a module, if one is chosen.
+    bool is_bare = false;              ///< pytest is not given the path, and so looks where its configuration says.
 
     // The rest comes from a project: a build folder or a manifest.
     std::string project_path; ///< The target that it came from, absolute. Empty for a target that is the suite.

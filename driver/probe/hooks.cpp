@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -29,6 +30,7 @@ FILE* hook_fopen(const char* path, const char* mode) TESTD_HOOK("fopen");
 FILE* hook_fopen64(const char* path, const char* mode) TESTD_HOOK("fopen64");
 ssize_t hook_write(int descriptor, const void* bytes, size_t size) TESTD_HOOK("write");
 ssize_t hook_writev(int descriptor, const iovec* parts, int count) TESTD_HOOK("writev");
+int hook_execve(const char* path, char* const* argv, char* const* environment) TESTD_HOOK("execve");
 [[noreturn]] void hook_exit(int code) TESTD_HOOK("exit");
 [[noreturn]] void hook_abort() TESTD_HOOK("abort");
 int hook_start(Main main, int argc, char** argv, void* init, void* fini, void* loader_fini, void* stack)
@@ -85,15 +87,19 @@ FILE* open_file(decltype(hook_fopen)* open, const char* path, const char* mode) 
     return open(open_output_path(), mode);
 }
 
+bool preloads_only_probe(std::string_view variable) {
+    return variable.starts_with("LD_PRELOAD=") && variable.ends_with(library_name) && !variable.contains(':');
+}
+
 int main_then_drain(int argc, char** argv, char** environment) {
     const int code = suite_main(argc, argv, environment);
     before_exit(code);
     return code;
 }
 
-/// A program with no report is the suite's own process if the keeper, which leads the session, is its parent.
+/// A program with no report is the suite's own process if its keeper is its parent.
 __attribute__((constructor)) void claim_plain_program() {
-    if ((expects(Dialect::program) || expects(Dialect::script)) && getsid(0) == getppid()) claim();
+    if ((expects(Dialect::program) || expects(Dialect::script)) && keeper_process() == getppid()) claim();
 }
 
 } // namespace
@@ -131,6 +137,18 @@ ssize_t hook_writev(int descriptor, const iovec* parts, int count) {
         total += take_report(part.iov_base, part.iov_len);
     }
     return total;
+}
+
+// What a script starts is for the follower to watch, and starts sooner without the probe.
+int hook_execve(const char* path, char* const* argv, char* const* environment) {
+    constexpr std::size_t most_variables = 1024;
+    std::array<char*, most_variables + 1> kept{};
+    std::size_t count = 0;
+    const bool filters = expects(Dialect::script) && !is_owner() && environment != nullptr;
+    for (auto* const* entry = environment; filters && *entry != nullptr && count < most_variables; ++entry) {
+        if (!preloads_only_probe(*entry)) kept[count++] = *entry;
+    }
+    return real<hook_execve>("execve")(path, argv, filters && count < most_variables ? kept.data() : environment);
 }
 
 /// gputest looks this up. It returns whether a driver is listening, and with no name does nothing else.

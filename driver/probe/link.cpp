@@ -1,6 +1,7 @@
 #include "probe/link.hpp"
 
 #include "gputest/detail/contexts.hpp"
+#include "probe/calls.hpp"
 #include "probe/channel.hpp"
 #include "process/keeper_protocol.hpp"
 
@@ -98,6 +99,11 @@ bool expects(Dialect dialect) {
            strlen(settings) > cut_offset + word_size;
 }
 
+pid_t keeper_process() {
+    const char* of_rank = getenv(rank_keeper_variable);
+    return of_rank != nullptr ? static_cast<pid_t>(strtol(of_rank, nullptr, 10)) : getsid(0);
+}
+
 void claim() {
     const char* settings = getenv(settings_variable);
     if (is_claimed || settings == nullptr) return;
@@ -107,7 +113,7 @@ void claim() {
     if (claimed_dialect == Dialect::gtest) find_is_skipped(settings + cut_offset + word_size);
     if (claimed_dialect != Dialect::script) leave_environment();
     if (owner == 0) return;
-    snprintf(keepers_output.data(), keepers_output.size(), "/proc/%d/fd/%d", getsid(0), output_fd);
+    snprintf(keepers_output.data(), keepers_output.size(), "/proc/%d/fd/%d", keeper_process(), output_fd);
     struct stat status{};
     if (fstat(output_fd, &status) == 0) output_identity = status.st_ino;
 

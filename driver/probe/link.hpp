@@ -8,6 +8,9 @@ namespace testd::probe {
 /// Whether the driver asked for this dialect, and no process has claimed the channel before this one started.
 bool expects(Dialect dialect);
 
+/// The process that started the suite's own: the keeper that leads its session, or that of a rank.
+pid_t keeper_process();
+
 /// Makes this the suite's own process, and takes the probe out of the environment of the programs that it starts.
 void claim();
 

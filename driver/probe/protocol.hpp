@@ -91,6 +91,7 @@ enum class Kind : std::uint8_t {
     last_check,  ///< value: a sticky CUDA error or 0
     measurement, ///< A double, then its unit, a line end and its name.
     ask,         ///< The probe waits for an order before the case that it has just announced.
+    descendant,  ///< Made by the driver, of a `Call` from a process that has ended.
 };
 
 enum class Skipping : std::uint8_t { unknown, no, yes };

@@ -66,6 +66,16 @@ pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descrip
     return keeper;
 }
 
+/// Descriptors, and for each a byte with its number. Number 0 holds the variables.
+bool send_request(const Fd& socket, const Environment& variables, std::vector<Inherited> descriptors) {
+    std::string assignments;
+    for (const auto& [name, value] : variables) assignments += fmt::format("{}={}{}", name, value, '\0');
+    const auto file = make_memory_file(assignments);
+    descriptors.push_back({.ours = file.get(), .number = 0});
+    const std::string numbers(std::from_range, descriptors | std::views::transform(&Inherited::number));
+    return send_descriptors(socket, numbers, {std::from_range, descriptors | std::views::transform(&Inherited::ours)});
+}
+
 std::string signal_name(int number) {
     constexpr std::array known{"HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS", "FPE",
                                "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM"};
@@ -91,16 +101,15 @@ Child::Child(const Command& command, const std::vector<Inherited>& descriptors) 
 
 std::unique_ptr<Child> Child::fork_from(const Fd& copy, const Environment& variables,
                                         std::vector<Inherited> descriptors) {
-    std::string assignments;
-    for (const auto& [name, value] : variables) assignments += fmt::format("{}={}{}", name, value, '\0');
-    const auto file = make_memory_file(assignments);
     auto control = make_socket_pair(SOCK_SEQPACKET);
-    descriptors.push_back({.ours = file.get(), .number = 0});
     descriptors.push_back({.ours = control.theirs.get(), .number = keeper::control_fd});
-    const std::string numbers(std::from_range, descriptors | std::views::transform(&Inherited::number));
-    if (!send_descriptors(copy, numbers, {std::from_range, descriptors | std::views::transform(&Inherited::ours)}))
-        return nullptr;
+    if (!send_request(copy, variables, std::move(descriptors))) return nullptr;
     return std::unique_ptr<Child>(new Child(std::move(control.ours)));
+}
+
+std::unique_ptr<Child> Child::answer(Fd line, const Environment& variables, std::vector<Inherited> descriptors) {
+    send_request(line, variables, std::move(descriptors));
+    return std::unique_ptr<Child>(new Child(std::move(line)));
 }
 
 Child::~Child() {

@@ -48,6 +48,9 @@ public:
     static std::unique_ptr<Child> fork_from(const Fd& copy, const Environment& variables,
                                             std::vector<Inherited> descriptors);
 
+    /// For a rank whose keeper has called on that line.
+    static std::unique_ptr<Child> answer(Fd line, const Environment& variables, std::vector<Inherited> descriptors);
+
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
     Child(Child&&) = delete;

@@ -3,6 +3,7 @@
 #include "frameworks/executable.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "projects/launchers.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -144,6 +145,15 @@ std::vector<Resource> read_resource_spec(const std::string& path) {
     } catch (const Json::exception& error) {
         throw UsageError(fmt::format("{} is no resource specification: {}", path, error.what()));
     }
+}
+
+void separate_launcher(BuildTest& test, const std::string& folder) {
+    constexpr std::array whole{"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "TIMEOUT_AFTER_MATCH",
+                               "FIXTURES_SETUP"};
+    const bool is_judged_whole = test.is("WILL_FAIL") || test.value("PROTOCOL") == "tap" ||
+                                 std::ranges::any_of(whole, [&](const char* name) { return !test.list(name).empty(); });
+    if (!is_judged_whole)
+        test.launcher = take_launcher(test.command, std::filesystem::path(folder) / test.value("WORKING_DIRECTORY"));
 }
 
 Suite suite_of(const BuildTest& test, const std::string& folder, const Selection& selection) {

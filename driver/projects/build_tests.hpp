@@ -15,7 +15,9 @@ struct Resource {
 
 struct BuildTest {
     std::string name;
-    std::vector<std::string> command;                                        ///< Empty if its program was not found.
+    std::vector<std::string> command;
+    std::vector<std::string> launcher; ///< Once it has been taken out of `command`. ///< Empty if its program was not
+                                       ///< found.
     std::map<std::string, std::vector<std::string>, std::less<>> properties; ///< A single value is a list of one.
     std::vector<std::vector<Resource>> resource_groups;
     bool is_discovered = false; ///< No `add_test` in the project's own files made it.
@@ -52,5 +54,8 @@ private:
     std::vector<Pattern> labels_;
     std::vector<Pattern> excluded_labels_;
 };
+
+/// Rules that judge the output or the exit code of a whole command need its launcher left in it.
+void separate_launcher(BuildTest& test, const std::string& folder);
 
 } // namespace testd

@@ -4,6 +4,7 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "projects/cmake_wrappers.hpp"
+#include "projects/launchers.hpp"
 
 #include <fcntl.h>
 #include <fmt/ranges.h>
@@ -225,7 +226,7 @@ bool asks_for_no_cases(const BuildTest& test) {
 /// Equal for the entries that can share a child.
 std::string batch_key(BuildTest test) {
     for (const auto* own : {"DISABLED", "LABELS", "COST", "DEF_SOURCE_LINE", "MEASUREMENT"}) test.properties.erase(own);
-    return fmt::format("{} {}", test.command, test.properties);
+    return fmt::format("{} {} {}", test.launcher, test.command, test.properties);
 }
 
 class SuiteMaker {
@@ -238,6 +239,7 @@ public:
 
     void add(BuildTest test) {
         const bool was_wrapped = unwrap(test, *selection_);
+        separate_launcher(test, folder_);
         const auto name = test.name;
         const bool disabled = test.is("DISABLED");
         const bool has_role = !test.list("FIXTURES_SETUP").empty() || !test.list("FIXTURES_CLEANUP").empty();
@@ -266,6 +268,7 @@ public:
                 suite.environment.emplace("CMAKE_CONFIG_TYPE", chosen);
             suite.may_run_whole = !case_name;
             suite.framework = stays_whole ? "plain" : selection_->framework;
+            put_under_launcher(test.launcher, suite);
             // To CTest, a wrapper exits with an error whatever its binary died of.
             suite.rules.signal_is_failure = was_wrapped && suite.rules.judge_whole();
             if (!has_role) suite.args.insert(suite.args.end(), selection_->args.begin(), selection_->args.end());

@@ -180,6 +180,7 @@ ManifestSuite read_suite(Node node, const fs::path& file) {
          {"name", [&](Node value) { suite.name = text(value); }},
          {"args", [&](Node value) { suite.args = texts(value); }},
          {"directory", [&](Node value) { suite.directory = folder / text(value); }},
+         {"launcher", [&](Node value) { read.launcher = text(value); }},
          {"python", [&](Node value) { suite.python = text(value); }},
          {"framework", [&](Node value) { suite.framework = framework_names()[choice(value, framework_names())]; }},
          {"env", [&](Node value) { read_environment(value, suite); }},

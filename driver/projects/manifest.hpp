@@ -11,6 +11,7 @@ inline constexpr const char* manifest_name = "gpu-testd.toml";
 /// One [[suite]]. Its path is a target, so it may turn out to be many suites.
 struct ManifestSuite {
     Suite settings;
+    std::string launcher;
     std::vector<std::string> labels;
     std::string place; ///< "FILE:LINE"
 };

@@ -3,8 +3,9 @@ sources += files(
   'cmake_wrappers.cpp',
   'ctest.cpp',
   'git.cpp',
+  'launchers.cpp',
   'manifest.cpp',
   'meson.cpp',
   'targets.cpp',
 )
-private_dependencies += toml
+private_dependencies += [cli11, toml]

@@ -2,6 +2,7 @@
 
 #include "model/text.hpp"
 #include "projects/build_tests.hpp"
+#include "projects/launchers.hpp"
 
 #include <filesystem>
 
@@ -23,10 +24,11 @@ std::vector<Suite> read_meson_folder(const std::string& folder, const Selection&
                           inherited_environment(selection.environment)};
     const Chooser chooser(selection.entries);
     std::vector<Suite> suites;
-    for (const auto& test : describe_tests(command, folder)) {
+    for (auto& test : describe_tests(command, folder)) {
         // As in Meson, naming a suite brings back one that the set-up leaves out.
         const bool is_left_out = test.is("EXCLUDED") && selection.entries.labels.empty();
         if (is_left_out || !chooser.chooses(test.name, test.list("LABELS"))) continue;
+        separate_launcher(test, folder);
         auto& suite = suites.emplace_back(suite_of(test, folder, selection));
         suite.args.insert(suite.args.end(), selection.args.begin(), selection.args.end());
         // Every test of Meson's has a timeout, so the caller's would otherwise never count.
@@ -45,6 +47,7 @@ std::vector<Suite> read_meson_folder(const std::string& folder, const Selection&
             rules.signal_is_failure = rules.must_fail;
             rules.skip_code = skip_code;
         }
+        put_under_launcher(test.launcher, suite);
     }
     make_names_unique(suites);
     return suites;

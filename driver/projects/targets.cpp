@@ -5,6 +5,7 @@
 #include "model/text.hpp"
 #include "projects/build_tests.hpp"
 #include "projects/ctest.hpp"
+#include "projects/launchers.hpp"
 #include "projects/manifest.hpp"
 #include "projects/meson.hpp"
 
@@ -43,6 +44,7 @@ void check_selection(const Selection& selection) {
     for (const auto& assignment : selection.environment) {
         require(assignment.contains("=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
     }
+    read_launcher(selection.launcher);
     const auto frameworks = framework_names();
     require(selection.framework.empty() || std::ranges::contains(frameworks, selection.framework),
             fmt::format("unknown framework {}: use one of {}", selection.framework, fmt::join(frameworks, ", ")));
@@ -124,6 +126,7 @@ Selection selection_for(const ManifestSuite& declared, Selection selection) {
     const auto& settings = declared.settings;
     selection.directory = settings.directory;
     selection.args.insert(selection.args.begin(), settings.args.begin(), settings.args.end());
+    if (selection.launcher.empty()) selection.launcher = declared.launcher;
     if (selection.python.empty()) selection.python = settings.python;
     if (!settings.framework.empty()) selection.framework = settings.framework;
     selection.entries.labels.clear();
@@ -162,17 +165,21 @@ std::vector<Target> find_targets(const Selection& selection) {
 
 /// Of any target but a manifest.
 std::vector<Suite> suites_of(const Target& target, const Selection& selection) {
+    require(selection.launcher.empty() || target.kind < Kind::ctest,
+            "the tests of a build folder name their own launcher: in CMake, set TEST_LAUNCHER");
     if (target.kind == Kind::ctest) return read_ctest_folder(target.path, selection);
     if (target.kind == Kind::meson) return read_meson_folder(target.path, selection);
     const auto path = target.path.string();
     const bool is_pytest = target.kind == Kind::pytest;
-    return {{.name = is_pytest ? fs::path(path.substr(0, path.find("::"))).filename() : target.path.filename(),
-             .path = path,
-             .args = selection.args,
-             .directory = selection.directory,
-             .framework = is_pytest ? "pytest" : selection.framework,
-             .python = selection.python,
-             .is_bare = is_pytest && target.path == fs::canonical(selection.directory)}};
+    Suite suite{.name = is_pytest ? fs::path(path.substr(0, path.find("::"))).filename() : target.path.filename(),
+                .path = path,
+                .args = selection.args,
+                .directory = selection.directory,
+                .framework = is_pytest ? "pytest" : selection.framework,
+                .python = selection.python,
+                .is_bare = is_pytest && target.path == fs::canonical(selection.directory)};
+    put_under_launcher(read_launcher(selection.launcher), suite);
+    return {suite};
 }
 
 void apply_settings(const Suite& settings, Suite& suite) {

@@ -47,7 +47,7 @@ std::string render_assertion(const Failure& failure) {
         place +=
             fmt::format("block [{}], thread [{}]: ", fmt::join(*failure.block, ","), fmt::join(*failure.thread, ","));
     }
-    return place + failure.message + "\n";
+    return (failure.ranks.empty() ? "" : name_ranks(failure.ranks) + ": ") + place + failure.message + "\n";
 }
 
 /// Its duration, and its benchmarks' times.

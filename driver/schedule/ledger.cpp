@@ -217,7 +217,8 @@ bool Ledger::settle(BatchId id, Cohort& cohort) {
     inquiry_.replay_if_ready(id);
     if (!cohort.open.empty() || cohort.is_replaying) return false;
 
-    auto involved = cohort.sound;
+    // A failure that was excused may still have left what caused a problem.
+    auto involved = cohort.is_red ? cohort.sound : cohort.ran;
     involved.append_range(cohort.not_set_up);
     if (std::ranges::contains(cohort.problems, ProblemKind::setup, &Problem::kind)) involved.append_range(cohort.next);
     for (auto& problem : cohort.problems)

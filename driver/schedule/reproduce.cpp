@@ -27,6 +27,7 @@ std::string reproducing_command(const Workload& work, const RunRequest& request,
     };
     if (matches_any(policy.expected_faults, name)) add("--expect-fault", glob_for(name));
     add("--framework", selection.framework);
+    add("--launcher", selection.launcher);
     add("--python", selection.python);
     if (policy.timeout_s) add("--timeout", fmt::to_string(*policy.timeout_s));
     if (policy.sanitizer) add("--sanitize", name_of(*policy.sanitizer));

@@ -37,7 +37,7 @@ void play_task(Worklist& worklist, std::size_t task, std::mt19937& random, std::
     std::size_t tied = 0;
     for (const auto& suite : order.suites) {
         tied += suite.name.starts_with("tied") ? 1 : 0;
-        for (const auto& [index, position, name, history] : suite.cases) {
+        for (const auto& [index, position, name, history, group] : suite.cases) {
             EXPECT_LE(++tries[suite.name + "/" + name], max_losses + 1);
             if (!died_in && random() % 12 == 0) died_in = name;
             if (died_in) continue;

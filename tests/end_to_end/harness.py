@@ -34,6 +34,14 @@ def python_of(environment):
     return path if path.exists() and Path(sys.executable).is_relative_to(ROOT / ".env") else Path(sys.executable)
 
 
+def environment(name):
+    """The folder of one of the set-up's environments. The test skips if the set-up is of another kind."""
+    if not Path(sys.executable).is_relative_to(ROOT / ".env"):
+        pytest.skip(f"{name} comes with the conda route")
+    assert (ROOT / ".env" / name).exists(), f"scripts/test creates .env/{name}"
+    return ROOT / ".env" / name
+
+
 def fixture(name):
     return built(f"tests/fixtures/{name}")
 

@@ -7,7 +7,7 @@ import xml.etree.ElementTree as xml
 from textwrap import dedent
 
 import pytest
-from harness import PATIENCE, python_of
+from harness import PATIENCE, environment
 
 CASES = """
     import kernels
@@ -127,9 +127,7 @@ PROJECTS = {
 
 @pytest.fixture(params=[7, 8, 9])
 def python(request, lab, write):
-    path = python_of(f"pytest{request.param}")
-    if f"pytest{request.param}" not in str(path):
-        pytest.skip("pytest's plugins come with the conda route")
+    path = environment(f"pytest{request.param}") / "bin/python"
     lab.env["PATH"] = f"{path.parent}:{lab.env['PATH']}"
     lab.env["PYTHONPYCACHEPREFIX"] = str(path.parents[1] / "bytecode")
     del lab.env["PYTHONDONTWRITEBYTECODE"]

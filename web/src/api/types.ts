@@ -84,6 +84,7 @@ export interface Failure extends Site {
   message: string;
   expression: string;
   values: string;
+  ranks: number[];
 }
 
 export interface Fault extends Site {
@@ -92,6 +93,9 @@ export interface Fault extends Site {
   kind: string;
   kernel: string;
   address: string;
+  rank: number | null;
+  program: string;
+  device: number | null;
 }
 
 export interface Measurement {

@@ -91,6 +91,7 @@ private:
 struct health {
     bool has_context = false;
     int sticky_error = 0;
+    int faulted_device = 0;
 
     /// Returns whether `result` is a success.
     bool note(int result) {
@@ -118,6 +119,7 @@ health check_contexts(wait how, Visit visit) {
     cuda_driver::context own = nullptr;
     driver->get_current(&own);
     for (int ordinal = 0; ordinal < count; ++ordinal) {
+        if (found.sticky_error == 0) found.faulted_device = ordinal;
         int device = 0;
         unsigned flags = 0;
         int active = 0;

@@ -23,6 +23,7 @@ function FaultCard({ fault, message, reports }: { fault: Fault; message: string;
           </code>
         )}
       </header>
+      <Facts facts={{ Rank: fault.rank?.toString(), Program: code(fault.program), Device: fault.device?.toString() }} />
       <Facts facts={{ Kernel: code(fault.kernel), Source: code(place(fault)) }} />
       <Facts
         facts={{
@@ -51,6 +52,7 @@ function FailureCard({ failure }: { failure: Failure }) {
       </header>
       <Facts
         facts={{
+          [failure.ranks.length > 1 ? "Ranks" : "Rank"]: failure.ranks.join(", "),
           Expression: code(failure.expression),
           Values: code(failure.values),
           Block: code(coordinates(failure.block)),

@@ -63,6 +63,10 @@ export function Problems({ problems }: { problems: Problem[] }) {
   );
 }
 
+function ranks(numbers: number[]): string {
+  return numbers.length > 0 ? `${numbers.length > 1 ? "ranks" : "rank"} ${numbers.join(", ")}` : "";
+}
+
 /** What the card's head has not said yet. */
 function excerpt({ status, fault, failure, message }: FailedCase): string {
   const line = (site: Site, ...first: string[]) =>
@@ -70,8 +74,8 @@ function excerpt({ status, fault, failure, message }: FailedCase): string {
       .filter(Boolean)
       .join("  ·  ");
   if (status === "faulted" && fault?.block)
-    return line(fault, fault.error, fault.address && `address ${fault.address}`);
-  if ((status === "failed" || status === "flaky") && failure?.message) return line(failure, failure.message.trim());
+    return line(fault, ranks(fault.rank === null ? [] : [fault.rank]), fault.error, fault.address && `address ${fault.address}`);
+  if ((status === "failed" || status === "flaky") && failure?.message) return line(failure, ranks(failure.ranks), failure.message.trim());
   return message;
 }
 
