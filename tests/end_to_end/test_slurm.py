@@ -212,3 +212,9 @@ def test_serial_tests_take_turns_across_nodes(lab, cluster):
     tests = [f"add_test(t{n} ./alone)\nset_tests_properties(t{n} PROPERTIES RUN_SERIAL ON)\n" for n in range(3)]
     (lab.folder / "CTestTestfile.cmake").write_text("".join(tests))
     assert lab.run("--slurm", "--slurm-tasks", 2, ".").statuses == ["passed"] * 3
+
+
+def test_the_ranks_of_srun_give_one_verdict_a_case(lab, cluster):
+    suite = lab.suite({"A.a": "pass", "A.b": "on 1 gpu late", "A.c": "pass"})
+    run = lab.run("--launcher", "srun --overcommit -n 2", suite)
+    assert (run.statuses, run.problems, run["A.b"]["fault"]["rank"]) == (["passed", "faulted", "passed"], [], 1)
