@@ -27,7 +27,10 @@ def follow_fork(config: pytest.Config) -> None:
 
 def save(config: pytest.Config) -> None:
     if plugin := plugin_of(config):
-        plugin.cov_controller.cov.save()
+        measure = plugin.cov_controller.cov
+        # Under sys.monitoring, new lines of a function that has run before do not count as activity.
+        measure._collector._activity = lambda: True
+        measure.save()
 
 
 def leave_report_to_closer(config: pytest.Config) -> None:

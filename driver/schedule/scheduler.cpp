@@ -56,7 +56,7 @@ void Scheduler::settle_when_over(std::size_t first) {
         pending.pop_back();
         auto& account = accounts_[suite];
         if (account.is_settled || account.children > 0 || !account.ledger.done()) continue;
-        if (workers_->needs_closing(suite) && !std::exchange(account.was_closed, true)) {
+        if (std::exchange(account.may_need_closing, false) && workers_->needs_closing(suite)) {
             queue_.push_front({.suite = suite, .purpose = Purpose::closing});
             continue;
         }
@@ -316,6 +316,7 @@ void Scheduler::launch(Batch batch) {
     auto& account = accounts_[batch.suite];
     account.ledger.started(++last_id_, batch);
     workers_->start(last_id_, batch);
+    account.may_need_closing = batch.purpose != Purpose::closing;
     ++account.children;
     ++account.active;
     if (batch.purpose == Purpose::first) ++account.shares;

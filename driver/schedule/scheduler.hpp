@@ -63,7 +63,7 @@ private:
         std::size_t children = 0;
         std::size_t active = 0; ///< The children that may still start a case.
         std::size_t shares = 0; ///< Of those, the ones with first attempts.
-        bool was_closed = false;
+        bool may_need_closing = false;
         bool is_settled = false;
     };
 

@@ -78,6 +78,8 @@ TEST(Scheduler, AgreesWithTheProjectsOwnTool) {
             if (suite.arrangement == Arrangement::split && has(suite, Nature::leaks) && !passes_under_own_tool(suite) &&
                 !has(suite, Nature::fails_end))
                 continue;
+            // Children that pull their cases may also bring the two together.
+            if (suite.workers > 0 && has(suite, Nature::leaks) && !world.is_green(number)) continue;
             // Crowding can spoil the replay that would show merging to be the cause.
             if (suite.arrangement == Arrangement::merged && has(suite, Nature::needs_room) && !world.is_green(number))
                 EXPECT_TRUE(has(suite, Nature::leaks) || !passes_under_own_tool(suite)) << "suite " << number;

@@ -36,8 +36,7 @@ class SessionTest : public testing::Test {
 protected:
     void start(std::size_t rounds = 1) {
         work.cases.resize(3);
-        session.emplace(Batch{.cases = {0, 1, 2}}, Session::Setup{&work, &policy, std::make_unique<WordDecoder>(), now,
-                                                                  now, 0, true, true, false, rounds});
+        session.emplace(Batch{.cases = {0, 1, 2}}, Session::Setup{.work = &work, .policy = &policy, .decoder = std::make_unique<WordDecoder>(), .run_start = now, .start = now, .is_checked = true, .rounds = rounds});
     }
 
     void send(Kind kind, std::string_view bytes = "", int value = 0) {

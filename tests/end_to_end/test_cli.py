@@ -225,7 +225,7 @@ def test_it_works_from_a_folder_whose_name_has_a_space(lab):
     if BINARY.parent.name == "bin":
         shutil.copytree(BINARY.parents[1] / "lib", home / "lib")
     (home / "bin").mkdir(parents=True)
-    for name in ("gpu-testd", "gpu-testd-keeper", "libgpu-testd-probe.so"):
+    for name in ("gpu-testd", "gpu-testd-keeper", "libgpu-testd-probe.so", "libgpu-testd-follower.so"):
         if (BINARY.parent / name).exists():
             shutil.copy(BINARY.parent / name, home / "bin")
     command = [home / "bin/gpu-testd", "run", "--json", "-", lab.suite({"A.a": "gpu late"})]

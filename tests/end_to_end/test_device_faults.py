@@ -91,6 +91,7 @@ def test_a_failed_c2h_check_is_a_failure_with_that_assertion(lab, device):
     assert run["a"]["failures"][0] == {
         "file": "device.cu",
         "line": 31,
+        "ranks": [],
         "message": "REQUIRE(threadIdx.x != 5) failed",
         "expression": "threadIdx.x != 5",
         "values": "",

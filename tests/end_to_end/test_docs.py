@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,9 @@ from served import Daemon
 
 PAGES = {page.name: page for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")]}
 
-# These need a cluster, a service manager, a desktop or the checkout, or start a daemon, which the test does itself.
+# These need a cluster, a service manager, a desktop, a launcher, a terminal or the checkout, or start a daemon, which the test does itself.
 NOT_RUN = re.compile(
-    r"--slurm|sudo |xdg-open|npm |scripts/|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
+    r"--slurm|--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
 )
 
 
@@ -43,6 +44,10 @@ def project(lab):
         bench = lab.suite({"copy=1": "pass"}, "google_benchmarks", name)
     subprocess.run([bench, "--benchmark_out=copy_bench.json"], cwd=lab.folder, check=True, capture_output=True)
     (lab.folder / "results").mkdir()
+    (lab.folder / "tests").mkdir()
+    (lab.folder / "tests/test_rope.py").write_text("def test_float16(): pass")
+    (lab.folder / "tests/__init__.py").touch()
+    (lab.folder / "pytest.ini").write_text("[pytest]\ntestpaths = tests")
     (lab.folder / "known.xml").touch()
     git = "git init -b main && git -c user.name=test -c user.email=test@localhost commit --allow-empty -m start"
     subprocess.run(git, shell=True, cwd=lab.folder, check=True, capture_output=True)
@@ -51,7 +56,7 @@ def project(lab):
         (lab.folder / name).write_bytes((lab.folder / "ctest.xml").read_bytes())
     lab.env.update(GPU_TESTD_TOKEN=daemon.token, DATA_KEY="key", SHA="4cd65c5", CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
     lab.env.update(GITHUB_RUN_ID="1", GITHUB_RUN_ATTEMPT="1", GITHUB_JOB="test", CI_PIPELINE_ID="1")
-    lab.env["PATH"] = f"{BINARY.parent}:{lab.env['PATH']}"
+    lab.env["PATH"] = f"{BINARY.parent}:{Path(sys.executable).parent}:{lab.env['PATH']}"
     return daemon
 
 
