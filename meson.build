@@ -36,6 +36,7 @@ json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
 pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
 sqlite = dependency('sqlite3', version: '>=3.31', include_type: 'system')
 toml = dependency('tomlplusplus', version: '>=3.3', include_type: 'system')
+libdw = cpp.find_library('dw', has_headers: 'elfutils/libdwfl.h')
 cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system')
 cpp.has_header('boost/math/distributions/students_t.hpp', required: true)
 

@@ -6,7 +6,14 @@ bare_options = ['b_sanitize=none', 'optimization=2']
 
 probe = shared_module(
   'gpu-testd-probe',
-  files('probe/channel.cpp', 'probe/hooks.cpp', 'probe/link.cpp', 'probe/reports.cpp', 'probe/standard_streams.cpp'),
+  files(
+    'probe/channel.cpp',
+    'probe/crashes.cpp',
+    'probe/hooks.cpp',
+    'probe/link.cpp',
+    'probe/reports.cpp',
+    'probe/standard_streams.cpp',
+  ),
   cpp_args: bare_args,
   dependencies: [gputest, threads],
   gnu_symbol_visibility: 'hidden',
@@ -48,6 +55,8 @@ foreach name, source : {
     install_dir: 'lib/gpu-testd',
   )
 endforeach
+
+helpers += executable('gpu-testd-stack', 'process/stack.cpp', dependencies: libdw, install: true, install_dir: 'lib/gpu-testd')
 
 subdir('gpu_testd_pytest')
 configure_file(input: 'projects/gpu_testd_meson.py', output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd')

@@ -15,6 +15,7 @@ dependencies:
   # Libraries. SQLite's builds numbered from 100 do without ICU, which is 40 MB.
   - cli11
   - cpp-httplib>=0.43
+  - elfutils
   - fmt
   - libarchive
   - libboost-headers

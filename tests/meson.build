@@ -15,9 +15,9 @@ if get_option('tests')
   configure_file(input: 'left_out.txt.in', output: 'left_out.txt', configuration: {'lines': '\n'.join(left_out)})
 endif
 if get_option('benchmarks')
-  executable('slurm_balance', 'benchmarks/slurm_balance.cpp', dependencies: core, build_by_default: false)
+  executable('slurm_balance', 'benchmarks/slurm_balance.cpp', dependencies: core, override_options: quick)
   executable('http_load', 'benchmarks/http_load.cpp', dependencies: threads, build_by_default: false)
-  executable('store_scale', 'benchmarks/store_scale.cpp', dependencies: core, build_by_default: false)
+  executable('store_scale', 'benchmarks/store_scale.cpp', dependencies: core, override_options: quick)
   if has_cuda
     subdir('benchmarks')
   endif

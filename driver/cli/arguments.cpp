@@ -1,9 +1,9 @@
 // Parses the command line. This is the one source that holds the parsing library.
 
 #include "cli/command.hpp"
+#include "cli/settings.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
-#include "projects/targets.hpp"
 
 #include <CLI/CLI.hpp>
 
@@ -16,12 +16,19 @@ namespace {
 /// gets an end that no argument can have.
 constexpr char guard = '\0';
 
-void add_option(CLI::App& app, const Option& option) {
+void add_option(CLI::App& app, const Option& option, std::set<const Option*>& given) {
     if (option.value.empty() && !option.is_positional()) {
-        app.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+        app.add_flag_callback(
+            option.names,
+            [&] {
+                given.insert(&option);
+                option.take("");
+            },
+            option.help);
         return;
     }
-    const auto take_all = [&option](const CLI::results_t& values) {
+    const auto take_all = [&](const CLI::results_t& values) {
+        given.insert(&option);
         for (const auto& value : values) option.take(value.substr(0, value.find(guard)));
         return true;
     };
@@ -58,13 +65,15 @@ int run_arguments(std::vector<std::string> arguments) {
         if (argument.ends_with(']')) argument += guard;
     }
 
-    CLI::App app("Runs GPU test suites: the verdicts of a process per case, at the speed of one process.", "gpu-testd");
+    CLI::App app("Runs GPU test suites: green as under their own tool, red with the case at fault, and sooner.",
+                 "gpu-testd");
     app.formatter(std::make_shared<HelpFormatter>());
     app.set_version_flag("--version", "gpu-testd " GPU_TESTD_VERSION);
     app.require_subcommand(0, 1);
     app.footer("'gpu-testd COMMAND --help' tells more.");
     const auto commands = all_commands(options);
     const Subcommand* chosen = nullptr;
+    std::set<const Option*> given;
     for (const auto& command : commands) {
         auto* added = app.add_subcommand(command.name, command.help)->footer(command.footer);
         added->callback([&] { chosen = &command; });
@@ -72,7 +81,7 @@ int run_arguments(std::vector<std::string> arguments) {
         // Declaring options takes time, and those of the other commands are not needed.
         if (arguments.empty() || arguments.front() != command.name) continue;
         for (const auto& list : command.options) {
-            for (const auto& option : list) add_option(*added, option);
+            for (const auto& option : list) add_option(*added, option, given);
         }
     }
     try {
@@ -84,10 +93,8 @@ int run_arguments(std::vector<std::string> arguments) {
         throw UsageError(std::string(error.what()) + " (see --help)");
     }
     if (chosen == nullptr) throw UsageError("name a command, such as 'run' (see --help)");
-    auto& selection = options.request.selection;
-    selection.directory = std::filesystem::current_path();
-    if (selection.targets.empty() && !selection.rerun_failed && (chosen->name == "run" || chosen->name == "list"))
-        selection.targets = implied_targets(selection);
+    options.request.selection.directory = std::filesystem::current_path();
+    if (chosen->takes_settings) apply_settings(*chosen, commands, std::move(given), options);
     return chosen->run();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/run.hpp"
+#include "report/terminal.hpp"
 
 #include <functional>
 
@@ -10,6 +11,10 @@ namespace testd {
 /// What the options that several commands share have said.
 struct Options {
     RunRequest request;
+    std::string preset;
+    std::optional<RunId> from_run;
+    bool builds = false;
+    Verbosity verbosity = Verbosity::usual;
     std::string store;  ///< Empty for the default.
     std::string server; ///< Empty for the default.
     std::string json;
@@ -38,12 +43,14 @@ struct Subcommand {
     std::string help; ///< Empty for a command that only gpu-testd itself calls.
     std::vector<OptionList> options;
     std::string footer;
-    std::function<int()> run; ///< Returns the exit status.
+    std::function<int()> run;    ///< Returns the exit status.
+    bool takes_settings = false; ///< Those of gpu-testd.toml.
 };
 
 // Each is defined in the file of its name.
 Subcommand run_command(Options& options);
 Subcommand list_command(Options& options);
+Subcommand debug_command(Options& options);
 Subcommand compare_command(Options& options);
 Subcommand runs_command(Options& options);
 Subcommand show_command(Options& options);

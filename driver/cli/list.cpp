@@ -45,8 +45,9 @@ int list_cases(const Options& options) {
 Subcommand list_command(Options& options) {
     return {.name = "list",
             .help = "List the cases of suites",
-            .options = {selection_options(options.request), {json_option(options)}},
-            .run = [&options] { return list_cases(options); }};
+            .options = {selection_options(options), {json_option(options)}},
+            .run = [&options] { return list_cases(options); },
+            .takes_settings = true};
 }
 
 } // namespace testd

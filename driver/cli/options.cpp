@@ -5,6 +5,9 @@
 #include "model/text.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstring>
 
 namespace testd {
 namespace {
@@ -25,6 +28,17 @@ void parse_shard(const std::string& text, Shard& shard) {
 OptionList& operator+=(OptionList& list, const OptionList& more) {
     list.insert(list.end(), more.begin(), more.end());
     return list;
+}
+
+void enter_folder(const std::string& folder) {
+    if (chdir(folder.c_str()) != 0) throw UsageError(fmt::format("cannot enter {}: {}", folder, std::strerror(errno)));
+}
+
+std::string with_value(const std::string& variable) {
+    if (variable.contains('=')) return variable;
+    const char* value = std::getenv(variable.c_str());
+    if (value == nullptr) throw UsageError(fmt::format("--env {0}: {0} is not set here", variable));
+    return variable + "=" + value;
 }
 
 double number_in(const std::string& names, const std::string& text) {
@@ -130,13 +144,22 @@ OptionList listing_options(RunRequest& request) {
              [&request](const std::string& text) { request.policy.timeout_s = number_in("--timeout", text); }}};
 }
 
-OptionList selection_options(RunRequest& request) {
+OptionList selection_options(Options& options) {
+    auto& request = options.request;
     OptionList list{list_option("TARGET", "",
                                 "An executable, a CTest or Meson build folder, pytest files, or a gpu-testd.toml",
                                 request.selection.targets)};
     list += listing_options(request);
     auto& entries = request.selection.entries;
     return list += {
+               {"--directory", "DIR", "Act as if called in this folder", enter_folder},
+               text_option("--profile", "NAME", "Take the options of [profile.NAME] in gpu-testd.toml",
+                           request.selection.settings.profile),
+               text_option("--preset", "NAME", "Take the build folder and the options of this CMake test preset",
+                           options.preset),
+               {"--env", "NAME[=VALUE]", "Give the children this variable; its value is not kept",
+                [&request](const std::string& text) { request.selection.environment.push_back(with_value(text)); },
+                Times::repeated},
                list_option("--exclude", "GLOB", "Not cases whose full name matches", request.selection.excludes),
                text_option("-R,--tests-regex", "REGEX", "Only these tests of a build folder or manifest",
                            entries.names),
@@ -159,8 +182,19 @@ OptionList selection_options(RunRequest& request) {
            };
 }
 
-OptionList execution_options(RunRequest& request) {
+OptionList execution_options(Options& options) {
+    auto& request = options.request;
+    auto from_run =
+        run_argument("Only the cases that went wrong in this run, of the daemon if one is named", options.from_run);
+    from_run.names = "--from-run";
+    from_run.value = "RUN";
     OptionList list{
+        flag("--build", "Build the targets' CMake or Meson folders first", options.builds),
+        {"-q,--quiet", "", "Print only what went wrong",
+         [&options](const std::string&) { options.verbosity = Verbosity::quiet; }},
+        {"-v,--verbose", "", "Show what the cases print",
+         [&options](const std::string&) { options.verbosity = Verbosity::verbose; }},
+        from_run,
         choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
                                  request.policy.isolation),
         flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),

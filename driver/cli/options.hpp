@@ -40,10 +40,10 @@ Option remote_option(Options& options);
 OptionList filing_options(RunRequest& request);
 
 OptionList listing_options(RunRequest& request);
-OptionList selection_options(RunRequest& request);
+OptionList selection_options(Options& options);
 
 /// What `run` and `submit` take beside the selection and the reports.
-OptionList execution_options(RunRequest& request);
+OptionList execution_options(Options& options);
 
 inline constexpr const char* exit_statuses = R"(Exit status:
   0    every case passed or skipped

@@ -2,6 +2,7 @@
 
 #include "cli/common.hpp"
 #include "cli/outbox.hpp"
+#include "cli/preparing.hpp"
 #include "cli/slurm.hpp"
 #include "execution/execute.hpp"
 #include "report/terminal.hpp"
@@ -20,8 +21,10 @@ Examples:
 
 )";
 
-int run_suites(const Options& options, const std::string& report_to) {
+int run_suites(Options& options, const std::string& report_to) {
     check_reports(options);
+    if (!prepare_request(options)) return exit_status::passed;
+    options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     // A wrong call leaves no store behind.
     if (!options.request.selection.rerun_failed) check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
@@ -31,7 +34,7 @@ int run_suites(const Options& options, const std::string& report_to) {
     const auto request = admit(store, options.request);
     const auto id = store.create_run(request);
     if (!report_to.empty()) store.mark_unsent(id, report_to);
-    Terminal terminal(human_output(options));
+    Terminal terminal(human_output(options), options.verbosity, !request.placement.slurm.enabled);
     execute(store, id, request, control, {.on_event = [&](const Event& event) { terminal.show(event); }});
 
     const auto run = store.find_run(id).value_or(Run{});
@@ -47,13 +50,15 @@ Subcommand run_command(Options& options) {
     auto report_to = std::make_shared<std::string>();
     return {.name = "run",
             .help = "Run suites here, and store their results",
-            .options = {selection_options(options.request),
-                        execution_options(options.request),
+            .options = {selection_options(options),
+                        execution_options(options),
                         slurm_options(options.request.placement.slurm),
                         {json_option(options), junit_option(options), html_option(options), store_option(options),
-                         report_to_option(*report_to)}},
+                         report_to_option(*report_to),
+                         text_option("--server", "URL", "The daemon that --from-run asks", options.server)}},
             .footer = std::string(examples) + exit_statuses,
-            .run = [&options, report_to] { return run_suites(options, *report_to); }};
+            .run = [&options, report_to] { return run_suites(options, *report_to); },
+            .takes_settings = true};
 }
 
 } // namespace testd

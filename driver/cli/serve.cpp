@@ -6,6 +6,7 @@
 #include "cluster/slurm.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "process/environment.hpp"
 #include "report/terminal.hpp"
 #include "server/api.hpp"
 #include "server/finally.hpp"
@@ -35,11 +36,14 @@ struct ServeOptions {
     double drain_s = 60;
     double upload_quota_gib = 20;
     SlurmRequest slurm;
+    Webhook webhook{environment_variable("GPU_TESTD_WEBHOOK"), environment_variable("GPU_TESTD_WEBHOOK_SECRET")};
 };
 
 /// The environment that a process started with stays readable in /proc, by its children too.
-void hide_token_variable() {
-    if (char* value = std::getenv("GPU_TESTD_TOKEN")) explicit_bzero(value, std::strlen(value));
+void hide_secret_variables() {
+    for (const auto* name : own_secrets) {
+        if (char* value = std::getenv(name)) explicit_bzero(value, std::strlen(value));
+    }
 }
 
 Address checked_address(const ServeOptions& own) {
@@ -92,10 +96,11 @@ int serve(const Options& options, const ServeOptions& own) {
     constexpr std::size_t most_runs = 256;
     if (own.max_runs > most_runs) throw UsageError(fmt::format("--max-runs takes at most {}", most_runs));
     check_slurm(own.slurm, {});
+    check_webhook(own.webhook);
     const auto address = checked_address(own);
     auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
     const auto token = daemon_token();
-    hide_token_variable();
+    hide_secret_variables();
     const auto& control = catch_signals(OnSuspend::stop_at_once);
 
     // A daemon that cannot have its port must not start any run.
@@ -104,7 +109,8 @@ int serve(const Options& options, const ServeOptions& own) {
                    .token = token,
                    .address = server->address(),
                    .behind_proxy = own.behind_proxy,
-                   .upload_quota = static_cast<std::uint64_t>(own.upload_quota_gib * (1U << 30U))});
+                   .upload_quota = static_cast<std::uint64_t>(own.upload_quota_gib * (1U << 30U)),
+                   .webhook = own.webhook});
     const Finally stop_serving([&] {
         daemon.news.close();
         server.reset();
@@ -137,6 +143,9 @@ Subcommand serve_command(Options& options) {
               amount_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
               amount_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
                             own->upload_quota_gib),
+              text_option("--webhook", "URL",
+                          "Post here when a branch or tag breaks or recovers (default: $GPU_TESTD_WEBHOOK)",
+                          own->webhook.url),
               store_option(options)},
              slurm_options(own->slurm)},
         .footer = about,

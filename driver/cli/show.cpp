@@ -10,12 +10,15 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 namespace testd {
 namespace {
 
 struct ShowOptions {
     std::optional<RunId> run;
     std::optional<std::string> log_of;
+    std::string artifacts;
 };
 
 void print_log(const RunReport& report, const std::string& name) {
@@ -26,6 +29,22 @@ void print_log(const RunReport& report, const std::string& name) {
     if (found == report.cases.end()) throw UsageError(fmt::format("run {} has no case named {}", report.run.id, name));
     const auto& log = found->deciding_attempt().log;
     write_file("-", [&](std::ostream& out) { out << (isatty(STDOUT_FILENO) != 0 ? printable(log) : log); });
+}
+
+/// Names are untrusted, so each becomes one harmless part of a path.
+void save_artifacts(const RunReport& report, const std::filesystem::path& folder) {
+    const auto harmless = [](const std::string& name) {
+        auto safe = printable_line(name).substr(0, 200);
+        std::ranges::replace(safe, '/', '_');
+        return safe.starts_with('.') || safe.empty() ? "_" + safe : safe;
+    };
+    for (const auto& result : report.cases) {
+        const auto own = folder / fmt::format("{}-{}", result.index, harmless(result.name));
+        for (const auto& artifact : result.deciding_attempt().artifacts) {
+            std::filesystem::create_directories(own);
+            write_file(own / harmless(artifact.name), [&](std::ostream& out) { out << from_base64(artifact.base64); });
+        }
+    }
 }
 
 void print_run(const RunReport& report, bool in_full) {
@@ -56,6 +75,7 @@ int show_run(const Options& options, const ShowOptions& own) {
         }
     }
     write_report_files(options, report);
+    if (!own.artifacts.empty()) save_artifacts(report, own.artifacts);
     if (own.log_of) {
         print_log(report, *own.log_of);
     } else if (human_output(options) == stdout) {
@@ -75,6 +95,7 @@ Subcommand show_command(Options& options) {
                                      options.request.selection.filters),
                          {"--log", "CASE", "Print this case's log alone: as raw bytes, unless to a terminal",
                           [own](const std::string& name) { own->log_of = name; }},
+                         text_option("--artifacts", "DIR", "Save the cases' artifacts in this folder", own->artifacts),
                          json_option(options),
                          junit_option(options),
                          store_option(options),

@@ -2,6 +2,7 @@
 
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
+#include "cli/preparing.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -30,7 +31,6 @@ Examples:
 struct SubmitOptions {
     bool detach = false;
     std::string upload;
-    std::vector<std::string> variables;
     std::string key;
     double patience_s = usual_patience_s;
 };
@@ -42,13 +42,6 @@ Option priority_option(RunRequest& request) {
                 if (!priority) throw UsageError("--priority takes a whole number, not " + text);
                 request.placement.priority = *priority;
             }};
-}
-
-std::string with_value(const std::string& variable) {
-    if (variable.contains("=")) return variable;
-    const char* value = std::getenv(variable.c_str());
-    if (value == nullptr) throw UsageError(fmt::format("--env {0}: {0} is not set here", variable));
-    return variable + "=" + value;
 }
 
 /// A path may be given from the working folder, or from the upload's.
@@ -76,7 +69,13 @@ fs::path move_into_upload(RunRequest& request, const std::string& upload) {
     if (request.filing.commit.empty()) request.filing.commit = revision.commit;
     if (request.filing.branch.empty()) request.filing.branch = revision.branch;
     request.filing.modified = is_modified(revision);
-    for (auto& target : request.selection.targets) target = within(folder, target);
+    auto& settings = request.selection.settings;
+    settings.upload_folder = folder;
+    if (!settings.file.empty()) settings.text = read_file(settings.file);
+    for (auto& target : request.selection.targets) {
+        const bool is_settings = !settings.file.empty() && fs::equivalent(target, settings.file, error);
+        target = is_settings ? fs::path(settings.file).filename().string() : within(folder, target);
+    }
     for (auto* file : {&request.selection.shard.durations, &request.policy.suppressions}) {
         if (!file->empty()) *file = within(folder, *file);
     }
@@ -95,14 +94,15 @@ void cancel_unless_over(const Options& options, RunId id) {
     }
 }
 
-int submit(const Options& options, const SubmitOptions& own) {
+int submit(Options& options, const SubmitOptions& own) {
     check_reports(options);
     if (own.detach && !(options.junit + options.html).empty()) {
         throw UsageError("--detach excludes --junit and --html: it waits for no results");
     }
+    options.server = parse_url(server_url(options)).url();
+    if (!prepare_request(options)) return exit_status::passed;
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
-    for (const auto& variable : own.variables) submission.request.selection.environment.push_back(with_value(variable));
     if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission.request, own.upload));
     const auto id = client.submit(submission, own.key);
     if (own.detach) {
@@ -114,7 +114,7 @@ int submit(const Options& options, const SubmitOptions& own) {
     // The first Ctrl-C cancels the run and follows it to its end. The second does not wait.
     auto& control = catch_signals(OnSuspend::stop_at_once);
     bool cancelled = false;
-    Terminal terminal(human_output(options));
+    Terminal terminal(human_output(options), options.verbosity);
     const auto run = client.follow(id, [&](const Event& event) {
         terminal.show(event);
         if (control.stopping() && !std::exchange(cancelled, true)) cancel_unless_over(options, id);
@@ -132,21 +132,20 @@ Subcommand submit_command(Options& options) {
     auto own = std::make_shared<SubmitOptions>();
     return {.name = "submit",
             .help = "Have the daemon run suites, and follow the run",
-            .options = {selection_options(options.request),
-                        execution_options(options.request),
-                        {json_option(options), junit_option(options), daemon_option(options),
+            .options = {selection_options(options),
+                        execution_options(options),
+                        {json_option(options), junit_option(options), html_option(options), daemon_option(options),
                          flag("--detach", "Print the run's number, and do not wait", own->detach),
                          text_option("--upload", "DIR",
                                      "Send this folder, which holds the targets, and run in a copy of it", own->upload),
-                         list_option("--env", "NAME[=VALUE]", "Give the children this variable; its value is not kept",
-                                     own->variables),
                          priority_option(options.request),
                          text_option("--idempotency-key", "KEY", "The same call with the same key follows the same run",
                                      own->key),
                          amount_option("--reconnect", "SECONDS",
                                        "How long to wait for a daemon that was lost (default: 60)", own->patience_s)}},
             .footer = std::string(submit_examples) + exit_statuses,
-            .run = [&options, own] { return submit(options, *own); }};
+            .run = [&options, own] { return submit(options, *own); },
+            .takes_settings = true};
 }
 
 } // namespace testd

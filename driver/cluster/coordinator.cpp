@@ -99,6 +99,7 @@ private:
         std::visit(Overloaded{[&](const Arrival& arrival) { welcome(members_[id], arrival.machine); },
                               [&](Listed& listed) { plan(std::move(listed.catalog)); },
                               [&](Remark& remark) { (*events_)(std::move(remark)); },
+                              [&](LateProperties& late) { (*events_)(std::move(late)); },
                               [&](CaseResult& result) { take_result(id, std::move(result)); },
                               [&](Problem& problem) { report_problem(std::move(problem)); },
                               [&](const Heartbeat& heartbeat) { members_[id].oldest_case = heartbeat.oldest_case; },
@@ -140,7 +141,7 @@ private:
         (*events_)(planning.plan);
         worklist_.emplace(std::move(planning.plan), [this](CaseResult result) {
             failed_fast_ = failed_fast_ || (request_->policy.fail_fast && !result.confirming &&
-                                            is_failure(result.status) && request_->policy.fails_on(result.status));
+                                            is_failure(result.status) && request_->policy.fails_on(result));
             has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
             (*events_)(std::move(result));
         });
@@ -159,7 +160,7 @@ private:
         }
         if (is_failure(result.status)) result.notes.push_back("it ran on the node " + member.node);
         // A fixture runs again wherever it is needed. It keeps its one verdict, but a failure must not go unseen.
-        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result.status) &&
+        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result) &&
             is_failure(result.status)) {
             report_problem({.suite = result.suite,
                             .kind = ProblemKind::setup,

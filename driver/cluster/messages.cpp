@@ -52,6 +52,11 @@ static void fields(auto& io, Remark& remark) { io("text", remark.text); }
 static void fields(auto& io, Heartbeat& heartbeat) { io("oldest_case", heartbeat.oldest_case); }
 static void fields(auto& /*io*/, PartDone& /*done*/) {}
 
+static void fields(auto& io, LateProperties& late) {
+    io("index", late.index);
+    io("properties", late.properties);
+}
+
 static void fields(auto& io, Departure& departure) {
     io("error", departure.error);
     io("wrong_call", departure.wrong_call);

@@ -42,7 +42,8 @@ struct Departure {
     bool wrong_call = false;
 };
 
-using Report = std::variant<Arrival, Listed, CaseResult, Problem, Remark, Heartbeat, PartDone, Departure>;
+using Report =
+    std::variant<Arrival, Listed, CaseResult, Problem, Remark, LateProperties, Heartbeat, PartDone, Departure>;
 
 /// An Order or a Report as bytes. Names and logs come back exactly, though they need not be UTF-8.
 template <class Message>

@@ -48,7 +48,8 @@ void write_cases(std::ostream& out, std::string_view name, const std::vector<Cas
 bool is_plain(const CaseResult& result) {
     const auto& attempt = result.deciding_attempt();
     return result.status == Status::passed && result.attempts.size() <= 1 && result.message.empty() &&
-           result.notes.empty() && attempt.notes.empty() && attempt.measurements.empty() && attempt.log.empty();
+           result.notes.empty() && attempt.notes.empty() && attempt.measurements.empty() && attempt.log.empty() &&
+           attempt.artifacts.empty() && result.properties.empty() && !result.quarantined;
 }
 
 } // namespace

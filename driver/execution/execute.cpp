@@ -4,9 +4,10 @@
 #include "cluster/coordinator.hpp"
 #include "cluster/slurm.hpp"
 #include "execution/baseline.hpp"
-#include "execution/secrets.hpp"
+#include "execution/quarantine_review.hpp"
 #include "host/host.hpp"
 #include "model/error.hpp"
+#include "model/secrets.hpp"
 #include "plan/planner.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
@@ -28,7 +29,7 @@ public:
     void add(const Event& event) {
         if (const auto* result = std::get_if<CaseResult>(&event)) {
             if (result->confirming) return;
-            failed_ = failed_ || request_->policy.fails_on(result->status);
+            failed_ = failed_ || request_->policy.fails_on(*result);
             any_ran_ = any_ran_ || result->status != Status::skipped;
             if (skip_reason_.empty()) skip_reason_ = result->message;
         } else if (const auto* problem = std::get_if<Problem>(&event)) {
@@ -43,7 +44,10 @@ public:
     [[nodiscard]] Conclusion conclude(std::size_t matched, std::size_t selected) const {
         if (load_failure_) return {RunStatus::error, exit_status::wrong_call, *load_failure_};
         if (failed_) return {RunStatus::failed, exit_status::failed, ""};
-        if (matched == 0 || (selected == 0 && request_->selection.rerun_failed)) {
+        if (matched > 0 && selected == 0 && request_->selection.rerun_failed)
+            return {RunStatus::passed, exit_status::passed,
+                    "nothing to rerun: no such case went wrong when these targets last ran"};
+        if (matched == 0) {
             return {RunStatus::error, exit_status::wrong_call, describe_no_match(request_->selection)};
         }
         if (selected > 0 && !any_ran_) {
@@ -61,9 +65,16 @@ private:
     std::optional<std::string> load_failure_;
 };
 
-CaseCounts run_here(const RunRequest& request, Store& store, Control& control, const EventSink& events) {
+std::vector<Suite> resolve(const RunRequest& request, Secrets& secrets) {
+    auto suites = resolve_targets(request.selection);
+    for (const auto& suite : suites) secrets.learn(suite);
+    return suites;
+}
+
+CaseCounts run_here(const RunRequest& request, Store& store, Control& control, Secrets& secrets,
+                    const EventSink& events) {
     Host host(request, control);
-    const auto suites = resolve_targets(request.selection);
+    const auto suites = resolve(request, secrets);
     // This takes about as long as the listing, so it goes beside it.
     auto histories = std::async(std::launch::async, [&] { return store.histories(suites, request); });
     auto catalog = host.list(suites);
@@ -78,8 +89,9 @@ CaseCounts run_here(const RunRequest& request, Store& store, Control& control, c
     return counts;
 }
 
-CaseCounts run_through_slurm(const RunRequest& request, Store& store, Control& control, const EventSink& events) {
-    const auto suites = resolve_targets(request.selection);
+CaseCounts run_through_slurm(const RunRequest& request, Store& store, Control& control, Secrets& secrets,
+                             const EventSink& events) {
+    const auto suites = resolve(request, secrets);
     return run_on_slurm(suites, store.histories(suites, request), request, control, events);
 }
 
@@ -90,11 +102,13 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
     Tally tally(request);
-    const Secrets secrets(request.selection.environment);
+    Secrets secrets(request);
+    QuarantineReview review(store, request);
     Recorder recorder(store, run, observers.on_commit);
     const auto publish = [&](Event event) {
         secrets.hide_in(event);
         tally.add(event);
+        review.observe(event);
         observers.on_event(event);
         recorder.add(std::move(event));
     };
@@ -116,11 +130,12 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         publish(std::move(event));
     };
     const auto run_suites = request.placement.slurm.enabled ? run_through_slurm : run_here;
-    const auto counts = run_suites(request, store, control, events);
+    const auto counts = run_suites(request, store, control, secrets, events);
     // Results of modified source must never count as the commit's.
     provenance.modified = request.filing.modified || modified.get();
     publish_provenance();
     recorder.close();
+    for (const auto& remark : review.remarks()) store.add_remark(run, remark.text);
     if (control.stopping()) return stopped_by(control.signal());
 
     auto conclusion = tally.conclude(counts.matched, counts.selected);
@@ -156,24 +171,30 @@ void check_request(const RunRequest& request) {
         fmt::format("there is no file of suppressions at {}", policy.suppressions));
 }
 
+void take_latest_targets(Store& store, RunRequest& request) {
+    constexpr std::size_t runs_searched = 100;
+    // The request of a run that was reported from elsewhere is not ours to execute.
+    const auto runs = store.runs({.limit = runs_searched, .project = project_of(request), .origin = Origin::here});
+    const auto latest = std::ranges::find_if(
+        runs, [](const Run& run) { return is_over(run.status) && (run.total > 0 || !run.problems.empty()); });
+    if (latest == runs.end()) throw UsageError("there is no earlier run to take the targets from");
+    const auto& earlier = latest->request;
+    request.selection.targets = earlier.selection.targets;
+    request.selection.directory = earlier.selection.directory;
+    request.selection.settings.file = earlier.selection.settings.file;
+    if (request.selection.args.empty()) request.selection.args = earlier.selection.args;
+    if (request.selection.framework.empty()) request.selection.framework = earlier.selection.framework;
+    if (request.selection.launcher.empty()) request.selection.launcher = earlier.selection.launcher;
+    if (request.selection.python.empty()) request.selection.python = earlier.selection.python;
+    if (request.policy.expected_faults.empty()) request.policy.expected_faults = earlier.policy.expected_faults;
+    if (!request.policy.timeout_s) request.policy.timeout_s = earlier.policy.timeout_s;
+    if (std::ranges::any_of(request.selection.args, [](const std::string& arg) { return arg.contains("***"); }))
+        throw UsageError(
+            "the earlier run had a secret argument, which was not kept: give its arguments again after --");
+}
+
 RunRequest admit(Store& store, RunRequest request) {
-    if (request.selection.rerun_failed && request.selection.targets.empty()) {
-        constexpr std::size_t runs_searched = 100;
-        // The request of a run that was reported from elsewhere is not ours to execute.
-        const auto runs = store.runs({.limit = runs_searched, .project = project_of(request), .origin = Origin::here});
-        const auto latest = std::ranges::find_if(
-            runs, [](const Run& run) { return is_over(run.status) && (run.total > 0 || !run.problems.empty()); });
-        if (latest == runs.end()) throw UsageError("there is no earlier run to take failed cases from");
-        const auto& earlier = latest->request;
-        request.selection.targets = earlier.selection.targets;
-        request.selection.directory = earlier.selection.directory;
-        if (request.selection.args.empty()) request.selection.args = earlier.selection.args;
-        if (request.selection.framework.empty()) request.selection.framework = earlier.selection.framework;
-        if (request.selection.launcher.empty()) request.selection.launcher = earlier.selection.launcher;
-        if (request.selection.python.empty()) request.selection.python = earlier.selection.python;
-        if (request.policy.expected_faults.empty()) request.policy.expected_faults = earlier.policy.expected_faults;
-        if (!request.policy.timeout_s) request.policy.timeout_s = earlier.policy.timeout_s;
-    }
+    if (request.selection.rerun_failed && request.selection.targets.empty()) take_latest_targets(store, request);
     check_slurm(request.placement.slurm, request.selection.environment);
     check_request(request);
     if (!request.policy.baseline.empty()) merge_base_history(revision_of(request), request.policy.baseline);
@@ -188,7 +209,7 @@ void execute(Store& store, RunId run, const RunRequest& request, Control& contro
         conclusion = run_request(store, run, request, control, observers);
     } catch (const std::exception& error) {
         conclusion = {RunStatus::error, exit_status_of(error), error.what()};
-        Secrets(request.selection.environment).hide_in(conclusion.message);
+        Secrets(request).hide_in(conclusion.message);
     }
     store.finish_run(run, conclusion);
     observers.on_commit();

@@ -27,4 +27,8 @@ void execute(Store& store, RunId run, const RunRequest& request, Control& contro
 /// The conclusion of a run that was stopped from outside.
 Conclusion stopped_by(int signal);
 
+/// Gives the request the targets of its project's latest run here, and what they need. Throws UsageError if there is
+/// none.
+void take_latest_targets(Store& store, RunRequest& request);
+
 } // namespace testd

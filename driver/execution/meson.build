@@ -2,5 +2,5 @@ sources += files(
   'baseline.cpp',
   'benchmark_program.cpp',
   'execute.cpp',
-  'secrets.cpp',
+  'quarantine_review.cpp',
 )

@@ -37,6 +37,9 @@ struct Launch {
     bool is_sanitized = false;      ///< It writes to `probe::sanitizer_path`.
     bool captures = false;          ///< It holds output back in `probe::captured_out_fd` and the next.
     bool is_followed = false;       ///< Its descendants that use CUDA report how their device ended.
+    bool runs_cases = false;        ///< It gets a lane's number, and a folder for artifacts.
+    bool takes_stacks = false;      ///< At a crash or a hang.
+    std::string* output = nullptr;  ///< All that it prints is added to this too.
     bool has_ranks = false;         ///< It is a launcher, whose ranks will call.
     std::vector<Inherited> shared;  ///< Descriptors of the adapter's.
 

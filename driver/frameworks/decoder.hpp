@@ -29,6 +29,7 @@ struct CaseReport {
     std::string output; ///< Output that the framework captured, which belongs in the log.
     std::vector<std::string> notes;
     std::vector<Measurement> measurements;
+    std::vector<Property> properties;
 };
 
 /// The status of a case that was undecided, or that the framework settled without starting it.
@@ -42,7 +43,8 @@ struct Findings {
     std::vector<Ruling> rulings;                             ///< The runner takes these as they come.
     std::vector<Problem> problems;                           ///< These too.
     std::vector<std::pair<std::size_t, CaseReport>> reports; ///< Of a process with no probe, once it has ended.
-    bool complete = false;                                   ///< The framework reached its end.
+    std::vector<std::pair<std::size_t, std::vector<Property>>> properties; ///< Of cases that have ended.
+    bool complete = false;                                                 ///< The framework reached its end.
     bool explains_exit_code = false;
     bool wants_cases = false;               ///< The runner takes this and the next two too.
     std::optional<std::string> stop_reason; ///< The framework has chosen to run no more cases.

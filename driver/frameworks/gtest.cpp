@@ -9,6 +9,7 @@
 
 #include <filesystem>
 #include <map>
+#include <random>
 #include <unordered_map>
 
 namespace testd {
@@ -93,6 +94,17 @@ public:
                  .modified_ns = input.executable.modified_ns()},
           merges_(!input.suite.entries.empty()), rounds_(repetitions(command_)) {
         if (rounds_ < 0) throw UsageError(input.suite.name + " would never end: its --gtest_repeat is negative");
+        const auto flags = flags_of(command_);
+        const auto has = [&](std::string_view flag, const char* variable) {
+            return command_.environment.contains(variable) ||
+                   std::ranges::any_of(flags, [&](const std::string& each) { return each.starts_with(flag); });
+        };
+        has_own_report_ = has("--gtest_output", "GTEST_OUTPUT") || command_.environment.contains("XML_OUTPUT_FILE");
+        // Every child, every rank and a later run must shuffle alike.
+        constexpr unsigned seeds = 99'999;
+        if (has("--gtest_shuffle", "GTEST_SHUFFLE") && !has("--gtest_random_seed", "GTEST_RANDOM_SEED"))
+            pinned_ = {fmt::format("--gtest_random_seed={}", 1 + (std::random_device()() % seeds))};
+        command_.argv.append_range(pinned_);
     }
 
     [[nodiscard]] std::optional<Launch> listing(Probing probing) const override {
@@ -130,8 +142,8 @@ public:
         if (merges_ && cases.size() > 1) launch.command.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
         // With no filter of ours the child selects what it listed, at no cost.
         if (cases.size() != enabled_count_) select(launch, cases);
-        // The report shows only the last round.
-        if (!tells_skips_ && (rounds_ == 1 || probing_ == Probing::off)) ask_for_report(launch);
+        // The report shows only the last round. It is also the one place where properties are.
+        if (tells_skips_ ? !has_own_report_ : rounds_ == 1 || probing_ == Probing::off) ask_for_report(launch);
 
         ExpectedCases expected;
         const auto overlap = cases.size() == 1 ? overlaps_.find(cases.front()) : overlaps_.end();
@@ -144,6 +156,8 @@ public:
         return {std::move(launch), make_gtest_stream_decoder(std::move(expected), names_), true,
                 static_cast<std::size_t>(std::max(rounds_, 1))};
     }
+
+    [[nodiscard]] std::vector<std::string> pinning_args() const override { return pinned_; }
 
 private:
     [[nodiscard]] Launch base_launch(Probing probing) const {
@@ -178,6 +192,8 @@ private:
     }
 
     Command command_;
+    std::vector<std::string> pinned_;
+    bool has_own_report_ = false;
     ProbeSettings probe_;
     bool merges_;
     int rounds_;

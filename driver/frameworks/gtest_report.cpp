@@ -27,6 +27,8 @@ GtestReport::Entry read_entry(std::string_view suite, const pugi::xml_node& node
                              .disabled = is_disabled(suite) || is_disabled(name),
                              .started = !timestamp.starts_with("1970") && !timestamp.starts_with("1969")};
     for (const auto& failure : node.children("failure")) entry.failures.add(read_part(failure));
+    for (const auto& property : node.child("properties").children("property"))
+        entry.properties.push_back({property.attribute("name").value(), property.attribute("value").value()});
     if (std::string_view(node.attribute("result").value()) == "skipped" || !node.child("skipped").empty()) {
         entry.skip_reason = read_part(node.child("skipped")).message;
     }
@@ -91,7 +93,8 @@ private:
         findings.reports.emplace_back(index, CaseReport{.progress = CaseReport::Progress::decided,
                                                         .status = failed ? Status::failed : status,
                                                         .message = entry.skip_reason.value_or(""),
-                                                        .failures = entry.failures});
+                                                        .failures = entry.failures,
+                                                        .properties = entry.properties});
     }
 
     void read_outside(const GtestReport::Entry& entry) {

@@ -14,6 +14,7 @@ struct GtestReport {
         bool started = false;
         std::optional<std::string> skip_reason;
         Failures failures;
+        std::vector<Property> properties;
     };
 
     std::vector<Entry> cases;

@@ -65,10 +65,13 @@ public:
         settle_setup(setup_.failures.kept.empty());
         if (!in_case_) report_problem(ProblemKind::teardown, parts_);
 
-        const auto report = undecided_.empty() ? std::nullopt : read_gtest_report(output);
+        const auto report =
+            undecided_.empty() && !output.contains("<properties>") ? std::nullopt : read_gtest_report(output);
         if (!report) return;
         for (const auto& entry : report->cases) {
-            const auto found = undecided_.find(started_.take(entry.name).value_or(names_.size()));
+            const auto index = started_.take(entry.name);
+            if (index && !entry.properties.empty()) findings.properties.emplace_back(*index, entry.properties);
+            const auto found = undecided_.find(index.value_or(names_.size()));
             if (found == undecided_.end()) continue;
             const bool failed = !entry.failures.kept.empty();
             findings.rulings.push_back({found->first, failed ? Status::failed : Status::skipped, found->second});

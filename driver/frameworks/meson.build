@@ -3,6 +3,7 @@ sources += files(
   'catch2.cpp',
   'catch2_spec.cpp',
   'catch2_stream.cpp',
+  'direct.cpp',
   'doctest.cpp',
   'doctest_stream.cpp',
   'executable.cpp',

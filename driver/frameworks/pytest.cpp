@@ -77,7 +77,7 @@ public:
     }
 
     bool finds_controller(std::string_view report) override {
-        if (workers_ > 0 || !report.contains("{\"event\":\"controls\"")) return false;
+        if (workers_ > 0 || !report.contains(R"({"event":"controls")")) return false;
         const auto listing = read_pytest_listing(report);
         workers_ = listing.workers;
         has_copy_ = listing.has_copy;
@@ -97,11 +97,13 @@ public:
         start_time_ = listing.start_time;
         case_count_ = listing.cases.size();
         problem_ = std::move(listing.problem);
+        pinning_args_ = std::move(listing.pinning_args);
         return std::move(listing.cases);
     }
 
     [[nodiscard]] std::optional<Problem> listing_problem() const override { return problem_; }
     [[nodiscard]] Duration selection_time() const override { return start_time_; }
+    [[nodiscard]] std::vector<std::string> pinning_args() const override { return pinning_args_; }
     [[nodiscard]] std::size_t workers() const override { return workers_; }
     [[nodiscard]] bool needs_closing() const override { return memory_.needs_closing; }
     [[nodiscard]] Launch spare() const override { return launch_for({{"role", "wait"}}, probing_, 0); }
@@ -165,6 +167,7 @@ private:
     bool has_copy_ = false;
     Duration start_time_{};
     std::optional<Problem> problem_;
+    std::vector<std::string> pinning_args_;
     mutable PytestMemory memory_; ///< The decoders add to it.
 };
 

@@ -37,6 +37,8 @@ CaseReport read_end(const Json& event) {
         report.failures.add(
             {.file = text(failure, "file"), .line = failure.value("line", 0), .message = text(failure, "message")});
     }
+    for (const auto& property : event.value("properties", Json::array()))
+        report.properties.push_back({text(property, "name"), text(property, "value")});
     return report;
 }
 
@@ -124,6 +126,8 @@ PytestListing read_pytest_listing(std::string_view report) {
                 .kind = ProblemKind::listing, .message = text(event, "message"), .log = capped(text(event, "output"))};
         } else if (kind == "controls") {
             listing.workers = event.value("workers", 0UZ);
+        } else if (kind == "pin") {
+            listing.pinning_args.push_back(text(event, "argument"));
         } else if (kind == "copy") {
             listing.has_copy = event.value("exists", false);
             listing.start_time = seconds_in(event, "seconds");

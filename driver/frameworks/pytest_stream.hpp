@@ -14,6 +14,7 @@ struct PytestListing {
     std::optional<Problem> problem;
     std::size_t workers = 0; ///< If the process is a controller.
     bool has_copy = false;
+    std::vector<std::string> pinning_args;
     Duration start_time{}; ///< What a later child needs before its first case.
 };
 

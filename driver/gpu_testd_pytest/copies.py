@@ -193,9 +193,12 @@ class Copies:
             self.become_keeper(child, given[CONTROL])
         for number in given.values():
             os.close(number)
-        libc.gpu_testd_adopt(variables.pop("GPU_TESTD_PROBE").encode(), group)
+        settings = variables.pop("GPU_TESTD_PROBE")
         # What the project has set since the start outranks what the driver would have given it.
         os.environ.update({k: v for k, v in variables.items() if os.environ.get(k) == self.environment.get(k)})
+        self.environment.update(variables)
+        self.hazards.is_individual = False
+        libc.gpu_testd_adopt(settings.encode(), group)
         self.link.begin()
         self.is_fork = True
         self.is_renewing = self.link.role == "list"

@@ -19,6 +19,7 @@ import pytest
 
 STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), "<frozen")
 CUDA_NOT_INITIALISED = 3
+OWN_VARIABLES = ("PYTEST_XDIST_WORKER", "GPU_TESTD_LANE", "GPU_TESTD_ARTIFACTS")
 
 
 def has_started_cuda() -> bool:
@@ -55,8 +56,8 @@ def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
 
 
-def called_by_project() -> bool:
-    frame: FrameType | None = sys._getframe(2)
+def called_by_project(depth: int = 2) -> bool:
+    frame: FrameType | None = sys._getframe(depth)
     while (
         frame and frame.f_code.co_filename.startswith(STANDARD_LIBRARY) and not is_installed(frame.f_code.co_filename)
     ):
@@ -96,8 +97,11 @@ class Hazards:
         self.is_individual = True
 
     def note_variable(self, _environment: object, name: object) -> None:
-        if name == "PYTEST_XDIST_WORKER" and sys._getframe(2).f_code.co_name not in ("copy", "__iter__"):
-            self.knows_worker = True
+        if name in OWN_VARIABLES and sys._getframe(2).f_code.co_name not in ("copy", "__iter__"):
+            if name == "PYTEST_XDIST_WORKER":
+                self.knows_worker = True
+            elif called_by_project(3):
+                self.is_individual = True
 
     def end(self) -> None:
         self.patches.undo()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import faulthandler
 import io
 import os
+import signal
 import sys
 from typing import Any
 
 import pytest
 
+from .hazards import open_files
 from .link import CAPTURED
 
 
@@ -26,6 +29,12 @@ def capture_into_drivers_files(config: pytest.Config) -> None:
     reconfigure = getattr(sys.__stdout__, "reconfigure", None)
     if reconfigure is not None:
         reconfigure(line_buffering=True)
+
+
+def show_stack_when_stopped(log: os.stat_result) -> None:
+    """The driver ends a case that hangs with SIGTERM. Descriptor 2 may be captured, so this looks for a copy of the log."""
+    number = next(number for number, status in open_files().items() if os.path.samestat(status, log))
+    faulthandler.register(signal.SIGTERM, os.dup(number), chain=True)
 
 
 class Terminal:

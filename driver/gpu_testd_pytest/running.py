@@ -122,6 +122,8 @@ class Running:
         outcome = yield
         if self.reports:
             self.link.log(printed_in(self.reports[-1]))
+            recorded = self.reports[-1].user_properties
+            self.end["properties"] = [{"name": clean(name), "value": clean(value)} for name, value in recorded]
         # An exception here, such as that of pytest.exit, ends the process in this case.
         if outcome.excinfo is not None:
             return

@@ -13,9 +13,12 @@ from . import closing, coverage
 from .copies import Copies
 from .link import MAX_TEXT, Link, clean
 from .listing import Listing
-from .output import Terminal, capture_into_drivers_files
+from .output import Terminal, capture_into_drivers_files, show_stack_when_stopped
 from .running import POSITION, Running, Wrapper
 from .workers import Node, Worker, count_workers, make_nodes, wants_split
+
+PINNED = ("randomly_seed", "random_order_seed")
+NO_TERMINAL = "a debugger needs the terminal: use gpu-testd debug CASE"
 
 
 class Session:
@@ -71,9 +74,12 @@ class Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         capture_into_drivers_files(early_config)
+        show_stack_when_stopped(self.copies.log)
 
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         """This comes after xdist's own, and keeps it from starting workers."""
+        if getattr(config.option, "usepdb", False) or getattr(config.option, "trace", False):
+            raise pytest.UsageError(NO_TERMINAL)
         if self.copies.is_split and self.worker is None:
             self.copies.renew()
         options = vars(config.option)
@@ -123,6 +129,9 @@ class Session:
         self.await_order()
         return True
 
+    def pytest_enter_pdb(self) -> None:
+        pytest.fail(NO_TERMINAL, pytrace=False)
+
     def pytest_collectstart(self) -> None:
         self.copies.renew_when_due()
 
@@ -148,7 +157,13 @@ class Session:
         copy = self.copies.release()
         if self.link.role == "list":
             cases = self.listing.events(session.items, self.distribution)
-            self.link.send(*cases, copy, {"event": "listed"})
+            seeds = self.link.first_record("session")["seeds"].items()
+            pins = [
+                {"event": "pin", "argument": f"--{name.replace('_', '-')}={seed}"}
+                for name, seed in seeds
+                if name in PINNED
+            ]
+            self.link.send(*cases, *pins, copy, {"event": "listed"})
         self.copies.leave_no_trace()
         if self.link.role in ("list", "wait"):
             self.await_order()

@@ -87,6 +87,9 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
         wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
     // The sanitizer and a benchmark's profiler want the driver's hook for themselves.
     launch.launch.is_followed = !launch.launch.is_sanitized && !work.is_timed && can_follow(environment);
+    launch.launch.runs_cases = true;
+    launch.launch.takes_stacks =
+        !launch.launch.is_sanitized && (batch.cases.empty() || !work.cases[batch.cases.front()].is_declared);
     return launch;
 }
 
@@ -118,6 +121,7 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
 std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, BatchLaunch prepared) {
     const auto& work = (*suites_)[batch.suite];
     auto& launch = prepared.launch;
+    if (request_->placement.shows_output) launch.output = &output_;
     const bool takes_over = batch.purpose == Purpose::first && batch.cohort != id;
     const bool is_script = launch.probe && launch.probe->only_starts_others;
     const bool is_followed = can_follow(launch.command.environment);
@@ -147,6 +151,7 @@ std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, Batc
     auto child = take_waiting_child(batch, launch);
     if (child) {
         setup.is_checked = true;
+        child->show_output_in(launch.output);
         child->resume(launch.input);
     } else {
         child = std::make_unique<ProbedChild>(launch, searched_log_half(work.suite.rules));
@@ -157,6 +162,7 @@ std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, Batc
         !launch.is_sanitized) {
         auto spare = program.adapter->sessions()->spare();
         spare.is_followed = launch.is_followed;
+        spare.runs_cases = spare.takes_stacks = true;
         program.waiting_child = std::make_unique<ProbedChild>(spare);
     }
     return std::make_unique<Worker>(batch, std::move(setup), std::move(child), launch.is_sanitized);
@@ -240,8 +246,12 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
     for (auto entry = workers_.begin(); entry != workers_.end();) {
         auto& [id, running] = *entry;
         for (auto& event : running.worker->take_events()) {
-            if (auto* finished = std::get_if<CaseFinished>(&event))
-                add_usage(*running.grant, (*suites_)[running.suite].is_timed, running.is_sanitized, *finished);
+            if (auto* finished = std::get_if<CaseFinished>(&event)) {
+                const auto& work = (*suites_)[running.suite];
+                add_usage(*running.grant, work.is_timed, running.is_sanitized, *finished);
+                add_attachments(work.suite, finished->attempt);
+                limit_attachments(finished->attempt, artifact_bytes_);
+            }
             running.undelivered.push_back(std::move(event));
         }
         const auto now = Clock::now();

@@ -30,6 +30,9 @@ public:
     /// Returns how many events there were.
     std::size_t deliver(Scheduler& scheduler);
 
+    /// The lines that children have printed since the last call, if the run shows them.
+    std::string take_output() { return std::exchange(output_, {}); }
+
     /// Whether no child waits for an answer, and none is about to end.
     [[nodiscard]] bool may_nap() const;
 
@@ -70,6 +73,8 @@ private:
     Clock::time_point start_ = Clock::now();
     std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have one.
     std::optional<Child> anchor_;                    ///< Keeps the cards ready between children.
+    std::string output_;
+    std::uint64_t artifact_bytes_ = 0;
     std::unique_ptr<Grant> next_;
     std::map<BatchId, Running> workers_;
     std::multimap<std::size_t, std::unique_ptr<ProbedChild>> kept_;      ///< By suite: set-ups whose descendants live.

@@ -1,7 +1,7 @@
 // One message from the probe, as the driver has it.
 #pragma once
 
-#include "model/outcome.hpp"
+#include "host/artifacts.hpp"
 #include "probe/protocol.hpp"
 
 #include <functional>
@@ -15,6 +15,7 @@ struct Frame {
     Clock::time_point time;
     std::string_view bytes;
     std::string log; ///< For a frame that follows a cut: all that was printed since the cut before.
+    Gathered files;
 };
 
 using FrameHandler = std::function<void(Frame&)>;

@@ -62,6 +62,15 @@ std::string find_hindrance(const Suite& suite) {
     return "a file that it requires is missing: " + *missing;
 }
 
+std::string quarantine_reason(const Suite& suite, const std::string& name, const Inventory& inventory) {
+    if (!suite.quarantine) return "";
+    const auto found = std::ranges::find_if(*suite.quarantine, [&](const QuarantineEntry& entry) {
+        return matches_any(entry.globs, name) && !entry.has_expired() &&
+               entry.is_for(inventory.gpus.empty() ? "" : inventory.gpus.front().name);
+    });
+    return found != suite.quarantine->end() ? found->reason : "";
+}
+
 /// Another host's listing may differ from the one that the plan was made from.
 std::optional<std::size_t> find_position(const std::vector<Case>& cases, const PlannedCase& planned) {
     if (planned.position < cases.size() && cases[planned.position].name == planned.name) return planned.position;
@@ -111,6 +120,10 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
     work.cases.reserve(cases.size());
     for (const auto& listed : cases) work.cases.push_back({listed});
 
+    std::unordered_map<std::string_view, const std::vector<Property>*> entries;
+    for (const auto& entry : suite.entries) {
+        if (!entry.properties.empty()) entries[entry.name] = &entry.properties;
+    }
     const auto lack = lack_of_gpus(suite.needs, inventory_.get().gpus.size());
     for (const auto& planned : assigned.cases) {
         const auto position = find_position(cases, planned);
@@ -125,6 +138,9 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
         each.index = planned.index;
         each.history = planned.history;
         each.is_declared = find_expectation(suite, policy, each.name) != nullptr;
+        each.quarantine = quarantine_reason(suite, each.name, inventory_.get());
+        each.properties = suite.properties;
+        if (const auto entry = entries.find(each.name); entry != entries.end()) each.properties = *entry->second;
         if (!lack.empty()) each.disabled = lack;
         work.selected.push_back(*position);
     }
@@ -132,27 +148,33 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
     return work;
 }
 
+/// An earlier assignment may have closed the program's split session.
+void Host::reopen(Program& program) const {
+    const auto* sessions = program.adapter->sessions();
+    if (sessions == nullptr || sessions->workers() == 0 || program.controller) return;
+    auto fresh = list_programs({program.listed.suite}, *request_, *control_);
+    if (fresh.front().adapter) std::swap(program, fresh.front());
+}
+
 void Host::run(const Assignment& assignment, const EventSink& events, Timing timing) {
     std::unordered_map<std::string, Program*> by_name;
     for (auto& program : programs_) by_name[program.listed.suite.name] = &program;
     std::vector<Workload> suites;
     std::vector<Program*> programs;
-    std::size_t total = 0;
     for (const auto& assigned : assignment.suites) {
         const auto found = by_name.find(assigned.name);
         if (found == by_name.end() || !found->second->adapter) continue;
-        // An earlier assignment has closed its split session.
-        if (const auto* sessions = found->second->adapter->sessions();
-            sessions != nullptr && sessions->workers() > 0 && !found->second->controller) {
-            auto fresh = list_programs({found->second->listed.suite}, *request_, *control_);
-            if (!fresh.front().adapter) continue;
-            std::swap(*found->second, fresh.front());
-        }
+        reopen(*found->second);
         programs.push_back(found->second);
         suites.push_back(workload_of(*found->second, assigned, timing, events));
-        total += assigned.cases.size();
     }
 
+    supervise(suites, std::move(programs), events);
+}
+
+void Host::supervise(const std::vector<Workload>& suites, std::vector<Program*> programs, const EventSink& events) {
+    std::size_t total = 0;
+    for (const auto& work : suites) total += work.selected.size();
     const auto& inventory = inventory_.get();
     const Room room{lane_count(request_->placement, inventory, suites), inventory.gpus.size()};
     Tenant tenant(request_->placement.priority, inventory, room.lanes);
@@ -172,6 +194,8 @@ void Host::run(const Assignment& assignment, const EventSink& events, Timing tim
         if (scheduler.done()) break;
 
         workers.wait(supervisor, scheduler.awaits_card() ? Clock::now() + card_poll : next_heartbeat);
+        if (auto output = workers.take_output(); !output.empty())
+            events(Heartbeat{.total = total, .output = std::move(output)});
         if (workers.deliver(scheduler) > 0 && workers.may_nap()) std::this_thread::sleep_for(nap);
         if (Clock::now() >= next_heartbeat) {
             events(Heartbeat{.total = total, .oldest_case = scheduler.oldest_case()});

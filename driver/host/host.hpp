@@ -27,6 +27,8 @@ public:
     void run(const Assignment& assignment, const EventSink& events, Timing timing = Timing::benchmarks);
 
 private:
+    void reopen(Program& program) const;
+    void supervise(const std::vector<Workload>& suites, std::vector<Program*> programs, const EventSink& events);
     [[nodiscard]] Workload workload_of(const Program& program, const AssignedSuite& assigned, Timing timing,
                                        const EventSink& events) const;
 

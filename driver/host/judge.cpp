@@ -4,6 +4,7 @@
 #include "frameworks/host_sanitizer.hpp"
 #include "gputest/fault.hpp"
 #include "host/log_findings.hpp"
+#include "host/stacks.hpp"
 #include "model/text.hpp"
 
 #include <fmt/format.h>
@@ -236,10 +237,13 @@ void judge(Evidence evidence, Attempt& attempt) {
     attempt.message = std::move(message);
     attempt.notes = std::move(report.notes);
     attempt.notes.append_range(evidence.notes);
+    attempt.artifacts = std::move(evidence.artifacts);
+    attempt.properties = std::move(report.properties);
     attempt.measurements = std::move(evidence.measurements);
     // A time that was taken beside a fault or a failure is none.
     if (status == Status::passed) std::ranges::move(report.measurements, std::back_inserter(attempt.measurements));
     attempt.log = rules_of(evidence).has_patterns() ? capped(evidence.log) : std::move(evidence.log);
+    if (status == Status::crashed || status == Status::timed_out) add_stack(evidence.stack, attempt);
     if (evidence.exit && !evidence.timeout && is_failure(status)) {
         if (evidence.exit->signal != 0) attempt.signal = evidence.exit->signal;
         if (evidence.exit->signal == 0) attempt.exit_code = evidence.exit->code;

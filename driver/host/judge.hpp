@@ -12,6 +12,8 @@ struct Evidence {
     std::string log;
     std::vector<Measurement> measurements;
     std::vector<std::string> notes;
+    std::vector<Artifact> artifacts;
+    std::string stack;
     std::optional<Exit> exit;        ///< How the process ended, if that was before the case was over.
     std::optional<Duration> timeout; ///< The limit, if the process was killed for passing it.
     int cuda_error = 0;

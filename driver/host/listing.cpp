@@ -4,6 +4,7 @@
 #include "host/log_findings.hpp"
 #include "host/ranks.hpp"
 #include "host/supervisor.hpp"
+#include "model/secrets.hpp"
 #include "model/text.hpp"
 
 #include <sched.h>
@@ -18,20 +19,6 @@ constexpr std::size_t listing_log_half = std::size_t{32} << 20U;
 
 /// A list is whole when `main` ends. What the program does on its way out is for a real run to judge.
 constexpr Duration exit_limit = std::chrono::seconds(1);
-
-Environment child_environment(const Suite& suite, const Selection& selection) {
-    auto environment = inherited_environment(selection.environment);
-    for (const auto& [name, value] : suite.environment) {
-        if (value) environment[name] = *value;
-        if (!value) environment.erase(name);
-    }
-    // With GPU core dumps on, a faulting kernel can return success.
-    std::erase_if(environment, [](const auto& variable) {
-        return variable.first.starts_with("CUDA_") && variable.first.contains("COREDUMP");
-    });
-    if (environment.contains("PWD")) environment["PWD"] = suite.directory;
-    return environment;
-}
 
 /// Leaves only the cases that the suite's entries name, under the names of those.
 void apply_entries(ListedSuite& listed, const Adapter& adapter) {
@@ -165,6 +152,7 @@ private:
             const bool may_stay = program_->adapter->sessions() != nullptr;
             if (!may_stay) use_light_contexts(launch->command.environment);
             launch->is_followed = may_stay && can_follow(launch->command.environment);
+            launch->runs_cases = launch->takes_stacks = may_stay;
             const auto log_half = may_stay ? CappedLog::default_half : listing_log_half;
             const auto& launcher = listed_->suite.launcher;
             if (launcher.empty()) child_ = std::make_unique<ProbedChild>(*launch, log_half);
@@ -239,6 +227,22 @@ private:
 
 } // namespace
 
+Environment child_environment(const Suite& suite, const Selection& selection) {
+    auto environment = inherited_environment(selection.environment);
+    for (const auto& variable : selection.variables)
+        environment[variable.substr(0, variable.find('='))] = variable.substr(variable.find('=') + 1);
+    for (const auto& [name, value] : suite.environment) {
+        if (value) environment[name] = *value;
+        if (!value) environment.erase(name);
+    }
+    // With GPU core dumps on, a faulting kernel can return success.
+    std::erase_if(environment, [](const auto& variable) {
+        return variable.first.starts_with("CUDA_") && variable.first.contains("COREDUMP");
+    });
+    if (environment.contains("PWD")) environment["PWD"] = suite.directory;
+    return environment;
+}
+
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control) {
     std::vector<Program> programs(suites.size());
     for (const auto& [program, suite] : std::views::zip(programs, suites)) program.listed.suite = suite;
@@ -258,6 +262,9 @@ std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRe
         running.remove_if(std::mem_fn(&Listing::is_over));
     }
     running.clear();
+    Secrets secrets(request);
+    for (const auto& suite : suites) secrets.learn(suite);
+    for (auto& program : programs) secrets.hide_in_names(program.listed.cases);
     return programs;
 }
 

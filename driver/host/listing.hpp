@@ -16,6 +16,9 @@ struct Program {
     bool counts_coverage = false;
 };
 
+/// What a child of the suite has, before its framework's adapter and its card add theirs.
+Environment child_environment(const Suite& suite, const Selection& selection);
+
 /// Returns one for each suite. Some are empty if `control` asks for a stop.
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control);
 

@@ -11,7 +11,8 @@ class LogSplitter {
 public:
     LogSplitter(std::string cut, std::size_t half) : cut_(std::move(cut)), current_(half) {}
 
-    void append(std::string_view bytes);
+    /// `copy` gets them too, without the cuts, unless it is null.
+    void append(std::string_view bytes, std::string* copy = nullptr);
     [[nodiscard]] bool has_part() const { return !parts_.empty(); }
     std::string take_part();
     std::string take_rest();

@@ -1,4 +1,5 @@
 sources += files(
+  'artifacts.cpp',
   'callers.cpp',
   'card_assignment.cpp',
   'card_trials.cpp',
@@ -19,6 +20,7 @@ sources += files(
   'sanitizer_report.cpp',
   'session.cpp',
   'session_end.cpp',
+  'stacks.cpp',
   'supervisor.cpp',
   'worker.cpp',
 )

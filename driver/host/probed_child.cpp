@@ -14,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration terminate_grace = 500ms;
+constexpr Duration inspection_limit = 5s;
 constexpr Duration leftover_grace = 1s;
 constexpr Duration kill_patience = 30s;
 
@@ -65,7 +66,8 @@ bool can_follow(const Environment& environment) {
 
 ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half, Fd rank_line)
     : cut_(random_hex()), log_(cut_, log_half), input_(make_memory_file(launch.input)), output_(make_memory_file("")),
-      sanitizer_(launch.is_sanitized ? make_memory_file("") : Fd()), keeps_descendants_(launch.keeps_descendants) {
+      sanitizer_(launch.is_sanitized ? make_memory_file("") : Fd()), output_copy_(launch.output),
+      takes_stacks_(launch.takes_stacks), keeps_descendants_(launch.keeps_descendants) {
     auto log = make_pipe();
     std::vector<Inherited> descriptors{{(launch.stdout_is_report ? output_ : log.theirs).get(), STDOUT_FILENO},
                                        {log.theirs.get(), STDERR_FILENO},
@@ -84,6 +86,10 @@ ProbedChild::ProbedChild(const Launch& launch, std::size_t log_half, Fd rank_lin
 
 void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors, Fd rank_line) {
     Environment added;
+    // The ranks of one launch share its number.
+    if ((launch.runs_cases && !rank_line) || launch.has_ranks)
+        added["GPU_TESTD_LANE"] = std::to_string(lane_.emplace().get());
+    if (launch.runs_cases) added[probe::artifacts_variable] = artifacts_.emplace().path();
     if (launch.is_followed || launch.has_ranks) added[probe::calls_variable] = callers_.emplace().name();
     if (launch.is_followed) {
         static const auto follower = helper_path(probe::follower_name);
@@ -127,6 +133,7 @@ void ProbedChild::watch(std::vector<pollfd>& watched) const {
         watched.push_back({.fd = descriptor, .events = POLLIN});
     if (link_) link_->watch(watched);
     if (callers_) callers_->watch(watched);
+    if (stack_reader_) watched.push_back({.fd = stack_reader_->fd(), .events = POLLIN});
 }
 
 void ProbedChild::read(const FrameHandler& handle) {
@@ -144,8 +151,10 @@ void ProbedChild::read(const FrameHandler& handle) {
             while (!log_.has_part() && read_log()) {}
             frame.log = log_.take_part();
         }
+        answer(frame);
         handle(frame);
     };
+    finish_stack();
     if (link_) link_->read(add_log);
     for (int reads = 0; reads < max_reads && read_log(); ++reads) {}
     if (exit()) pass_on_reports(Clock::time_point::max(), handle);
@@ -155,12 +164,43 @@ void ProbedChild::read(const FrameHandler& handle) {
     if (keeps_descendants_) deadline_ = Clock::time_point::max();
 }
 
+/// For the frames after which the probe waits for no decision, but only for a look at its process.
+void ProbedChild::answer(Frame& frame) {
+    if (frame.kind == probe::Kind::artifacts) {
+        frame.files = gather_artifacts();
+        order(probe::Order::go);
+    } else if (frame.kind == probe::Kind::crashing && takes_stacks_ && stage_ == Stage::running) {
+        child_->update();
+        stack_reader_.emplace(child_->pid(), frame.value);
+    } else if (frame.kind == probe::Kind::crashing) {
+        order(probe::Order::go);
+    }
+}
+
+void ProbedChild::finish_stack() {
+    auto frames = stack_reader_ ? stack_reader_->poll() : std::nullopt;
+    if (!frames) return;
+    stack_ = std::move(*frames);
+    stack_reader_.reset();
+    stage_ == Stage::inspected ? terminate() : order(probe::Order::go);
+}
+
 /// Returns whether there may be more.
 bool ProbedChild::read_log() {
     std::array<char, read_size> chunk; // NOLINT(*member-init): clearing it would cost more than the read
     const auto size = ::read(log_pipe_.get(), chunk.data(), chunk.size());
     if (size == 0) log_pipe_ = {};
-    if (size > 0) log_.append({chunk.data(), static_cast<std::size_t>(size)});
+    if (size > 0)
+        log_.append({chunk.data(), static_cast<std::size_t>(size)},
+                    output_copy_ != nullptr ? &unfinished_line_ : nullptr);
+    if (output_copy_ != nullptr && !unfinished_line_.empty()) {
+        // Lines of several children must not mix.
+        if ((exit() || unfinished_line_.size() > read_size) && !unfinished_line_.ends_with('\n'))
+            unfinished_line_ += '\n';
+        const auto whole = unfinished_line_.rfind('\n') + 1;
+        output_copy_->append(unfinished_line_, 0, whole);
+        unfinished_line_.erase(0, whole);
+    }
     return std::cmp_equal(size, read_size);
 }
 
@@ -168,6 +208,9 @@ void ProbedChild::enforce(Clock::time_point now) {
     if (now < deadline_ || over()) return;
     if (stage_ == Stage::running) {
         timed_out_ = true;
+        if (takes_stacks_ && child_->pid() != 0 && !stack_reader_) stack_reader_.emplace(child_->pid(), 0);
+        stack_reader_ ? enter(Stage::inspected, inspection_limit) : terminate();
+    } else if (stage_ == Stage::inspected) {
         terminate();
     } else if (stage_ == Stage::killing) {
         stage_ = Stage::unkillable;
@@ -187,13 +230,15 @@ void ProbedChild::postpone(Duration duration) {
 
 void ProbedChild::terminate() {
     if (exit()) kill();
-    if (stage_ != Stage::running) return;
+    if (stage_ != Stage::running && stage_ != Stage::inspected) return;
+    stack_reader_.reset();
     child_->signal(SIGTERM);
     enter(Stage::terminating, terminate_grace);
 }
 
 void ProbedChild::kill() {
     if (stage_ >= Stage::killing) return;
+    stack_reader_.reset();
     child_->signal(SIGKILL);
     enter(Stage::killing, kill_patience);
 }

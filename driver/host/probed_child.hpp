@@ -5,6 +5,7 @@
 #include "host/callers.hpp"
 #include "host/log_splitter.hpp"
 #include "host/probe_link.hpp"
+#include "host/stacks.hpp"
 
 namespace testd {
 
@@ -58,15 +59,20 @@ public:
     /// The log since the last cut. Once the child has exited, what its framework still held back comes first.
     std::string take_log();
     [[nodiscard]] std::string_view unfinished_log() const { return log_.unfinished_part(); }
+    [[nodiscard]] const std::string& stack() const { return stack_; }
+    Gathered gather_artifacts() { return artifacts_ ? artifacts_->gather() : Gathered{}; }
+    void show_output_in(std::string* text) { output_copy_ = text; }
     [[nodiscard]] std::string output_file() const { return read_all(output_); }
     [[nodiscard]] std::string sanitizer_file() const { return sanitizer_ ? read_all(sanitizer_) : ""; }
 
 private:
-    enum class Stage : std::uint8_t { running, kept, lingering, terminating, killing, unkillable };
+    enum class Stage : std::uint8_t { running, inspected, kept, lingering, terminating, killing, unkillable };
 
     void start(const Launch& launch, std::vector<Inherited> descriptors, Fd rank_line);
     void pass_on_reports(Clock::time_point before, const FrameHandler& handle);
     bool read_log();
+    void answer(Frame& frame);
+    void finish_stack();
     void enter(Stage stage, Duration limit);
 
     std::string cut_;
@@ -78,7 +84,14 @@ private:
     Fd output_;
     Fd sanitizer_;
     std::array<Fd, 2> captured_;
-    std::unique_ptr<Child> child_;
+    std::optional<LaneNumber> lane_;
+    std::optional<ArtifactFolder> artifacts_;
+    std::unique_ptr<Child> child_; ///< After those two, so that it is gone before they are.
+    std::optional<StackReader> stack_reader_;
+    std::string stack_;
+    std::string* output_copy_;
+    std::string unfinished_line_;
+    bool takes_stacks_;
     Stage stage_ = Stage::running;
     Clock::time_point deadline_ = Clock::time_point::max();
     bool keeps_descendants_;

@@ -47,6 +47,9 @@ void RankMerger::take(int rank, std::size_t count, BatchEvent event, Clock::time
                           [&](Remark& remark) {
                               if (rank == 0) events_.emplace_back(std::move(remark));
                           },
+                          [&](LateProperties& late) {
+                              if (rank == 0) events_.emplace_back(std::move(late));
+                          },
                           [&](EndInDoubt) { is_in_doubt_ = true; }, [](CasesWanted) {}, [](BatchEnded) {}},
                event);
     advance();
@@ -126,7 +129,8 @@ void RankMerger::end_program(const Ending& launcher, bool timed_out, std::size_t
         const bool skips = attempt.status == Status::skipped || (launcher.exit.code == skip_code_ && !timed_out);
         if (attempt.status != Status::skipped)
             attempt.message = "its launcher " + (timed_out ? "timed out" : launcher.exit.describe());
-        attempt.status = skips ? Status::skipped : (timed_out ? Status::timed_out : Status::failed);
+        attempt.status = timed_out ? Status::timed_out : Status::failed;
+        if (skips) attempt.status = Status::skipped;
         attempt.log = capped(attempt.log + labelled("launcher", launcher.log));
     } else if (was_killed(attempt.signal) || !has_outcome) {
         attempt.log = capped(labelled("launcher", launcher.log) + attempt.log);

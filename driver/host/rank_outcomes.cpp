@@ -94,6 +94,11 @@ CaseFinished join_ranks(RankOutcomes outcomes, std::size_t count) {
         }
     }
     attempt.log = join_logs(outcomes, worst);
+    attempt.artifacts.clear();
+    for (auto& [rank, other] : outcomes) {
+        for (auto& artifact : other.attempt.artifacts)
+            attempt.artifacts.emplace_back(std::move(artifact)).name.insert(0, fmt::format("rank-{}/", rank));
+    }
     if (!is_failure(attempt.status)) {
         attempt.measurements = outcomes.begin()->second.attempt.measurements;
         return joined;
@@ -106,7 +111,8 @@ CaseFinished join_ranks(RankOutcomes outcomes, std::size_t count) {
                                             : fmt::format(", when only {} had finished it", name_ranks(finished));
         return joined;
     }
-    if (attempt.failures.kept.empty() || attempt.failures.kept.front().message != attempt.message)
+    if (attempt.status != Status::failed || attempt.failures.kept.empty() ||
+        attempt.failures.kept.front().message != attempt.message)
         attempt.message = fmt::format("{}: {}", name_ranks(alike), attempt.message);
     auto stuck = std::views::iota(0, static_cast<int>(count)) |
                  std::views::filter([&](int rank) { return !outcomes.contains(rank); });

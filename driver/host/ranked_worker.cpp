@@ -4,7 +4,7 @@
 
 namespace testd {
 
-RankedWorker::RankedWorker(const Batch& batch, Launch launch, std::function<Session::Setup()> make_setup)
+RankedWorker::RankedWorker(const Batch& batch, Launch launch, const std::function<Session::Setup()>& make_setup)
     : RankedWorker(batch, std::move(launch), make_setup, make_setup()) {}
 
 RankedWorker::RankedWorker(const Batch& batch, Launch launch, std::function<Session::Setup()> make_setup,

@@ -10,7 +10,7 @@ namespace testd {
 class RankedWorker final : public BatchRun {
 public:
     /// `make_setup` is called for each rank.
-    RankedWorker(const Batch& batch, Launch launch, std::function<Session::Setup()> make_setup);
+    RankedWorker(const Batch& batch, Launch launch, const std::function<Session::Setup()>& make_setup);
 
     [[nodiscard]] std::vector<ProbedChild*> children() override;
     [[nodiscard]] std::optional<Clock::time_point> wake_time() const override;

@@ -49,7 +49,7 @@ Session::Session(const Batch& batch, Setup setup)
     : setup_(std::move(setup)), case_limit_(limit_for(batch, setup_.work->suite, *setup_.policy)),
       stops_at_failure_(setup_.policy->fail_fast && setup_.policy->most_retries() == 0 &&
                         batch.purpose == Purpose::first && setup_.announces_cases),
-      waiting_(std::from_range, batch.cases), transcript_(searched_log_half(rules())) {
+      cases_(batch.cases), waiting_(std::from_range, batch.cases), transcript_(searched_log_half(rules())) {
     const auto& suite = setup_.work->suite;
     const bool is_diagnosis = batch.purpose == Purpose::diagnosis;
     if (const auto whole = unit_limit(suite, *setup_.policy);
@@ -108,6 +108,8 @@ void Session::on_frame(Frame& frame) {
         if (current_) add_measurement(frame.bytes, current_->evidence.measurements);
         break;
     case Kind::ask: on_ask(); break;
+    case Kind::crashing: break;
+    case Kind::artifacts: keep_files(std::move(frame.files)); break;
     case Kind::descendant: on_descendant(frame.bytes); break;
     }
     collect_findings();
@@ -148,7 +150,8 @@ void Session::on_descendant(std::string_view bytes) {
     if (call.stayed_busy && current_)
         current_->evidence.notes.push_back(
             fmt::format("the work of {} on the device did not end, so it went unchecked", call.program.data()));
-    if (call.sticky_error == 0 || !(call.was_unfinished || (setup_.is_script && !call.may_be_meant))) return;
+    const bool counts = call.was_unfinished || (setup_.is_script && !call.may_be_meant);
+    if (call.sticky_error == 0 || !counts) return;
     auto fault = fault_of(call.sticky_error);
     fault.rank = call.rank >= 0 ? std::optional(call.rank) : std::nullopt;
     fault.program = call.program.data();
@@ -161,6 +164,12 @@ void Session::on_descendant(std::string_view bytes) {
     } else if (!current_->evidence.descendants_fault) {
         current_->evidence.descendants_fault = std::move(fault);
     }
+}
+
+void Session::keep_files(Gathered files) {
+    if (!current_) return;
+    current_->evidence.artifacts.append_range(files.artifacts | std::views::as_rvalue);
+    current_->evidence.notes.append_range(files.notes);
 }
 
 void Session::let_go() {
@@ -270,6 +279,11 @@ void Session::collect_findings() {
     auto& findings = setup_.decoder->findings;
     for (auto& problem : std::exchange(findings.problems, {}))
         report_problem(problem.kind, std::move(problem.message), problem.log.empty() ? outside_log_ : problem.log);
+    for (auto& [position, properties] : std::exchange(findings.properties, {})) {
+        limit_properties(properties);
+        if (std::ranges::binary_search(cases_, position))
+            events_.emplace_back(LateProperties{setup_.work->cases[position].index, std::move(properties)});
+    }
     if (std::exchange(findings.wants_cases, false)) events_.emplace_back(CasesWanted{});
     if (const auto reason = std::exchange(findings.stop_reason, {})) give_up(*reason);
     if (auto summary = std::exchange(findings.summary, {})) events_.emplace_back(Remark{std::move(*summary)});

@@ -19,6 +19,8 @@ struct Ending {
     Clock::time_point time;
     std::string log;    ///< Since the last cut.
     std::string output; ///< The file that the framework was given to write.
+    std::string stack;
+    Gathered files; ///< Since the last case ended.
     bool left_processes = false;
     bool is_unkillable = false;
 };
@@ -130,7 +132,8 @@ private:
     void on_case_start(const Frame& frame);
     void on_case_end(Frame& frame);
     void on_ask();
-    void on_descendant(std::string_view call);
+    void keep_files(Gathered files);
+    void on_descendant(std::string_view bytes);
     void begin(std::optional<std::size_t> position, Clock::time_point time);
     void finish_current(Clock::time_point time);
     void publish(Ended ended);
@@ -161,6 +164,7 @@ private:
     std::vector<BatchEvent> events_;
     Directives directives_;
 
+    Cases cases_;
     std::set<std::size_t> waiting_;
     std::optional<Current> current_;
     std::map<std::size_t, Ended> undecided_;

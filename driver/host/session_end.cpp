@@ -9,6 +9,18 @@
 
 namespace testd {
 
+namespace {
+
+/// Only the end of a problem's log is shown.
+std::string first_frames(std::string_view stack) {
+    constexpr std::size_t most = 12;
+    std::string text;
+    for (const auto frame : split(stack, '\n') | std::views::take(most)) text += fmt::format("  {}\n", frame);
+    return text;
+}
+
+} // namespace
+
 void Session::on_end(Ending ending) {
     // A process that was killed only because its device never went idle has already given its exit code.
     const Exit killed = announced_code_ ? Exit{.code = *announced_code_} : Exit{.signal = SIGKILL};
@@ -33,7 +45,7 @@ void Session::on_end(Ending ending) {
             held.finished.maybe_skipped = true;
             if (end_ != End::stop) publish(std::move(held));
         }
-        if (is_own_end) end_outside(exit, ending.log);
+        if (is_own_end) end_outside(exit, ending.log + first_frames(ending.stack));
         if (!is_own_end || (any_failed_ && exit.code != 0)) events_.emplace_back(EndInDoubt{});
     }
 
@@ -78,6 +90,8 @@ bool Session::end_in_case(const Exit& exit, Ending& ending) {
     whole.append(evidence.log);
     whole.append(std::exchange(ending.log, {}));
     evidence.log = whole.take();
+    evidence.stack = std::move(ending.stack);
+    keep_files(std::move(ending.files));
     finish_current(ending.time);
     return is_unfinished || is_undrained || timed_out;
 }

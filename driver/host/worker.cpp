@@ -30,6 +30,8 @@ void Worker::pump() {
                      .time = exited_.value_or(now),
                      .log = child_->take_log(),
                      .output = child_->output_file(),
+                     .stack = child_->stack(),
+                     .files = child_->gather_artifacts(),
                      .left_processes = child_->left_processes(),
                      .is_unkillable = child_->unkillable()});
 }

@@ -44,13 +44,20 @@ struct Remark {
     std::string text;
 };
 
+/// What a framework told of a case only when its process ended. It may come before or after the case's result.
+struct LateProperties {
+    std::size_t index = 0;
+    std::vector<Property> properties;
+};
+
 /// Sent several times a second, so that a display stays current during a long case.
 struct Heartbeat {
     std::size_t total = 0;
     std::string oldest_case; ///< The case in flight that started first, if that is known.
+    std::string output;      ///< Whole lines that the children have printed since the last, if the run shows them.
 };
 
-using Event = std::variant<Provenance, Plan, CaseResult, Problem, Remark, Heartbeat>;
+using Event = std::variant<Provenance, Plan, CaseResult, Problem, Remark, LateProperties, Heartbeat>;
 using EventSink = std::function<void(Event)>;
 
 /// Makes one visitor of several lambdas.

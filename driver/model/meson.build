@@ -3,6 +3,7 @@ sources += files(
   'json.cpp',
   'outcome.cpp',
   'pattern.cpp',
+  'secrets.cpp',
   'suite.cpp',
   'text.cpp',
 )

@@ -116,6 +116,19 @@ struct Measurement {
     std::vector<float> samples;
 };
 
+/// What a test has recorded about itself.
+struct Property {
+    std::string name;
+    std::string value;
+};
+
+/// A file that a test has left to be kept.
+struct Artifact {
+    std::string name;
+    std::uint64_t size = 0;
+    std::string base64;
+};
+
 /// The measurement that an attempt has if other processes were using its card.
 inline constexpr const char* foreign_processes = "foreign_processes";
 
@@ -161,6 +174,9 @@ struct Attempt {
     std::optional<int> exit_code;
     std::vector<std::string> notes;
     std::vector<Measurement> measurements;
+    std::string stack;                ///< Of a crash or a hang: a line a frame, the innermost first.
+    std::vector<Property> properties; ///< Until its result takes them.
+    std::vector<Artifact> artifacts;
     std::string log; ///< Raw bytes.
 };
 
@@ -189,9 +205,11 @@ struct CaseResult {
     std::vector<Attempt> attempts;
     std::size_t deciding = 0; ///< The attempt that the verdict shows.
     bool confirming = false;  ///< It went wrong, and a later result for the same index will replace this one.
+    bool quarantined = false; ///< If it went wrong, that does not fail the run.
     bool runs_alone = false;  ///< Merging makes it fail, so later runs give it its own process.
     bool needs_card = false;  ///< It fails beside other work on its GPU, so later runs give it one to itself.
-    std::string reproduce;    ///< A shell command, for a case that went wrong.
+    std::vector<Property> properties;
+    std::string reproduce; ///< A shell command, for a case that went wrong.
 
     /// An empty attempt if there was none.
     [[nodiscard]] const Attempt& deciding_attempt() const {

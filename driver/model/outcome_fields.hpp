@@ -41,6 +41,17 @@ void fields(auto& io, Measurement& measurement) {
     io("samples", measurement.samples);
 }
 
+void fields(auto& io, Property& property) {
+    io("name", property.name);
+    io("value", property.value);
+}
+
+void fields(auto& io, Artifact& artifact) {
+    io("name", artifact.name);
+    io("bytes", artifact.size);
+    io("base64", artifact.base64);
+}
+
 void fields(auto& io, Attempt& attempt) {
     io("status", attempt.status);
     io("purpose", attempt.purpose);
@@ -58,6 +69,8 @@ void fields(auto& io, Attempt& attempt) {
     io("exit_code", attempt.exit_code);
     io("notes", attempt.notes);
     io("measurements", attempt.measurements);
+    io("stack", attempt.stack);
+    io("artifacts", attempt.artifacts);
     io("log", attempt.log);
 }
 
@@ -74,6 +87,8 @@ void fields(auto& io, CaseResult& result) {
     io.derived("measurements", deciding.measurements);
     io("notes", result.notes);
     io("confirming", result.confirming);
+    io("quarantined", result.quarantined);
+    io("properties", result.properties);
     io("runs_alone", result.runs_alone);
     io("needs_card", result.needs_card);
     io("reproduce", result.reproduce);

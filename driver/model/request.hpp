@@ -49,6 +49,14 @@ struct SlurmRequest {
 inline constexpr double default_timeout_s = 300;
 
 /// What there is to run, how it is started, and which of its cases are wanted.
+/// The gpu-testd.toml from which named targets take their settings, and whose quarantine holds.
+struct SettingsFile {
+    std::string file;
+    std::string text;          ///< For an upload, which need not hold the file.
+    std::string upload_folder; ///< Where that upload was made. Empty for any other run.
+    std::string profile;       ///< The one whose options the request has been given.
+};
+
 struct Selection {
     std::vector<std::string> targets;
     std::vector<std::string> args;
@@ -59,6 +67,8 @@ struct Selection {
     std::vector<std::string> filters;
     std::vector<std::string> excludes;
     EntryChoice entries;
+    SettingsFile settings;
+    std::vector<std::string> variables; ///< NAME=VALUE for every child, from a preset.
     Shard shard;
     bool rerun_failed = false;
 
@@ -92,6 +102,10 @@ struct Policy {
     [[nodiscard]] bool fails_on(Status status) const {
         return status == Status::flaky ? !allow_flaky : status != Status::passed && status != Status::skipped;
     }
+
+    [[nodiscard]] bool fails_on(const CaseResult& result) const {
+        return fails_on(result.status) && !(result.quarantined && is_failure(result.status));
+    }
 };
 
 /// What the run is filed under. Git supplies the first three where they are empty.
@@ -105,7 +119,8 @@ struct Filing {
 
 /// Where the run happens, and how much of that place it may take.
 struct Placement {
-    std::size_t jobs = 0; ///< 0 leaves it to the host.
+    bool shows_output = false; ///< Heartbeats carry what the children print. It is never written as JSON.
+    std::size_t jobs = 0;      ///< 0 leaves it to the host.
     bool require_gpu = false;
     SlurmRequest slurm;
     int priority = 0; ///< Among the runs of one daemon, higher goes first.

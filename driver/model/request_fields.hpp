@@ -11,6 +11,8 @@ inline constexpr bool carries_options<Shard> = true;
 template <>
 inline constexpr bool carries_options<EntryChoice> = true;
 template <>
+inline constexpr bool carries_options<SettingsFile> = true;
+template <>
 inline constexpr bool carries_options<SlurmRequest> = true;
 template <>
 inline constexpr bool carries_options<RunRequest> = true;
@@ -32,6 +34,13 @@ void fields(auto& io, EntryChoice& choice) {
     io("benchmarks", choice.benchmarks);
 }
 
+void fields(auto& io, SettingsFile& settings) {
+    io("file", settings.file);
+    io("text", settings.text);
+    io("upload_folder", settings.upload_folder);
+    io("profile", settings.profile);
+}
+
 void fields(auto& io, SlurmRequest& slurm) {
     io("enabled", slurm.enabled);
     io("tasks", slurm.tasks);
@@ -51,6 +60,8 @@ void fields(auto& io, RunRequest& request) {
     io("filters", request.selection.filters);
     io("excludes", request.selection.excludes);
     io("entries", request.selection.entries);
+    io("settings", request.selection.settings);
+    io("variables", request.selection.variables);
     io("expect_fault", request.policy.expected_faults);
     io("isolate", request.policy.isolation);
     io("shard", request.selection.shard);

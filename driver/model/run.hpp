@@ -99,6 +99,7 @@ struct MarkedFailure {
     RunAndCommit first_bad;
     std::optional<RunAndCommit> last_good;
     bool confirming = false;
+    bool quarantined = false;
 };
 
 /// A run with all of its verdicts, in listing order.

@@ -66,6 +66,7 @@ void fields(auto& io, MarkedFailure& failure) {
     io("first_bad", failure.first_bad);
     io("last_good", failure.last_good);
     io("confirming", failure.confirming);
+    io("quarantined", failure.quarantined);
 }
 
 } // namespace testd

@@ -11,6 +11,15 @@ bool project_limit_holds(const Suite& suite, const Policy& policy) {
 
 } // namespace
 
+bool QuarantineEntry::has_expired() const {
+    return until &&
+           std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()) > std::chrono::sys_days(*until);
+}
+
+bool QuarantineEntry::is_for(std::string_view gpu_model) const {
+    return lower_case(gpu_model).contains(lower_case(trim(gpu)));
+}
+
 const Expectation* find_expectation(const Suite& suite, const Policy& policy, const std::string& name) {
     static const Expectation any_fault{.fault = 0};
     for (const auto& expectation : suite.expectations) {

@@ -5,6 +5,7 @@
 #include "model/request.hpp"
 
 #include <map>
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -71,6 +72,8 @@ struct Needs {
     bool own_host = false;
     std::size_t processors = 1;
     std::vector<std::string> locks;
+    std::string pool;               ///< Suites with the same one have at most `pool_size` children together.
+    std::size_t pool_size = 0;      ///< 0 for no limit.
     std::vector<std::string> files; ///< They must exist when its turn comes.
 };
 
@@ -87,7 +90,22 @@ struct Entry {
     std::string name;
     std::string case_name; ///< The framework's.
     bool disabled = false;
+    std::vector<Property> properties;
 };
+
+/// Cases that are known to go wrong. They run and are shown, and do not fail the run.
+struct QuarantineEntry {
+    std::vector<std::string> globs;
+    std::string reason;
+    std::string gpu; ///< A part of a model's name, if it is only for that.
+    std::optional<std::chrono::year_month_day> until;
+
+    /// It holds through its last day, in UTC.
+    [[nodiscard]] bool has_expired() const;
+    [[nodiscard]] bool is_for(std::string_view gpu_model) const;
+};
+
+using Quarantine = std::vector<QuarantineEntry>;
 
 /// One test executable, and how to start it.
 struct Suite {
@@ -113,6 +131,10 @@ struct Suite {
     std::vector<Entry> entries; ///< If there are any, only their cases run, under their names.
     Rules rules;
     std::vector<Expectation> expectations;
+    std::shared_ptr<const Quarantine> quarantine; ///< It may be null.
+    std::vector<Property> properties;
+    std::vector<std::string> attached_files;
+    std::vector<std::string> attached_on_failure;
     Needs needs;
     Ties ties;
 };

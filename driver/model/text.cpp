@@ -1,11 +1,14 @@
 #include "model/text.hpp"
 
+#include <boost/beast/core/detail/base64.hpp>
 #include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <bit>
 
 namespace testd {
+
+namespace base64 = boost::beast::detail::base64;
 namespace {
 
 /// The length of the printable UTF-8 character that `bytes` starts with, or 0.
@@ -131,11 +134,25 @@ std::string shell_quote(std::string_view word) {
 }
 
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
-    return std::ranges::any_of(
-        globs, [&](const std::string& glob) { return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+    const auto fits = [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; };
+    return std::ranges::any_of(globs, [&](const std::string& glob) {
+        return glob == name || fits(glob) || (glob.contains('[') && fits(prefix_each(glob, "[", "\\")));
+    });
 }
 
 std::string glob_for(std::string_view name) { return prefix_each(name, "*?[\\", "\\"); }
+
+std::string to_base64(std::string_view bytes) {
+    std::string text(base64::encoded_size(bytes.size()), '\0');
+    base64::encode(text.data(), bytes.data(), bytes.size());
+    return text;
+}
+
+std::string from_base64(std::string_view text) {
+    std::string bytes(text.size(), '\0');
+    bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
+    return bytes;
+}
 
 std::string format_duration(Duration duration) {
     const double seconds = to_seconds(duration);

@@ -56,11 +56,14 @@ std::string printable_line(std::string_view bytes);
 /// One printable word for a shell.
 std::string shell_quote(std::string_view word);
 
-/// True if `name` equals one of `globs`, or matches it as the shell would.
+/// True if `name` equals one of `globs`, or matches it as the shell would, or would if brackets were plain letters.
 bool matches_any(const std::vector<std::string>& globs, const std::string& name);
 
 /// A glob that matches `name` alone.
 std::string glob_for(std::string_view name);
+
+std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view text);
 
 /// "12 ms", "3.40 s"
 std::string format_duration(Duration duration);

@@ -87,7 +87,6 @@ Planning make_plan(Catalog catalog, const std::vector<SuiteHistory>& histories, 
 }
 
 std::string describe_no_match(const Selection& selection) {
-    if (selection.rerun_failed) return "nothing matched: no such case went wrong when these targets last ran";
     if (!selection.excludes.empty()) return "nothing matched: no case is left by the filters and --exclude";
     if (selection.filters.empty()) return "nothing matched: the targets list no cases";
     return fmt::format("nothing matched: no case's name fits the filter {}", fmt::join(selection.filters, " or "));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,8 +71,12 @@ bool call_driver() {
     if (TEMP_FAILURE_RETRY(connect(channel.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address)) != 0)
         return false;
     send_all({cut.data(), cut.size()});
+    // Where only an ancestor may read a process's stack, the driver's helper needs leave.
+    ucred driver{};
+    socklen_t size = sizeof driver;
+    if (getsockopt(channel.get(), SOL_SOCKET, SO_PEERCRED, &driver, &size) == 0) prctl(PR_SET_PTRACER, driver.pid);
 
-    Order order{};
+    auto order = Order::stop;
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(sizeof(int))> control{};
     iovec part{.iov_base = &order, .iov_len = 1};
     msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
@@ -130,13 +135,13 @@ void write_cut() {
 }
 
 bool must_ask() {
-    Order order{};
+    auto order = Order::stop;
     asks_first = asks_first || (recv(channel.get(), &order, 1, MSG_DONTWAIT) == 1 && order == Order::ask_first);
     return asks_first;
 }
 
 Order receive_order() {
-    for (Order order{}; TEMP_FAILURE_RETRY(recv(channel.get(), &order, 1, 0)) == 1;) {
+    for (auto order = Order::stop; TEMP_FAILURE_RETRY(recv(channel.get(), &order, 1, 0)) == 1;) {
         if (order != Order::ask_first) return order;
         asks_first = true;
     }

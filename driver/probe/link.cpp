@@ -3,6 +3,7 @@
 #include "gputest/detail/contexts.hpp"
 #include "probe/calls.hpp"
 #include "probe/channel.hpp"
+#include "probe/crashes.hpp"
 #include "process/keeper_protocol.hpp"
 
 #include <dlfcn.h>
@@ -32,6 +33,7 @@ bool (*is_skipped)() = nullptr;
 bool exiting = false;
 std::array<char, 48> keepers_output{};
 ino_t output_identity = 0;
+std::array<char, 4096> artifact_folder{};
 
 /// Tells the driver before waiting, so that it can bound the wait.
 Health drain(Kind announcement, int value) {
@@ -117,6 +119,10 @@ void claim() {
     struct stat status{};
     if (fstat(output_fd, &status) == 0) output_identity = status.st_ino;
 
+    if (const char* folder = getenv(artifacts_variable))
+        snprintf(artifact_folder.data(), artifact_folder.size(), "%s", folder);
+    watch_for_crashes();
+
     // As on a terminal, so that a case that crashes or hangs keeps what it printed.
     static std::array<char, BUFSIZ> line_buffer;
     fflush(stdout);
@@ -183,7 +189,14 @@ extern "C" __attribute__((visibility("default"))) bool gpu_testd_await_go() {
     return is_owner() && receive_order() == Order::go;
 }
 
-void on_case_end() { mark(Kind::case_end, drain(Kind::draining, 0)); }
+void on_case_end() {
+    if (struct stat status{}; stat(artifact_folder.data(), &status) == 0 && status.st_mtime != 0) {
+        post(Kind::artifacts, 0);
+        flush();
+        receive_order();
+    }
+    mark(Kind::case_end, drain(Kind::draining, 0));
+}
 
 void before_exit(int code) {
     if (!is_owner() || exiting) return;

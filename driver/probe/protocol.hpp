@@ -54,6 +54,8 @@ inline constexpr std::string_view google_benchmark_report_end = "\n  ]\n}\n";
 inline constexpr const char* settings_variable = "GPU_TESTD_PROBE";
 inline constexpr const char* library_name = "libgpu-testd-probe.so";
 
+inline constexpr const char* artifacts_variable = "GPU_TESTD_ARTIFACTS";
+
 /// The probe writes the settings' CUT, a random word, into the log wherever a case starts or ends. So the log is
 /// divided exactly, and the child need not wait for the driver to read it.
 /// The probe also sends it first on each connection, to show that it is the driver's own. SOCKET has this size too.
@@ -91,6 +93,8 @@ enum class Kind : std::uint8_t {
     last_check,  ///< value: a sticky CUDA error or 0
     measurement, ///< A double, then its unit, a line end and its name.
     ask,         ///< The probe waits for an order before the case that it has just announced.
+    crashing,    ///< The probe waits for an order in a fatal signal's handler. value: the thread
+    artifacts,   ///< The probe waits for an order, since the case that is ending may have left files to keep.
     descendant,  ///< Made by the driver, of a `Call` from a process that has ended.
 };
 

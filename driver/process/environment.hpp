@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <string>
@@ -22,6 +23,8 @@ inline Environment current_environment() {
     return environment;
 }
 
+inline constexpr std::array own_secrets{"GPU_TESTD_TOKEN", "GPU_TESTD_WEBHOOK", "GPU_TESTD_WEBHOOK_SECRET"};
+
 /// What children inherit: this process's environment and `assignments` (NAME=VALUE), less what no child may have.
 inline Environment inherited_environment(const std::vector<std::string>& assignments) {
     auto environment = current_environment();
@@ -29,7 +32,7 @@ inline Environment inherited_environment(const std::vector<std::string>& assignm
         const auto equals = assignment.find('=');
         environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
     }
-    environment.erase("GPU_TESTD_TOKEN");
+    for (const auto* name : own_secrets) environment.erase(name);
     return environment;
 }
 

@@ -147,6 +147,15 @@ std::vector<Resource> read_resource_spec(const std::string& path) {
     }
 }
 
+std::vector<Property> properties_of(const BuildTest& test) {
+    std::vector<Property> properties;
+    for (const auto& text : test.list("MEASUREMENT")) {
+        const auto json = Json::parse(text, nullptr, false);
+        if (json.is_object()) properties.push_back({json.value("measurement", ""), json.value("value", "")});
+    }
+    return properties;
+}
+
 void separate_launcher(BuildTest& test, const std::string& folder) {
     constexpr std::array whole{"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "TIMEOUT_AFTER_MATCH",
                                "FIXTURES_SETUP"};
@@ -167,6 +176,8 @@ Suite suite_of(const BuildTest& test, const std::string& folder, const Selection
                 .disabled = test.is("DISABLED") ? "disabled" : "",
                 .may_run_whole = true};
     read_environment(test, selection, suite);
+    suite.attached_files = test.list("ATTACHED_FILES");
+    suite.attached_on_failure = test.list("ATTACHED_FILES_ON_FAIL");
     if (!test.command.empty()) {
         const auto& program = test.command.front();
         // CTest has found its own programs, so this is one inside a wrapper, which would look with the test's PATH.

@@ -55,6 +55,9 @@ private:
     std::vector<Pattern> excluded_labels_;
 };
 
+/// From its MEASUREMENT.
+std::vector<Property> properties_of(const BuildTest& test);
+
 /// Rules that judge the output or the exit code of a whole command need its launcher left in it.
 void separate_launcher(BuildTest& test, const std::string& folder);
 

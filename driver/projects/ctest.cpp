@@ -267,13 +267,14 @@ public:
             if (const auto& chosen = selection_->entries.configuration; !chosen.empty())
                 suite.environment.emplace("CMAKE_CONFIG_TYPE", chosen);
             suite.may_run_whole = !case_name;
+            if (!case_name) suite.properties = properties_of(test);
             suite.framework = stays_whole ? "plain" : selection_->framework;
             put_under_launcher(test.launcher, suite);
             // To CTest, a wrapper exits with an error whatever its binary died of.
             suite.rules.signal_is_failure = was_wrapped && suite.rules.judge_whole();
             if (!has_role) suite.args.insert(suite.args.end(), selection_->args.begin(), selection_->args.end());
         }
-        if (case_name) suites_[index].entries.push_back({name, *case_name, disabled});
+        if (case_name) suites_[index].entries.push_back({name, *case_name, disabled, properties_of(test)});
         suite_of_test_.emplace(name, index);
     }
 

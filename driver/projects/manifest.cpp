@@ -4,101 +4,17 @@
 #include "gputest/fault.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
-
-#include <fmt/ranges.h>
-
-#define TOML_ENABLE_FORMATTERS 0
-// The library asserts on a header such as "[=", and without that goes on to a proper error.
-#define TOML_ASSERT(condition) static_assert(true)
-#include <toml++/toml.h>
+#include "projects/toml_reading.hpp"
 
 #include <csignal>
 #include <filesystem>
-#include <functional>
-#include <set>
 
 namespace testd {
 namespace {
 
 namespace fs = std::filesystem;
 
-using Node = const toml::node&;
-using Keys = std::vector<std::pair<std::string_view, std::function<void(Node)>>>;
-
-/// What is wrong at a line. The file's name is added on the way out.
-struct Complaint : std::runtime_error {
-    Complaint(const toml::source_region& source, const std::string& text)
-        : std::runtime_error(text), line(source.begin.line) {}
-    unsigned line;
-};
-
-[[noreturn]] void refuse(Node node, std::string_view wanted) {
-    throw Complaint(node.source(), fmt::format("expected {}", wanted));
-}
-
-/// In lower case, with one spelling for the gaps between its words.
-std::string normal(std::string_view word) {
-    auto lower = lower_case(trim(word));
-    std::ranges::replace_if(lower, [](char letter) { return letter == '-' || letter == ' '; }, '_');
-    return lower;
-}
-
-void read_table(Node node, const Keys& keys) {
-    if (!node.is_table()) refuse(node, "a table");
-    std::set<std::string> seen;
-    for (const auto& [key, value] : *node.as_table()) {
-        const auto name = normal(key.str());
-        const auto known = std::ranges::find(keys, name, &Keys::value_type::first);
-        if (known == keys.end()) {
-            const auto all = keys | std::views::keys;
-            throw Complaint(key.source(),
-                            fmt::format("unknown key \"{}\": use one of {}", key.str(), fmt::join(all, ", ")));
-        }
-        if (!seen.insert(name).second && !value.is_array_of_tables()) {
-            throw Complaint(key.source(), fmt::format("\"{}\" is given twice", name));
-        }
-        known->second(value);
-    }
-}
-
-void read_tables(Node node, const std::function<void(Node)>& read) {
-    if (!node.is_array()) {
-        read(node);
-        return;
-    }
-    for (const auto& item : *node.as_array()) read(item);
-}
-
-std::string text(Node node) {
-    auto value = node.value_exact<std::string>();
-    if (!value || value->contains('\0')) refuse(node, "text in quotes");
-    return std::move(*value);
-}
-
-/// One text stands for a list of one.
-std::vector<std::string> texts(Node node) {
-    std::vector<std::string> all;
-    read_tables(node, [&](Node item) { all.push_back(text(item)); });
-    return all;
-}
-
-bool boolean(Node node) {
-    if (!node.is_boolean()) refuse(node, "true or false");
-    return node.value_or(false);
-}
-
-double number(Node node, double most, std::string_view wanted) {
-    const auto value = node.is_number() ? node.value_or(0.0) : 0;
-    const bool is_in_range = value > 0 && value <= most;
-    if (!is_in_range) refuse(node, wanted);
-    return value;
-}
-
-std::size_t choice(Node node, const std::vector<std::string>& words) {
-    const auto found = std::ranges::find(words, normal(text(node)), normal);
-    if (found == words.end()) refuse(node, fmt::format("one of {}", fmt::join(words, ", ")));
-    return static_cast<std::size_t>(found - words.begin());
-}
+using namespace toml_reading;
 
 std::uint64_t memory(Node node) {
     constexpr std::string_view wanted = R"(an amount with its unit, such as "8 GiB" or "500 MB")";
@@ -186,6 +102,11 @@ ManifestSuite read_suite(Node node, const fs::path& file) {
          {"env", [&](Node value) { read_environment(value, suite); }},
          {"labels", [&](Node value) { read.labels = texts(value); }},
          {"timeout", [&](Node value) { suite.limit = {number(value, max_timeout_s, "a number of seconds above 0")}; }},
+         {"jobs",
+          [&](Node value) {
+              read.jobs = static_cast<std::size_t>(number(value, max_gpus, "a number from 1 to 1024"));
+          }},
+         {"locks", [&](Node value) { suite.needs.locks = texts(value); }},
          {"gpus", read_gpus},
          {"memory", [&](Node value) { suite.needs.gpu_memory = memory(value); }},
          {"exclusive", [&](Node value) { suite.needs.own_card = boolean(value); }},
@@ -198,27 +119,103 @@ ManifestSuite read_suite(Node node, const fs::path& file) {
     return read;
 }
 
+QuarantineEntry read_quarantine(Node node) {
+    QuarantineEntry entry;
+    const auto read_date = [&](Node value) {
+        const auto date = value.value_exact<toml::date>();
+        if (!date) refuse(value, "a date with no quotes, such as 2027-03-01");
+        entry.until = std::chrono::year(date->year) / date->month / date->day;
+    };
+    read_table(node, {{"cases", [&](Node value) { entry.globs = texts(value); }},
+                      {"reason", [&](Node value) { entry.reason = text(value); }},
+                      {"gpu", [&](Node value) { entry.gpu = text(value); }},
+                      {"until", read_date}});
+    if (entry.globs.empty() || trim(entry.reason).empty()) refuse(node, "`cases` and a `reason`");
+    return entry;
+}
+
+std::vector<Setting> read_settings(Node node, const std::string& file) {
+    if (!node.is_table()) refuse(node, "a table");
+    std::vector<Setting> settings;
+    for (const auto& [key, value] : *node.as_table()) {
+        Setting setting{.name = normal(key.str()), .place = fmt::format("{}:{}", file, key.source().begin.line)};
+        std::ranges::replace(setting.name, '_', '-');
+        if (std::ranges::contains(settings, setting.name, &Setting::name))
+            throw Complaint(key.source(), fmt::format("\"{}\" is given twice", setting.name));
+        setting.truth = value.value_exact<bool>();
+        if (!setting.truth) {
+            read_tables(value, [&](Node item) {
+                setting.values.push_back(item.is_number() ? fmt::to_string(item.value_or(0.0)) : text(item));
+            });
+        }
+        settings.push_back(std::move(setting));
+    }
+    return settings;
+}
+
+/// The text of a file that came with an upload names the folders of another host.
+void move_into_upload(ManifestSuite& declared, const Selection& selection) {
+    const auto moved = [&](const fs::path& path) -> std::optional<std::string> {
+        const auto inside = path.lexically_normal().lexically_relative(selection.settings.upload_folder);
+        return inside.empty() || *inside.begin() == ".."
+                   ? std::nullopt
+                   : std::optional((selection.directory / inside).lexically_normal());
+    };
+    auto& suite = declared.settings;
+    suite.directory = moved(suite.directory).value_or(selection.directory);
+    const auto path = moved(suite.path);
+    declared.is_absent = !path;
+    suite.path = path.value_or(suite.path);
+}
+
+Manifest parse_manifest(const std::string& contents, const std::string& path) try {
+    if (is_utf16(contents)) throw UsageError(fmt::format("{} is in UTF-16, and TOML is UTF-8: save it as that", path));
+    Manifest manifest;
+    const auto add_suite = [&](Node item) { manifest.suites.push_back(read_suite(item, path)); };
+    const auto add_entry = [&](Node item) { manifest.quarantine.push_back(read_quarantine(item)); };
+    const auto read_profiles = [&](Node value) {
+        if (!value.is_table()) refuse(value, "a table such as [profile.ci]");
+        for (const auto& [name, profile] : *value.as_table())
+            manifest.profiles[lower_case(name.str())] = read_settings(profile, path);
+    };
+    read_table(toml::parse(contents), {{"suite", [&](Node value) { read_tables(value, add_suite); }},
+                                       {"run", [&](Node value) { manifest.run = read_settings(value, path); }},
+                                       {"profile", read_profiles},
+                                       {"quarantine", [&](Node value) { read_tables(value, add_entry); }}});
+    return manifest;
+} catch (const toml::parse_error& error) {
+    throw UsageError(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
+} catch (const Complaint& complaint) {
+    throw UsageError(fmt::format("{}:{}: {}", path, complaint.line, complaint.what()));
+}
+
 } // namespace
 
-std::vector<ManifestSuite> read_manifest(const std::string& path) {
+Manifest read_manifest(const std::string& path) {
     constexpr std::uintmax_t max_size = std::uintmax_t{16} << 20U;
     if (access(path.c_str(), R_OK) != 0) throw UsageError(fmt::format("cannot read {}", path));
     if (fs::file_size(path) > max_size) throw UsageError(fmt::format("{} is past the limit of 16 MiB", path));
-    const auto contents = read_file(path);
-    if (is_utf16(contents)) {
-        throw UsageError(fmt::format("{} is in UTF-16, and TOML is UTF-8: save it as that", path));
+    return parse_manifest(read_file(path), path);
+}
+
+Manifest settings_of(const Selection& selection) {
+    const auto& [file, text, upload_folder, profile] = selection.settings;
+    if (file.empty()) return {};
+    if (upload_folder.empty()) return read_manifest(fs::path(selection.directory) / file);
+    auto manifest = parse_manifest(text, file);
+    for (auto& declared : manifest.suites) move_into_upload(declared, selection);
+    return manifest;
+}
+
+std::string nearest_manifest(const std::string& directory) {
+    std::error_code ignored;
+    for (fs::path folder = directory;; folder = folder.parent_path()) {
+        // Anyone could have left one in a folder such as /tmp, and it names programs to run.
+        const bool is_public = (fs::status(folder, ignored).permissions() & fs::perms::others_write) != fs::perms::none;
+        if (is_public && folder != directory) return "";
+        if (fs::is_regular_file(folder / manifest_name, ignored)) return folder / manifest_name;
+        if (fs::exists(folder / ".git", ignored) || !folder.has_relative_path()) return "";
     }
-    std::vector<ManifestSuite> suites;
-    try {
-        const auto add = [&](Node item) { suites.push_back(read_suite(item, path)); };
-        read_table(toml::parse(contents), {{"suite", [&](Node value) { read_tables(value, add); }}});
-    } catch (const toml::parse_error& error) {
-        throw UsageError(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
-    } catch (const Complaint& complaint) {
-        throw UsageError(fmt::format("{}:{}: {}", path, complaint.line, complaint.what()));
-    }
-    if (suites.empty()) throw UsageError(fmt::format("{} has no [[suite]]", path));
-    return suites;
 }
 
 } // namespace testd

@@ -1,4 +1,4 @@
-// gpu-testd.toml: suites with their settings, and the cases that are meant to fault or die.
+// gpu-testd.toml: suites with their settings, options for runs, and the cases that are in quarantine.
 #pragma once
 
 #include "model/request.hpp"
@@ -12,11 +12,34 @@ inline constexpr const char* manifest_name = "gpu-testd.toml";
 struct ManifestSuite {
     Suite settings;
     std::string launcher;
+    std::size_t jobs = 0;
     std::vector<std::string> labels;
-    std::string place; ///< "FILE:LINE"
+    std::string place;      ///< "FILE:LINE"
+    bool is_absent = false; ///< Its path lies outside the upload that the run is in.
+};
+
+/// One key of [run] or of a profile. It stands for the option of that name.
+struct Setting {
+    std::string name; ///< "allow-flaky"
+    std::optional<bool> truth;
+    std::vector<std::string> values;
+    std::string place;
+};
+
+struct Manifest {
+    std::vector<ManifestSuite> suites;
+    std::vector<Setting> run;
+    std::map<std::string, std::vector<Setting>> profiles; ///< By their names in lower case.
+    std::vector<QuarantineEntry> quarantine;
 };
 
 /// Throws UsageError with the line at fault.
-std::vector<ManifestSuite> read_manifest(const std::string& path);
+Manifest read_manifest(const std::string& path);
+
+/// That of `selection.settings`, or an empty one.
+Manifest settings_of(const Selection& selection);
+
+/// In that folder or above it, within its git checkout. Empty if there is none.
+std::string nearest_manifest(const std::string& directory);
 
 } // namespace testd

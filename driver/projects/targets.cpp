@@ -41,7 +41,7 @@ void check_selection(const Selection& selection) {
     std::error_code ignored;
     require(fs::path(selection.directory).is_absolute() && fs::is_directory(selection.directory, ignored),
             fmt::format("the working directory {} is not the absolute path of a folder", selection.directory));
-    for (const auto& assignment : selection.environment) {
+    for (const auto& assignment : std::array{selection.environment, selection.variables} | std::views::join) {
         require(assignment.contains("=") && !assignment.starts_with('='), "a variable is given as NAME=VALUE");
     }
     read_launcher(selection.launcher);
@@ -87,7 +87,8 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
     const auto folder = fs::canonical(path);
     if (is_ctest_folder(folder)) return {Kind::ctest, folder};
     if (is_meson_folder(folder)) return {Kind::meson, folder};
-    if (takes_manifest && fs::exists(folder / manifest_name)) return {Kind::manifest, folder / manifest_name};
+    if (takes_manifest && fs::exists(folder / manifest_name) && !read_manifest(folder / manifest_name).suites.empty())
+        return {Kind::manifest, folder / manifest_name};
     require(!fs::exists(folder / "CMakeCache.txt"),
             fmt::format("{} is a CMake build folder with no tests: it needs enable_testing()", word));
     require(configures_pytest(folder) || is_pytest_folder(folder),
@@ -97,7 +98,16 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
     return {Kind::pytest, folder};
 }
 
+/// With an upload, the name of the file of settings stands for the text that came with the request.
+bool is_uploaded_settings(const fs::path& path, const Selection& selection) {
+    const auto& settings = selection.settings;
+    return !settings.upload_folder.empty() && !settings.file.empty() &&
+           path == fs::path(selection.directory) / fs::path(settings.file).filename();
+}
+
 Target find_target(const std::string& word, const Selection& selection, bool takes_manifest) {
+    if (const auto path = fs::path(selection.directory) / word; takes_manifest && is_uploaded_settings(path, selection))
+        return {Kind::manifest, path};
     // pytest takes FILE::NAME.
     const auto node_start = word.contains(".py::") ? word.find(".py::") + 3 : word.size();
     const auto path = fs::path(selection.directory) / word.substr(0, node_start);
@@ -135,6 +145,7 @@ Selection selection_for(const ManifestSuite& declared, Selection selection) {
 }
 
 Target find_declared(const ManifestSuite& declared, const Selection& selection) try {
+    require(!declared.is_absent, declared.settings.path + " is not in the uploaded folder");
     require(fs::is_directory(declared.settings.directory), declared.settings.directory + " is no folder");
     return find_target(declared.settings.path, selection_for(declared, selection), false);
 } catch (const UsageError& error) {
@@ -182,7 +193,11 @@ std::vector<Suite> suites_of(const Target& target, const Selection& selection) {
     return {suite};
 }
 
-void apply_settings(const Suite& settings, Suite& suite) {
+void apply_settings(const ManifestSuite& declared, Suite& suite) {
+    const auto& settings = declared.settings;
+    suite.needs.locks.append_range(settings.needs.locks);
+    suite.needs.pool = declared.place;
+    suite.needs.pool_size = declared.jobs;
     for (const auto& [name, value] : settings.environment) suite.environment[name] = value;
     if (settings.limit) suite.limit = settings.limit;
     suite.split = settings.split;
@@ -219,40 +234,80 @@ std::vector<Suite> join(std::vector<std::pair<fs::path, std::vector<Suite>>> gro
     return all;
 }
 
-std::vector<Suite> manifest_suites(const fs::path& manifest, const Selection& selection) {
+std::vector<Suite> declared_suites(const ManifestSuite& declared, const Target& target, const Selection& selection) {
+    auto suites = suites_of(target, selection);
+    for (auto& suite : suites) {
+        apply_settings(declared, suite);
+        const auto& name = declared.settings.name;
+        if (target.kind < Kind::ctest && !name.empty()) suite.name = name;
+    }
+    return suites;
+}
+
+/// A target that the settings declare, or that lies in a folder of pytest's that they declare, runs as declared.
+std::vector<Suite> named_suites(const Target& target, const Manifest& settings, const Selection& selection) {
+    const auto path = target.path.string();
+    const fs::path file =
+        path.substr(0, path.find(".py::") == std::string::npos ? path.size() : path.find(".py::") + 3);
+    const auto declared = std::ranges::find_if(settings.suites, [&](const ManifestSuite& each) {
+        std::error_code ignored;
+        const fs::path own = each.settings.path;
+        const auto place = fs::is_directory(own, ignored)
+                               ? fs::weakly_canonical(own, ignored)
+                               : fs::weakly_canonical(own.parent_path(), ignored) / own.filename();
+        return place == file || (target.kind == Kind::pytest && file.native().starts_with(place.native() + "/"));
+    });
+    if (declared == settings.suites.end()) return suites_of(target, selection);
+    auto own = selection_for(*declared, selection);
+    own.entries = selection.entries;
+    return declared_suites(*declared, target, own);
+}
+
+Manifest manifest_at(const fs::path& path, const Selection& selection) {
+    auto manifest = is_uploaded_settings(path, selection) ? settings_of(selection) : read_manifest(path);
+    require(!manifest.suites.empty(), fmt::format("{} has no [[suite]]", path.string()));
+    return manifest;
+}
+
+std::vector<Suite> manifest_suites(const fs::path& path, const Selection& selection) {
     const Chooser chooser(selection.entries);
     const Chooser label_chooser(
         {.labels = selection.entries.labels, .excluded_labels = selection.entries.excluded_labels});
+    auto manifest = manifest_at(path, selection);
+    const auto quarantine = std::make_shared<const Quarantine>(std::move(manifest.quarantine));
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
-    for (const auto& declared : read_manifest(manifest)) {
+    for (const auto& declared : manifest.suites) {
         const auto& settings = declared.settings;
         const auto name = settings.name.empty() ? fs::path(settings.path).filename().string() : settings.name;
         // In a build folder, -R and -E choose among its own tests.
         const bool is_build = is_ctest_folder(settings.path) || is_meson_folder(settings.path);
         if (!(is_build ? label_chooser : chooser).chooses(name, declared.labels)) continue;
         const auto target = find_declared(declared, selection);
-        auto suites = suites_of(target, selection_for(declared, selection));
+        auto suites = declared_suites(declared, target, selection_for(declared, selection));
         for (auto& suite : suites) {
             if (!is_build && !name.empty()) suite.name = name;
-            suite.project_path = manifest;
-            apply_settings(settings, suite);
+            suite.project_path = path;
+            suite.quarantine = quarantine;
         }
         groups.emplace_back(target.path, std::move(suites));
     }
-    return join(std::move(groups), manifest.parent_path());
+    return join(std::move(groups),
+                is_uploaded_settings(path, selection) ? selection.directory : path.parent_path().string());
 }
 
 } // namespace
 
 std::vector<std::string> implied_targets(const Selection& selection) {
+    if (!settings_of(selection).suites.empty()) return {selection.settings.file};
     const bool is_pytest = configures_pytest(selection.directory) || std::ranges::contains(selection.args, "--pyargs");
     return is_pytest ? std::vector<std::string>{"."} : std::vector<std::string>{};
 }
 
 void check_targets(const Selection& selection) {
     const Chooser patterns_are_well_formed(selection.entries);
+    settings_of(selection);
     for (const auto& [kind, path] : find_targets(selection)) {
-        if (kind == Kind::manifest) read_manifest(path);
+        if (kind == Kind::manifest) manifest_at(path, selection);
         if (kind != Kind::pytest) continue;
         const auto program = selection.python.empty() ? "pytest" : selection.python;
         const bool is_path = program.contains('/');
@@ -266,6 +321,8 @@ void check_targets(const Selection& selection) {
 std::vector<Suite> resolve_targets(const Selection& selection) {
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
     std::optional<std::size_t> pytest_group;
+    auto settings = settings_of(selection);
+    const auto quarantine = std::make_shared<const Quarantine>(std::move(settings.quarantine));
     for (const auto& target : find_targets(selection)) {
         // One pytest takes them all, so that their imports are paid for once.
         if (target.kind == Kind::pytest && pytest_group) {
@@ -277,7 +334,10 @@ std::vector<Suite> resolve_targets(const Selection& selection) {
         }
         if (target.kind == Kind::pytest) pytest_group = groups.size();
         groups.emplace_back(target.path, target.kind == Kind::manifest ? manifest_suites(target.path, selection)
-                                                                       : suites_of(target, selection));
+                                                                       : named_suites(target, settings, selection));
+        for (auto& suite : groups.back().second) {
+            if (!suite.quarantine) suite.quarantine = quarantine;
+        }
     }
     const bool has_suites = std::ranges::any_of(groups, [](const auto& group) { return !group.second.empty(); });
     for (const auto& [path, suites] : groups) {

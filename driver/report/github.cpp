@@ -78,8 +78,9 @@ std::string render_annotations(const RunReport& report, const std::string& works
         const auto title = fmt::format("{}{} {} ({})", each.name, others > 0 ? fmt::format(" and {} more", others) : "",
                                        name_of(each.status), name_of(each.mark));
         const auto result = std::ranges::find(report.cases, each.index, &CaseResult::index);
-        text += annotation(run.request.policy.fails_on(each.status) ? "error" : "warning", place_of(each, workspace),
-                           title, result != report.cases.end() ? explain(*result) : each.message);
+        text += annotation(run.request.policy.fails_on(each.status) && !each.quarantined ? "error" : "warning",
+                           place_of(each, workspace), title,
+                           result != report.cases.end() ? explain(*result) : each.message);
     }
     return text;
 }

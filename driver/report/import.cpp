@@ -48,7 +48,7 @@ public:
         run.provenance = std::move(provenance);
         run.finished_at = run.created_at = timestamp_now();
         run.started_at = run.created_at - std::chrono::ceil<std::chrono::milliseconds>(elapsed_);
-        const auto wrong = [&](const CaseResult& result) { return run.request.policy.fails_on(result.status); };
+        const auto wrong = [&](const CaseResult& result) { return run.request.policy.fails_on(result); };
         if (!run.problems.empty() || std::ranges::any_of(report_.cases, wrong)) {
             run.status = RunStatus::failed;
         } else if (std::ranges::contains(report_.cases, Status::passed, &CaseResult::status)) {

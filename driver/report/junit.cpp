@@ -7,6 +7,7 @@
 #include <pugixml.hpp>
 
 #include <map>
+#include <span>
 
 namespace testd {
 namespace {
@@ -42,6 +43,7 @@ struct JunitCase {
     std::string_view message;
     std::string body;
     std::string_view log;
+    std::span<const Property> properties;
 };
 
 class Document {
@@ -56,6 +58,12 @@ public:
         set(node, "classname", entry.suite);
         set(node, "name", entry.name);
         set(node, "time", fmt::format("{:.6f}", to_seconds(entry.time)));
+        auto list = entry.properties.empty() ? pugi::xml_node() : node.append_child("properties");
+        for (const auto& [name, value] : entry.properties) {
+            const auto property = list.append_child("property");
+            set(property, "name", name);
+            set(property, "value", value);
+        }
         if (entry.element != nullptr) {
             auto outcome = node.append_child(entry.element);
             set(outcome, "type", entry.type);
@@ -83,8 +91,9 @@ private:
     Totals totals_;
 };
 
-const char* element_for(Status status, const RunRequest& request) {
-    if (status == Status::skipped) return "skipped";
+const char* element_for(const CaseResult& result, const RunRequest& request) {
+    const auto status = result.status;
+    if (status == Status::skipped || (result.quarantined && is_failure(status))) return "skipped";
     if (!request.policy.fails_on(status)) return nullptr;
     return status == Status::failed || status == Status::flaky ? "failure" : "error";
 }
@@ -99,11 +108,12 @@ void write_junit(std::ostream& out, const RunReport& report) {
         document.add({.suite = result.suite,
                       .name = result.name,
                       .time = attempt.duration,
-                      .element = element_for(result.status, run.request),
+                      .element = element_for(result, run.request),
                       .type = name_of(result.status),
                       .message = result.message,
                       .body = is_failure(result.status) ? explain(result) : "",
-                      .log = attempt.log});
+                      .log = attempt.log,
+                      .properties = result.properties});
     }
     for (const auto& problem : run.problems) {
         document.add({.suite = problem.suite,

@@ -9,6 +9,7 @@ namespace testd {
 namespace {
 
 constexpr std::size_t shown_failures = 10;
+constexpr std::size_t shown_frames = 12;
 constexpr std::size_t shown_log_lines = 20;
 constexpr std::size_t shown_log_bytes = 4096;
 
@@ -39,6 +40,29 @@ std::string indent(std::string_view text, std::string_view prefix) {
 std::string log_tail(std::string_view log) {
     const auto lines = last_lines(log, shown_log_lines);
     return indent(lines.substr(lines.size() - std::min(lines.size(), shown_log_bytes)), "    | ");
+}
+
+/// Before the end of a long log stand the lines that pytest marks, and those that name where the case failed.
+std::string shortened_log(const CaseResult& result) {
+    constexpr std::size_t most_kept = 10;
+    constexpr std::size_t most_line_bytes = 300;
+    const auto& attempt = result.deciding_attempt();
+    auto lines = split(trim(attempt.log), '\n');
+    if (lines.size() <= shown_log_lines && attempt.log.size() <= shown_log_bytes) return log_tail(attempt.log);
+    lines.resize(lines.size() - std::min(lines.size(), shown_log_lines));
+    const auto own_file = result.name.substr(0, result.name.find("::")) + ":";
+    const auto& failures = attempt.failures.kept;
+    const auto place = failures.empty() || failures.front().file.empty()
+                           ? own_file
+                           : fmt::format("{}:{}", failures.front().file, failures.front().line);
+    const auto is_telling = [&](std::string_view line) {
+        return line.starts_with("> ") || line.starts_with("E ") || line.starts_with(own_file) || line.contains(place);
+    };
+    std::string text;
+    for (const auto line : lines | std::views::filter(is_telling) | std::views::take(most_kept))
+        text += indent(line.substr(0, most_line_bytes), "    | ");
+    return text + indent("... for all of the log: gpu-testd show --log " + shell_quote(result.name), "    ") +
+           log_tail(attempt.log);
 }
 
 std::string render_assertion(const Failure& failure) {
@@ -75,28 +99,38 @@ std::string render_line(const CaseResult& result, Colour colour) {
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
                                     : render_times(result.deciding_attempt()),
-                       result.confirming ? "  (being confirmed)" : "");
+                       result.confirming ? "  (being confirmed)"
+                                         : (result.quarantined && is_failure(result.status) ? "  (quarantined)" : ""));
 }
+
+std::string render_output(std::string_view text) { return indent(text, "    | "); }
 
 std::string explain(const CaseResult& result) {
     const auto& [kept, omitted] = result.deciding_attempt().failures;
     std::string text;
-    if (!result.message.empty() && (kept.empty() || kept.front().message != result.message))
+    if (!result.message.empty() &&
+        (kept.empty() || !(kept.front().message == result.message ||
+                           name_ranks(kept.front().ranks) + ": " + kept.front().message == result.message)))
         text = result.message + "\n";
     const auto shown = std::min(kept.size(), shown_failures);
     for (std::size_t index = 0; index < shown; ++index) text += render_assertion(kept[index]);
     if (const auto more = kept.size() - shown + omitted; more > 0) text += fmt::format("and {} more\n", more);
+    const auto frames = split(result.deciding_attempt().stack, '\n');
+    for (const auto frame : frames | std::views::take(shown_frames)) text += fmt::format("  {}\n", frame);
+    for (const auto& artifact : result.deciding_attempt().artifacts)
+        text += fmt::format("artifact: {}\n", artifact.name);
     for (const auto& note : result.notes) text += fmt::format("note: {}\n", note);
     if (!result.reproduce.empty()) text += fmt::format("reproduce: {}\n", result.reproduce);
     return printable(text);
 }
 
 std::string render_failure(const CaseResult& result, Colour colour) {
-    return render_line(result, colour) + indent(explain(result), "    ") + log_tail(result.deciding_attempt().log);
+    return render_line(result, colour) + indent(explain(result), "    ") + shortened_log(result);
 }
 
 std::string render_in_full(const CaseResult& result, Colour colour) {
     auto text = render_line(result, colour) + indent(explain(result), "    ");
+    for (const auto& [name, value] : result.properties) text += indent(fmt::format("{} = {}", name, value), "    ");
     for (const auto& attempt : result.attempts) {
         text += fmt::format("    attempt ({}, child {}): {} in {}\n", name_of(attempt.purpose), attempt.child,
                             name_of(attempt.status), format_duration(attempt.duration));

@@ -34,4 +34,7 @@ std::string render_provenance(const Run& run);
 
 std::string render_runs(const std::vector<Run>& runs, Colour colour);
 
+/// What a child printed, marked as such.
+std::string render_output(std::string_view text);
+
 } // namespace testd

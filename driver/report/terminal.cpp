@@ -31,11 +31,14 @@ void print(std::FILE* out, std::string_view text) {
     std::fwrite(text.data(), 1, text.size(), out);
 }
 
-Terminal::Terminal(std::FILE* out) : out_(out), live_(is_terminal(out)), colour_(colour_for(out)) {}
+Terminal::Terminal(std::FILE* out, Verbosity verbosity, bool gets_output)
+    : out_(out), verbosity_(verbosity), gets_output_(gets_output),
+      live_(is_terminal(out) && verbosity != Verbosity::verbose), colour_(colour_for(out)) {}
 
 void Terminal::show(const Event& event) {
     if (const auto* result = std::get_if<CaseResult>(&event)) show_result(*result);
     if (const auto* heartbeat = std::get_if<Heartbeat>(&event)) {
+        print(out_, render_output(heartbeat->output));
         if (live_) show_progress(*heartbeat);
         std::fflush(out_);
     }
@@ -55,9 +58,12 @@ void Terminal::show_result(const CaseResult& result) {
             if (noted.count++ == 0) noted.first_case = result.name;
         }
     }
-    if (shown ? shown.mapped() == result.status : live_ && !is_failure(result.status) && !result.has_benchmark_time())
-        return;
+    const bool is_routine = verbosity_ == Verbosity::quiet
+                                ? !Policy{}.fails_on(result.status)
+                                : live_ && !is_failure(result.status) && !result.has_benchmark_time();
+    if (shown ? shown.mapped() == result.status : is_routine) return;
     clear_progress();
+    if (verbosity_ == Verbosity::verbose && !gets_output_) print(out_, render_output(result.deciding_attempt().log));
     print(out_, render_line(result, colour_));
     if (is_failure(result.status)) std::fflush(out_);
 }
@@ -85,8 +91,13 @@ void Terminal::summarise(const Run& run) {
         if (problem.kind != ProblemKind::load || run.message.empty())
             print(out_, "\n" + render_problem(problem, colour_));
     }
-    if (!notes_.empty() || !run.remarks.empty()) print(out_, "\n");
-    for (const auto& remark : run.remarks)
+    auto remarks = run.remarks;
+    if (verbosity_ == Verbosity::quiet) {
+        notes_.clear();
+        std::erase_if(remarks, [](const std::string& remark) { return remark.contains('\n'); });
+    }
+    if (!notes_.empty() || !remarks.empty()) print(out_, "\n");
+    for (const auto& remark : remarks)
         print(out_, printable(remark.contains('\n') ? remark : "note: " + remark) + "\n");
     for (const auto& [note, noted] : notes_) {
         const auto others = noted.count > 1 ? fmt::format(" and {} more", noted.count - 1) : "";

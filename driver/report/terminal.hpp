@@ -15,9 +15,12 @@ Colour colour_for(std::FILE* out);
 /// Errors are left for the caller to find with `ferror`: a closed pipe must not end a run.
 void print(std::FILE* out, std::string_view text);
 
+enum class Verbosity : std::uint8_t { quiet, usual, verbose };
+
 class Terminal {
 public:
-    explicit Terminal(std::FILE* out);
+    /// Without `gets_output`, heartbeats carry none, so a verbose one shows each log with its result.
+    explicit Terminal(std::FILE* out, Verbosity verbosity = Verbosity::usual, bool gets_output = false);
 
     void show(const Event& event);
     void summarise(const Run& run);
@@ -33,6 +36,8 @@ private:
     void clear_progress();
 
     std::FILE* out_;
+    Verbosity verbosity_;
+    bool gets_output_;
     bool live_;
     Colour colour_;
     Clock::time_point start_ = Clock::now();

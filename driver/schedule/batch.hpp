@@ -68,8 +68,8 @@ struct EndInDoubt {};
 /// The child and all of its descendants are gone.
 struct BatchEnded {};
 
-using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, BatchYielded,
-                                EndInDoubt, BatchEnded>;
+using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, LateProperties,
+                                BatchYielded, EndInDoubt, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {

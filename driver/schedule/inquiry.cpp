@@ -13,7 +13,8 @@ constexpr std::size_t proofs_needed = 2;
 /// Equal for attempts with one status, kind of fault and place.
 std::string cause_key(const Attempt& attempt) {
     const auto& failures = attempt.failures.kept;
-    const bool has_place = !failures.empty() && !failures.front().file.empty();
+    // Where a hang is caught is a matter of chance.
+    const bool has_place = !failures.empty() && !failures.front().file.empty() && attempt.status != Status::timed_out;
     const auto place = has_place ? fmt::format("{}:{}", failures.front().file, failures.front().line)
                                  : std::string(attempt.fault ? "" : first_line(attempt.message));
     return fmt::format("{} {} {} {}", name_of(attempt.status), attempt.fault ? attempt.fault->code : 0,
@@ -29,6 +30,9 @@ void Inquiry::open(BatchId cohort, const CaseFinished& finished, std::size_t att
                                            .cause = cause_key(attempt_of(position, attempt)),
                                            .crowding = finished.crowding,
                                            .was_first = finished.was_first};
+    // A quarantined case must never vouch for one that counts.
+    if (!work_->cases[position].quarantine.empty()) suspect.fellows = "quarantined ";
+    suspect.fellows += suspect.cause;
     auto& siblings = cohorts_->at(cohort);
     siblings.open.insert(position);
     if (finished.maybe_skipped) {
@@ -51,7 +55,7 @@ void Inquiry::open(BatchId cohort, const CaseFinished& finished, std::size_t att
 }
 
 void Inquiry::confirm(std::size_t position) {
-    auto& cause = causes_[suspects_.at(position).cause];
+    auto& cause = causes_[suspects_.at(position).fellows];
     // With retries a witness may yet turn out flaky, and then the run could pass.
     if (policy_->most_retries() > 0 || (cause.has_passed && !cause.witness)) {
         rerun_to_confirm(position);
@@ -117,7 +121,7 @@ void Inquiry::after_confirmation(const CaseFinished& finished, Purpose purpose, 
         end_trial(position);
         stand(position, "it could not be run again in its own process");
     } else if (!is_failure(outcome.status)) {
-        causes_[suspect.cause].has_passed = true;
+        causes_[suspect.fellows].has_passed = true;
         end_trial(position);
         after_pass(position, purpose, attempt);
     } else if (finished.crowding && purpose != Purpose::exclusive) {
@@ -138,14 +142,12 @@ void Inquiry::after_pass(std::size_t position, Purpose purpose, std::size_t atte
     // Not all that is left of a card can be allocated.
     const bool lacked_room = suspect.crowding.room && attempt_of(position, attempt).gpu_memory > room - (room / 10);
     const bool was_crowded = purpose == Purpose::exclusive && (suspect.crowding.is_plain || lacked_room);
-    if (was_crowded && work_->arrangement == Arrangement::whole && !suspect.was_first) {
-        // What came before it in its unit could be the cause too, so the unit must pass with the card to itself.
-        suspect.stage = Stage::replaying;
-    } else if (was_crowded) {
+    // What came before it in a whole unit could be the cause too, so that unit must pass with the card to itself.
+    if (was_crowded && (work_->arrangement != Arrangement::whole || suspect.was_first)) {
         excuse_for_crowding(position, attempt);
-    } else if (work_->arrangement != Arrangement::merged || suspect.was_first) {
+    } else if (!was_crowded && (work_->arrangement != Arrangement::merged || suspect.was_first)) {
         stand(position, "it passes when it runs again with its GPU to itself");
-    } else if (++suspect.passes < proofs_needed) {
+    } else if (!was_crowded && ++suspect.passes < proofs_needed) {
         rerun(position, Purpose::alone);
     } else {
         suspect.stage = Stage::replaying;
@@ -225,7 +227,7 @@ void Inquiry::replay_ended(BatchId id) {
 
 /// The next case of its cause, or all of them, need wait no longer.
 void Inquiry::end_trial(std::size_t position) {
-    auto& cause = causes_[suspects_.at(position).cause];
+    auto& cause = causes_[suspects_.at(position).fellows];
     if (cause.trial == position) cause.trial.reset();
     for (const auto waiting : std::exchange(cause.waiting, {})) confirm(waiting);
 }
@@ -233,7 +235,7 @@ void Inquiry::end_trial(std::size_t position) {
 /// The case went wrong in its own process, in that attempt.
 void Inquiry::uphold(std::size_t position, std::size_t attempt) {
     auto& suspect = suspects_.at(position);
-    auto& cause = causes_[suspect.cause];
+    auto& cause = causes_[suspect.fellows];
     suspect.failure = attempt;
     if (!cause.witness && cause_key(attempt_of(position, attempt)) == suspect.cause) cause.witness = position;
     end_trial(position);
@@ -242,7 +244,7 @@ void Inquiry::uphold(std::size_t position, std::size_t attempt) {
 
 void Inquiry::stand(std::size_t position, const std::string& note) {
     auto& suspect = suspects_.at(position);
-    auto& cause = causes_[suspect.cause];
+    auto& cause = causes_[suspect.fellows];
     const auto status = attempt_of(position, suspect.failure).status;
     auto& notes = verdicts_->draft(position).notes;
     if (!note.empty() && !std::ranges::contains(notes, note)) notes.push_back(note);
@@ -294,7 +296,7 @@ void Inquiry::forgo(std::size_t position) {
 bool Inquiry::takes_diagnosis(std::size_t position) {
     const auto& suspect = suspects_.at(position);
     const auto& failure = attempt_of(position, suspect.failure);
-    auto& cause = causes_[suspect.cause];
+    auto& cause = causes_[suspect.fellows];
     if (!work_->diagnoses || cause.explainer || failure.status != Status::faulted || failure.fault->block) return false;
     cause.explainer = position;
     return true;
@@ -310,7 +312,7 @@ void Inquiry::conclude(std::size_t position, Status status, std::size_t attempt,
     const auto suspect = std::move(suspects_.extract(position).mapped());
     auto& cohort = cohorts_->at(suspect.cohort);
     cohort.open.erase(position);
-    cohort.is_red = cohort.is_red || policy_->fails_on(status);
+    cohort.is_red = cohort.is_red || (policy_->fails_on(status) && work_->cases[position].quarantine.empty());
     if (suspect.diagnosis) {
         const auto& diagnosis = attempt_of(position, *suspect.diagnosis);
         auto& deciding = attempt_of(position, attempt);

@@ -25,8 +25,8 @@ public:
     void forgo(std::size_t position);
 
     /// Asks for a replay of a cohort whose children are over, if all its open failures wait for one.
-    void replay_if_ready(BatchId cohort);
-    void replay_ended(BatchId cohort);
+    void replay_if_ready(BatchId id);
+    void replay_ended(BatchId id);
 
     [[nodiscard]] bool is_open(std::size_t position) const { return suspects_.contains(position); }
     [[nodiscard]] bool awaits_replay(BatchId cohort, std::size_t position) const;
@@ -49,6 +49,7 @@ private:
         BatchId cohort = 0;
         std::size_t failure = 0; ///< The attempt that the verdict shows, if it stands.
         std::string cause;
+        std::string fellows; ///< Its key in `causes_`.
         Crowding crowding;
         bool was_first = false;
         Stage stage = Stage::confirming;

@@ -52,7 +52,7 @@ void Ledger::forgo(const Batch& batch) {
 }
 
 /// A case that passed, but beside others that held up its work, gets a second first attempt with its own card.
-bool Ledger::is_first_attempt(const Batch& batch) const {
+bool Ledger::is_first_attempt(const Batch& batch) {
     return batch.purpose == Purpose::first || (batch.purpose == Purpose::exclusive && batch.cohort != 0);
 }
 
@@ -146,19 +146,20 @@ void Ledger::weigh_findings(std::size_t position, Status status) {
 }
 
 void Ledger::problem(const Batch& batch, Problem problem) {
+    const auto purpose = batch.purpose;
     const bool is_merged = work_->arrangement == Arrangement::merged;
-    if (batch.purpose == Purpose::end_check) {
+    // Only a rerun that has the project's own arrangement can show a problem of the project's.
+    const bool is_own_arrangement = purpose == Purpose::replay
+                                        ? !is_merged
+                                        : is_merged && purpose != Purpose::diagnosis && purpose != Purpose::quick;
+    if (purpose == Purpose::end_check) {
         ends_.problem(batch, std::move(problem));
-    } else if (batch.purpose == Purpose::closing) {
-        ends_.confirm(std::move(problem));
     } else if (is_first_attempt(batch)) {
         auto& cohort = cohorts_.at(batch.cohort);
         const auto units = cohort.ran.size() + (problem.kind == ProblemKind::setup ? 1 : 0);
-        is_merged&& units > 1 ? cohort.problems.push_back(std::move(problem)) : ends_.confirm(std::move(problem));
-    } else if (batch.purpose == Purpose::replay
-                   ? !is_merged
-                   : is_merged && batch.purpose != Purpose::diagnosis && batch.purpose != Purpose::quick) {
-        // Only a rerun that has the project's own arrangement can show a problem of the project's.
+        const bool may_be_from_merging = is_merged && units > 1;
+        may_be_from_merging ? cohort.problems.push_back(std::move(problem)) : ends_.confirm(std::move(problem));
+    } else if (is_own_arrangement || purpose == Purpose::closing) {
         ends_.confirm(std::move(problem));
     }
 }

@@ -64,7 +64,7 @@ private:
     void charge_unit(Duration time);
     void advance();
     [[nodiscard]] bool settle(BatchId id, Cohort& cohort);
-    [[nodiscard]] bool is_first_attempt(const Batch& batch) const;
+    [[nodiscard]] static bool is_first_attempt(const Batch& batch);
 
     const Workload* work_;
     const Policy* policy_;

@@ -4,6 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include <filesystem>
+
 namespace testd {
 namespace {
 
@@ -25,13 +27,27 @@ std::string reproducing_command(const Workload& work, const RunRequest& request,
     const auto add = [&](const char* option, std::string_view value) {
         if (!value.empty()) words.insert(words.end(), {option, std::string(value)});
     };
+    // An upload's copy is gone by the time that this is read.
+    const auto& uploaded = selection.settings.upload_folder;
+    const auto at_home = [&](const std::string& path) {
+        if (uploaded.empty() || !path.starts_with(selection.directory)) return path;
+        const auto own = uploaded + path.substr(selection.directory.size());
+        return path.ends_with("/" + std::filesystem::path(selection.settings.file).filename().string())
+                   ? selection.settings.file
+                   : own;
+    };
+    add("--directory", at_home(selection.directory));
+    add("--profile", selection.settings.profile);
+    for (const auto& variable : selection.variables) add("--env", variable);
+    for (const auto& variable : selection.environment) add("--env", variable.substr(0, variable.find('=')));
+    if (policy.repeat > 1) add("--repeat", std::to_string(policy.repeat));
     if (matches_any(policy.expected_faults, name)) add("--expect-fault", glob_for(name));
     add("--framework", selection.framework);
     add("--launcher", selection.launcher);
     add("--python", selection.python);
     if (policy.timeout_s) add("--timeout", fmt::to_string(*policy.timeout_s));
     if (policy.sanitizer) add("--sanitize", name_of(*policy.sanitizer));
-    add("--suppressions", policy.suppressions);
+    add("--suppressions", at_home(policy.suppressions));
 
     const bool in_project = !suite.project_path.empty();
     if (in_project) {
@@ -42,9 +58,17 @@ std::string reproducing_command(const Workload& work, const RunRequest& request,
         add("--setup", selection.entries.setup);
         if (selection.entries.benchmarks) words.emplace_back("--benchmarks");
     }
-    words.push_back(in_project ? suite.project_path : suite.path);
+    words.push_back(at_home(in_project ? suite.project_path : suite.path));
 
-    auto args = in_project ? selection.args : suite.args;
+    // A file of settings adds its own arguments again.
+    auto args = selection.args;
+    // One pytest took several targets.
+    if (!in_project && suite.name == "pytest") {
+        const auto is_target = [&](const std::string& arg) {
+            return arg.starts_with('/') && !std::ranges::contains(args, arg);
+        };
+        std::ranges::transform(suite.args | std::views::filter(is_target), std::back_inserter(words), at_home);
+    }
     args.insert(args.end(), work.pinning_args.begin(), work.pinning_args.end());
     if (!args.empty()) words.emplace_back("--");
     words.insert(words.end(), args.begin(), args.end());

@@ -91,8 +91,8 @@ void Scheduler::enqueue(Batch batch) {
 
 void Scheduler::publish(Event event) {
     const auto* result = std::get_if<CaseResult>(&event);
-    const bool is_red = result != nullptr ? !result->confirming && policy_->fails_on(result->status)
-                                          : std::holds_alternative<Problem>(event);
+    const bool is_red =
+        result != nullptr ? !result->confirming && policy_->fails_on(*result) : std::holds_alternative<Problem>(event);
     failed_ = failed_ || is_red;
     events_(std::move(event));
 }
@@ -124,6 +124,9 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     std::visit(Overloaded{on_began, on_finished, on_returned,
                           [&](Problem& problem) { ledger.problem(running.batch, std::move(problem)); },
                           [&](Remark& remark) { events_(std::move(remark)); },
+                          [&](LateProperties& late) {
+                              if (running.batch.purpose == Purpose::first) events_(std::move(late));
+                          },
                           [&](CasesWanted) { deal_more(id, running); }, [&](BatchYielded) { yield(id, running); },
                           [&](EndInDoubt) { ledger.doubt_end(running.batch); }, [&](BatchEnded) { end(id, now); }},
                event);
@@ -229,7 +232,14 @@ bool Scheduler::is_locked_out(const Batch& batch) const {
     } else if (is_divisible(batch) && account.shares >= account.pace.most_children(room_)) {
         return true;
     }
-    const auto& locks = work_of(batch).suite.needs.locks;
+    const auto& needs = work_of(batch).suite.needs;
+    const auto shares_pool = [&](const Running& running) {
+        return work_of(running.batch).suite.needs.pool == needs.pool;
+    };
+    if (needs.pool_size > 0 &&
+        std::cmp_greater_equal(std::ranges::count_if(running_ | std::views::values, shares_pool), needs.pool_size))
+        return true;
+    const auto& locks = needs.locks;
     return !locks.empty() && std::ranges::any_of(running_ | std::views::values, [&](const Running& running) {
         return std::ranges::find_first_of(locks, work_of(running.batch).suite.needs.locks) != locks.end();
     });

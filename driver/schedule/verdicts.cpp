@@ -38,6 +38,8 @@ Cases Verdicts::take_next_round() {
 }
 
 std::size_t Verdicts::record(std::size_t position, Attempt attempt) {
+    if (!attempt.properties.empty()) draft(position).properties = std::exchange(attempt.properties, {});
+    draft(position).quarantined = !work_->cases[position].quarantine.empty();
     auto& attempts = draft(position).attempts;
     attempts.push_back(std::move(attempt));
     return attempts.size() - 1;
@@ -66,7 +68,7 @@ void Verdicts::conclude(std::size_t position, Status status, std::size_t attempt
     --open_in_round_;
 
     const auto& policy = request_->policy;
-    const bool stops_run = policy.fail_fast && is_failure(result.status) && policy.fails_on(result.status);
+    const bool stops_run = policy.fail_fast && is_failure(result.status) && policy.fails_on(result);
     if (draft.rounds == policy.repeat || status == Status::not_run || stops_run) {
         publish(position);
         return;
@@ -87,6 +89,8 @@ CaseResult Verdicts::completed(std::size_t position, CaseResult result) const {
     result.name = listed.name;
     result.needs_card = result.needs_card || listed.history.needs_card;
     result.notes.append_range(result.deciding_attempt().notes);
+    if (result.quarantined && is_failure(result.status)) result.notes.push_back("quarantined: " + listed.quarantine);
+    result.properties.append_range(listed.properties);
     if (is_failure(result.status)) result.reproduce = reproducing_command(*work_, *request_, result.name);
     return result;
 }
@@ -95,7 +99,7 @@ void Verdicts::publish(std::size_t position) {
     auto result = completed(position, std::move(drafts_.extract(position).mapped().result));
     published_[position] = true;
     ++published_count_;
-    all_well_ = all_well_ && !request_->policy.fails_on(result.status);
+    all_well_ = all_well_ && !request_->policy.fails_on(result);
     events_(std::move(result));
 }
 

@@ -15,7 +15,9 @@ enum class Arrangement : std::uint8_t {
 struct WorkCase : Case {
     std::size_t index = 0; ///< `CaseResult::index`, if it is selected.
     CaseHistory history;
-    bool is_declared = false; ///< It is meant to fault or die.
+    bool is_declared = false;         ///< It is meant to fault or die.
+    std::string quarantine;           ///< The reason, if it is in quarantine.
+    std::vector<Property> properties; ///< Those that its project gives it.
 };
 
 /// Cases are known by their position in the suite's listing.

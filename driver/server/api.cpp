@@ -95,8 +95,10 @@ HttpResponse answer(Daemon& daemon, const HttpRequest& request, Match found) {
 Daemon::Daemon(const DaemonSettings& settings)
     : store_path(settings.queue.store_path), readers(store_path, 6), writers(store_path, 2), bulk(store_path, 2),
       answers(store_path), gate(settings.token, settings.address, settings.behind_proxy, readers),
-      depot(store_path, settings.upload_quota), queue(settings.queue, depot, news, [this](const Run& run) {
+      notices(settings.webhook, store_path), depot(store_path, settings.upload_quota),
+      queue(settings.queue, depot, news, [this](const Run& run) {
           metrics.count_run(run);
+          notices.consider(run.id);
           answers.forget();
       }) {}
 

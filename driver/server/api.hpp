@@ -5,6 +5,7 @@
 #include "server/answer_cache.hpp"
 #include "server/gate.hpp"
 #include "server/metrics.hpp"
+#include "server/notices.hpp"
 #include "server/queue.hpp"
 
 namespace testd {
@@ -15,6 +16,7 @@ struct DaemonSettings {
     Address address;
     bool behind_proxy = false;
     std::uint64_t upload_quota = 0;
+    Webhook webhook;
 };
 
 struct Daemon {
@@ -35,6 +37,7 @@ struct Daemon {
     std::shared_future<Inventory> inventory = find_gpus_soon();
     Metrics metrics;
     News news;
+    Notices notices;
     Depot depot;
     Queue queue;
 };

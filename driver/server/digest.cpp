@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <array>
@@ -25,6 +26,13 @@ void Sha256::add(std::string_view bytes) { check(EVP_DigestUpdate(context_.get()
 std::string Sha256::finish() {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
     check(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+    std::array<unsigned char, 32> digest{};
+    HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), reinterpret_cast<const unsigned char*>(bytes.data()),
+         bytes.size(), digest.data(), nullptr);
     return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 

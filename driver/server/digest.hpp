@@ -23,5 +23,6 @@ private:
 };
 
 std::string sha256(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 } // namespace testd

@@ -12,6 +12,7 @@ sources += files(
   'http_server.cpp',
   'live_routes.cpp',
   'metrics.cpp',
+  'notices.cpp',
   'openapi.cpp',
   'pages.cpp',
   'queue.cpp',

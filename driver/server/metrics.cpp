@@ -1,6 +1,7 @@
 #include "server/metrics.hpp"
 
 #include "model/json.hpp"
+#include "model/text.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -77,6 +78,12 @@ void Metrics::count_run(const Run& run) {
     const std::scoped_lock lock(mutex_);
     ++runs_[run.status];
     run.counts.each([this](Status status, std::size_t count) { cases_[status] += count; });
+    // A client chooses a project's name, so their number is bounded.
+    constexpr std::size_t most_projects = 200;
+    const bool has_room = projects_.size() < most_projects || projects_.contains(run.provenance.project);
+    auto& own = projects_[has_room ? printable_line(run.provenance.project) : "(others)"];
+    ++own.runs[run.status];
+    run.counts.each([&](Status status, std::size_t count) { own.cases[status] += count; });
 }
 
 std::string Metrics::text(const Gauges& gauges) {
@@ -93,6 +100,17 @@ std::string Metrics::text(const Gauges& gauges) {
     for (const auto& [status, count] : runs_) out.sample(label("status", name_of(status)), count);
     out.family("gpu_testd_cases_total", "counter", "Verdicts of those runs.");
     cases_.each([&](Status status, std::size_t count) { out.sample(label("status", name_of(status)), count); });
+    out.family("gpu_testd_project_runs_total", "counter", "The runs by project.");
+    for (const auto& [project, own] : projects_) {
+        for (const auto& [status, count] : own.runs)
+            out.sample(label("project", project) + "," + label("status", name_of(status)), count);
+    }
+    out.family("gpu_testd_project_cases_total", "counter", "The verdicts by project.");
+    for (const auto& [project, own] : projects_) {
+        own.cases.each([&](Status status, std::size_t count) {
+            out.sample(label("project", project) + "," + label("status", name_of(status)), count);
+        });
+    }
     out.family("gpu_testd_http_requests_total", "counter", "Requests that were answered.");
     for (const auto& [route, figures] : routes_) {
         for (const auto& [status, count] : figures.by_status) {

@@ -36,7 +36,13 @@ private:
         double seconds = 0;
     };
 
+    struct ProjectFigures {
+        std::map<RunStatus, std::uint64_t> runs;
+        Counts cases;
+    };
+
     std::mutex mutex_;
+    std::map<std::string, ProjectFigures> projects_;
     std::map<std::string_view, RouteFigures> routes_;
     std::map<RunStatus, std::uint64_t> runs_{{RunStatus::passed, 0},
                                              {RunStatus::failed, 0},

@@ -7,9 +7,9 @@
 namespace testd {
 namespace {
 
-constexpr const char* page_policy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+constexpr const char* page_policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+                                    "connect-src 'self'; base-uri 'none'; "
+                                    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 bool is_page(std::string_view path) {
     constexpr auto views =

@@ -3,6 +3,7 @@
 #include "execution/execute.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
+#include "model/secrets.hpp"
 #include "model/text.hpp"
 #include "server/digest.hpp"
 #include "server/files.hpp"
@@ -25,9 +26,28 @@ void require(bool condition, const std::string& complaint) {
 
 /// The values of variables are left out: a short one could be found again from its hash.
 std::string digest_of(Submission submission) {
+    Secrets(submission.request).hide_in(submission.request);
     for (auto& variable : submission.request.selection.environment)
         variable.resize(std::min(variable.size(), variable.find('=')));
     return sha256(encode(submission));
+}
+
+/// The store gets a request with no secret in it. If that differs, the whole one waits beside the variables, as an
+/// entry with no name.
+std::vector<std::string> secrets_of(const RunRequest& request) {
+    auto hidden = request;
+    Secrets(request).hide_in(hidden);
+    auto entries = request.selection.environment;
+    if (encode(hidden) != encode(request)) entries.push_back("=" + encode(request));
+    return entries;
+}
+
+void restore_secrets(std::vector<std::string> entries, RunRequest& request) {
+    if (!entries.empty() && entries.back().starts_with('=')) {
+        request = decode<RunRequest>(entries.back().substr(1));
+        entries.pop_back();
+    }
+    request.selection.environment = std::move(entries);
 }
 
 void check_environment(const std::vector<std::string>& environment) {
@@ -94,7 +114,7 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
 
     Belongings belongings{.upload = submission.upload};
     const auto request = admit_submission(store, std::move(submission));
-    belongings.secrets = depot_->keep_secrets(request.selection.environment);
+    belongings.secrets = depot_->keep_secrets(secrets_of(request));
     Stored stored{.is_new = false};
     const Finally unless_queued([&] {
         if (!stored.is_new) depot_->release(0, belongings);
@@ -196,9 +216,11 @@ void Queue::execute_run(RunId id, Control& control) {
 
     auto request = store.find_run(id).value().request;
     try {
-        request.selection.environment = depot_->take_secrets(belongings.secrets);
-        if (!belongings.upload.empty())
-            request.selection.directory = depot_->unpack(id, belongings.upload, request.selection.directory);
+        restore_secrets(depot_->take_secrets(belongings.secrets), request);
+        if (auto& selection = request.selection; !belongings.upload.empty()) {
+            if (selection.settings.upload_folder.empty()) selection.settings = {.upload_folder = selection.directory};
+            selection.directory = depot_->unpack(id, belongings.upload, selection.directory);
+        }
     } catch (const std::exception& error) {
         store.finish_run(id, {RunStatus::error, exit_status_of(error), error.what()});
         on_end_(store.find_run(id).value());

@@ -1,5 +1,6 @@
 // The routes that read runs and their cases.
 
+#include "model/text.hpp"
 #include "report/case_index.hpp"
 #include "report/export.hpp"
 #include "server/route.hpp"
@@ -77,6 +78,19 @@ HttpResponse get_log(const Call& call) {
             .allows_ranges = true};
 }
 
+/// Never with a type that a browser would run.
+HttpResponse get_artifact(const Call& call) {
+    const auto result = named_case(call);
+    const auto attempt = call.number("attempt", 0).value_or(result.deciding);
+    if (attempt >= result.attempts.size()) throw HttpError(404, fmt::format("the case has no attempt {}", attempt));
+    const auto& artifacts = result.attempts[attempt].artifacts;
+    const auto found = std::ranges::find(artifacts, call.required("name"), &Artifact::name);
+    if (found == artifacts.end()) throw HttpError(404, "the attempt has no artifact " + call.text("name"));
+    return {.type = "application/octet-stream",
+            .body = from_base64(found->base64),
+            .headers = {{"Content-Disposition", "attachment"}}};
+}
+
 HttpResponse get_index(const Call& call) {
     const auto store = call.daemon->readers.lease();
     const auto limit = call.limit(max_index_page, max_index_page);
@@ -151,7 +165,7 @@ std::vector<Route> run_routes() {
          {"CaseResultPage"},
          {{"status", "string", "Only cases with this status."},
           {"measured", "boolean", "Only cases with a benchmark's time."},
-          {"logs", "boolean", "False leaves the logs out."},
+          {"logs", "boolean", "False leaves out the logs, and the contents of artifacts."},
           limit_parameter,
           cursor_parameter}},
         {"GET", "/api/v1/runs/{id}/cases/{index}", "One case, with all its attempts", get_case, {"CaseResult"}},
@@ -166,6 +180,13 @@ std::vector<Route> run_routes() {
                          .description = "Such as `bytes=-4096`, for the end.",
                          .in_header = true}},
          .statuses = {200, 206}},
+        {.method = "GET",
+         .path = "/api/v1/runs/{id}/cases/{index}/artifact",
+         .summary = "The bytes of a file that a case left to be kept",
+         .handler = get_artifact,
+         .answer = {.types = "application/octet-stream"},
+         .parameters = {{"name", "string", "The artifact's name.", true},
+                        {"attempt", "integer", "From 0. The default is the attempt that decided."}}},
         {"GET",
          "/api/v1/runs/{id}/index",
          "Up to 10,000 cases a page, in brief",

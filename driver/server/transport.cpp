@@ -12,18 +12,6 @@ namespace {
 
 using httplib::StatusCode;
 
-/// A bundled OpenSSL does not know where this host keeps its certificates.
-std::string trusted_certificates() {
-    for (const char* variable : {"GPU_TESTD_CA_FILE", "SSL_CERT_FILE"}) {
-        if (auto named = environment_variable(variable); !named.empty()) return named;
-    }
-    for (const char* path :
-         {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-        if (access(path, R_OK) == 0) return path;
-    }
-    return "";
-}
-
 std::string path_of(const std::string& route, const Parameters& parameters = {}) {
     httplib::Params given;
     for (const auto& [name, value] : parameters) {
@@ -78,6 +66,18 @@ std::string body_of(const std::string& url, httplib::Result result) {
 }
 
 } // namespace
+
+/// A bundled OpenSSL does not know where this host keeps its certificates.
+std::string trusted_certificates() {
+    for (const char* variable : {"GPU_TESTD_CA_FILE", "SSL_CERT_FILE"}) {
+        if (auto named = environment_variable(variable); !named.empty()) return named;
+    }
+    for (const char* path :
+         {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+        if (access(path, R_OK) == 0) return path;
+    }
+    return "";
+}
 
 Transport::Transport(std::string_view url)
     : address_(parse_url(url)), http_(std::make_unique<httplib::Client>(address_.url())) {

@@ -19,6 +19,9 @@ struct Unreachable : std::runtime_error {
     bool was_connected;
 };
 
+/// The file of the authorities that this host trusts.
+std::string trusted_certificates();
+
 /// A request that the daemon finds wrong throws UsageError; any other trouble is the machine's fault.
 class Transport {
 public:

@@ -54,7 +54,8 @@ Submission second_try(const Call& call) {
     // A token that may only report must not get to choose what is executed.
     refuse_if(run.origin != Origin::here, "it was made on another host");
     refuse_if(!is_over(run.status), "it is not over");
-    refuse_if(!belongings.secrets.empty(), "the values of its --env variables were not kept");
+    refuse_if(!belongings.secrets.empty(),
+              "the values of its --env variables, its secret arguments or its uploaded settings were not kept");
     refuse_if(!belongings.upload.empty() && !call.daemon->depot.find_upload(belongings.upload),
               "its upload was evicted");
 
@@ -103,6 +104,7 @@ HttpResponse store_report(const Call& call, Origin origin, const std::function<R
     const auto stored = store->add_report(read(read_all(file)), origin);
     malloc_trim(0);
     call.daemon->news.announce(stored.id);
+    if (stored.is_new) call.daemon->notices.consider(stored.id);
     return created(stored);
 }
 

@@ -38,6 +38,8 @@ std::vector<Weighed> weigh_runs(Database& database, const std::string& project) 
                finished_at, total,
                400 + length(request) + 52 * total + 16 * min(total, 100)
                + (SELECT total(length(bytes) + 35) FROM logs WHERE run_id = runs.id)
+               + (SELECT total(length(bytes) + 35) FROM artifacts WHERE run_id = runs.id)
+               + (SELECT total(length(name) + length(value) + 15) FROM properties WHERE run_id = runs.id)
                + (SELECT total(length(result) + 80) FROM details WHERE run_id = runs.id)
                + (SELECT total(length(log) + length(message) + 50) FROM problems WHERE run_id = runs.id)
                + (SELECT total(length(samples) + length(name) + 30 + 70 * headline) FROM measurements WHERE run_id = runs.id)

@@ -147,7 +147,8 @@ Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor,
                               .mark = static_cast<Mark>(rows.integer()),
                               .first_bad = read_place(rows).value_or(RunAndCommit{}),
                               .last_good = read_place(rows),
-                              .confirming = result.confirming});
+                              .confirming = result.confirming,
+                              .quarantined = result.quarantined});
     }
     return page;
 }

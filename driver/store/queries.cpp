@@ -1,6 +1,7 @@
 // What the store can be asked.
 
 #include "model/json.hpp"
+#include "model/text.hpp"
 #include "projects/git.hpp"
 #include "store/history.hpp"
 #include "store/rows.hpp"
@@ -78,6 +79,26 @@ std::size_t read_logs(Database& database, RunId run, StoredResult& stored) {
         size += log.size();
     }
     return size;
+}
+
+/// Returns their size.
+std::size_t read_artifacts(Database& database, RunId run, StoredResult& stored) {
+    auto rows = database.query("SELECT attempt, position, bytes FROM artifacts WHERE run_id = ? AND sequence = ?", run,
+                               stored.sequence);
+    std::size_t size = 0;
+    while (rows.next()) {
+        auto& artifacts = stored.result.attempts.at(rows.count()).artifacts;
+        auto& artifact = artifacts.at(rows.count());
+        artifact.base64 = to_base64(decompress(rows.text()));
+        size += artifact.base64.size();
+    }
+    return size;
+}
+
+void read_properties(Database& database, RunId run, CaseResult& result) {
+    auto rows =
+        database.query("SELECT name, value FROM properties WHERE run_id = ? AND case_index = ?", run, result.index);
+    while (rows.next()) result.properties.push_back({rows.bytes(), rows.bytes()});
 }
 
 /// Returns the size of their samples.
@@ -163,6 +184,8 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
                                 query.status ? std::optional(column_of(*query.status)) : std::nullopt, query.index,
                                 query.index ? 1 : query.limit);
     std::vector<StoredResult> results;
+    const bool has_properties =
+        database_.integer("SELECT EXISTS (SELECT 1 FROM properties WHERE run_id = ?)", query.run) != 0;
     for (std::size_t bytes = 0; bytes <= query.byte_limit && rows.next();) {
         const auto details = rows.text();
         auto& stored = results.emplace_back(
@@ -183,6 +206,8 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
         }
         bytes += details.size() + read_measurements(database_, query.run, stored);
         if (query.with_logs) bytes += read_logs(database_, query.run, stored);
+        if (query.with_logs && !details.empty()) bytes += read_artifacts(database_, query.run, stored);
+        if (has_properties) read_properties(database_, query.run, result);
     }
     return results;
 }
@@ -212,6 +237,18 @@ std::vector<RunId> Store::benchmark_runs(const std::string& project, const std::
                               "AND (?3 = '' OR project = ?3) AND NOT git_modified AND status IN ('passed', 'failed') "
                               "ORDER BY id DESC LIMIT ?4",
                               gpu_model, *commit, project, limit);
+}
+
+bool Store::passed_lately(const std::string& project, const std::string& suite, const std::string& name,
+                          std::size_t count) {
+    return std::cmp_equal(
+        count, database_.integer(
+                   "SELECT total(status = ?5) FROM (SELECT results.status FROM (SELECT id FROM runs WHERE project = ?1 "
+                   "ORDER BY id DESC LIMIT 1000) latest "
+                   "CROSS JOIN results ON run_id = latest.id AND case_id = (SELECT cases.id FROM suites JOIN cases ON "
+                   "suite_id = suites.id "
+                   "WHERE project = ?1 AND suites.name = ?2 AND cases.name = ?3) ORDER BY latest.id DESC LIMIT ?4)",
+                   project, suite, name, count, column_of(Status::passed)));
 }
 
 std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, const RunRequest& request) {

@@ -2,6 +2,7 @@
 
 #include "analysis/history.hpp"
 #include "model/json.hpp"
+#include "model/text.hpp"
 #include "store/rows.hpp"
 
 #include <fmt/format.h>
@@ -25,8 +26,9 @@ std::string insert_statement(std::size_t rows) {
 /// Whether its row in `results` says all that there is to say.
 bool is_plain_pass(const CaseResult& result) {
     return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
-           result.message.empty() && !result.runs_alone && !result.needs_card &&
-           result.attempts.front().purpose == Purpose::first && !result.attempts.front().fault;
+           result.message.empty() && !result.runs_alone && !result.needs_card && !result.quarantined &&
+           result.attempts.front().artifacts.empty() && result.attempts.front().purpose == Purpose::first &&
+           !result.attempts.front().fault;
 }
 
 void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
@@ -60,6 +62,10 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
     }
     for (auto [number, attempt] : std::views::zip(std::views::iota(0UZ), result.attempts)) {
         insert_measurements(*database_, run_, sequence, number, std::exchange(attempt.measurements, {}));
+        for (auto [position, artifact] : std::views::zip(std::views::iota(0UZ), attempt.artifacts)) {
+            database_->run("INSERT INTO artifacts VALUES (?, ?, ?, ?, ?)", run_, sequence, number, position,
+                           Blob{compress(from_base64(std::exchange(artifact.base64, {})))});
+        }
         const auto log = std::exchange(attempt.log, {});
         if (!log.empty())
             database_->run("INSERT INTO logs VALUES (?, ?, ?, ?)", run_, sequence, number, Blob{compress(log)});
@@ -68,7 +74,7 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
 }
 
 void ResultWriter::withdraw(std::size_t sequence) {
-    static const auto statements = std::array{"results", "details", "logs", "measurements", "failures"} |
+    static const auto statements = std::array{"results", "details", "logs", "artifacts", "measurements", "failures"} |
                                    std::views::transform([](auto table) {
                                        return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table);
                                    }) |

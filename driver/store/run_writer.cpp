@@ -24,7 +24,9 @@ void RunWriter::write(std::span<Event> events) {
                               [this](Plan& plan) { write_plan(plan); },
                               [this](CaseResult& result) { write_result(result); },
                               [this](Problem& problem) { store_->add_problem(run_.id, problem); },
-                              [this](Remark& remark) { write_remark(remark); }, [](Heartbeat&) {}},
+                              [this](Remark& remark) { store_->add_remark(run_.id, remark.text); },
+                              [this](LateProperties& late) { write_properties(late.index, late.properties); },
+                              [](Heartbeat&) {}},
                    event);
     }
     results_.flush();
@@ -53,11 +55,10 @@ void RunWriter::write_provenance(const Provenance& provenance) {
                    provenance.branch, provenance.modified, run_.id);
 }
 
-void RunWriter::write_remark(const Remark& remark) {
-    constexpr std::size_t most_remarks = 100;
-    if (run_.remarks.size() >= most_remarks || std::ranges::contains(run_.remarks, remark.text)) return;
-    run_.remarks.push_back(remark.text);
-    database_->run("UPDATE runs SET remarks = ? WHERE id = ?", encode(run_.remarks), run_.id);
+void RunWriter::write_properties(std::size_t index, const std::vector<Property>& properties) {
+    for (const auto& [name, value] : properties)
+        database_->run("INSERT OR REPLACE INTO properties VALUES (?, ?, ?, ?)", run_.id, first_index_ + index, name,
+                       value);
 }
 
 void RunWriter::write_plan(const Plan& plan) {
@@ -104,6 +105,7 @@ RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::stri
 
 void RunWriter::write_result(CaseResult& result) {
     const auto& known = cases_.at(result.index);
+    write_properties(result.index, std::exchange(result.properties, {}));
     result.index += first_index_;
     ++run_.counts[result.status];
     auto sequence = run_.counts.sum();

@@ -26,7 +26,7 @@ private:
     };
 
     void write_provenance(const Provenance& provenance);
-    void write_remark(const Remark& remark);
+    void write_properties(std::size_t index, const std::vector<Property>& properties);
     void write_plan(const Plan& plan);
     KnownCase find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows);
     void write_result(CaseResult& result);

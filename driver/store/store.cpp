@@ -4,6 +4,7 @@
 
 #include "model/error.hpp"
 #include "model/json.hpp"
+#include "model/secrets.hpp"
 #include "model/text.hpp"
 #include "process/identity.hpp"
 #include "process/random.hpp"
@@ -55,7 +56,8 @@ void uphold_failures(Database& database, RunId run, const std::string& reason) {
 } // namespace
 
 RunId insert_run(Database& database, const Run& run, const std::string& owner) {
-    const auto& request = run.request;
+    auto request = run.request;
+    Secrets(request).hide_in(request);
     const auto id =
         database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
                         "uid, origin, owner, request) "
@@ -111,6 +113,13 @@ void Store::start_run(RunId id) {
 void Store::add_problem(RunId id, const Problem& problem) {
     database_.run("INSERT INTO problems (run_id, suite, kind, message, log) VALUES (?, ?, ?, ?, ?)", id, problem.suite,
                   name_of(problem.kind), problem.message, Blob{compress(problem.log)});
+}
+
+void Store::add_remark(RunId id, const std::string& text) {
+    database_.run("UPDATE runs SET remarks = json_insert(remarks, '$[#]', json(?2)) WHERE id = ?1 AND "
+                  "json_array_length(remarks) < 100 "
+                  "AND NOT EXISTS (SELECT 1 FROM json_each(remarks) WHERE value = json_extract(?2, '$'))",
+                  id, encode(text));
 }
 
 void Store::finish_run(RunId id, const Conclusion& conclusion) {

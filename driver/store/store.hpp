@@ -54,6 +54,7 @@ public:
     void start_run(RunId id);
 
     void add_problem(RunId id, const Problem& problem);
+    void add_remark(RunId id, const std::string& text);
 
     /// Planned cases that have no result become `not_run`. Does nothing if the run is over.
     void finish_run(RunId id, const Conclusion& conclusion);
@@ -91,6 +92,10 @@ public:
     /// What runs of the request's project have learned here. `failed_last` and `had_problem` are looked up only for
     /// `rerun_failed`.
     [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, const RunRequest& request);
+
+    /// Whether the case has that many results in the project's latest thousand runs, and the last of them all passed.
+    [[nodiscard]] bool passed_lately(const std::string& project, const std::string& suite, const std::string& name,
+                                     std::size_t count);
 
     /// For the files of this folder, and for a `Transaction` around several calls.
     Database& database() { return database_; }

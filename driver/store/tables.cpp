@@ -236,6 +236,24 @@ CREATE TABLE submissions (
 
 constexpr const char* second_format = R"sql(
 ALTER TABLE runs ADD COLUMN remarks TEXT NOT NULL DEFAULT '[]'; -- JSON
+
+CREATE TABLE properties (
+    run_id     INTEGER NOT NULL,
+    case_index INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    value      TEXT NOT NULL,
+    PRIMARY KEY (run_id, case_index, name)
+) WITHOUT ROWID;
+
+-- The contents of artifacts. Their names are in `details`.
+CREATE TABLE artifacts (
+    run_id   INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    attempt  INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    bytes    BLOB NOT NULL,                     -- zstd
+    PRIMARY KEY (run_id, sequence, attempt, position)
+);
 )sql";
 
 } // namespace

@@ -28,7 +28,6 @@ struct Scenario {
 
 struct World {
     Plan plan;
-    std::vector<SuiteHistory> histories;
     std::vector<double> seconds; ///< By a case's name, which is its number.
 };
 
@@ -38,16 +37,16 @@ World make_world(const Scenario& scenario, std::mt19937_64& random) {
     World world;
     while (world.seconds.size() < case_count) {
         auto& planned = world.plan.suites.emplace_back();
-        planned.suite.name = std::to_string(world.histories.size());
-        auto& history = world.histories.emplace_back();
+        planned.suite.name = std::to_string(world.plan.suites.size());
         const auto usual = 0.25 * factor(1);
         const auto change = factor(scenario.suite_error);
         const auto size =
             std::min(std::uniform_int_distribution<std::size_t>(10, 5000)(random), case_count - world.seconds.size());
         for (std::size_t made = 0; made < size; ++made) {
-            const auto& name = planned.cases.emplace_back(std::to_string(world.seconds.size()));
+            const auto index = world.seconds.size();
+            auto& history = planned.cases.emplace_back(index, made, std::to_string(index)).history;
             const auto before = std::min(usual * factor(1), default_timeout_s);
-            if (scenario.has_history) history.cases[name].duration = from_seconds(before);
+            if (scenario.has_history) history.duration = from_seconds(before);
             world.seconds.push_back(std::min(before * change * factor(0.2), default_timeout_s));
         }
     }
@@ -58,7 +57,7 @@ void simulate(const Scenario& scenario, unsigned seed) {
     std::mt19937_64 random(seed);
     auto world = make_world(scenario, random);
     const auto start = Clock::now();
-    Worklist worklist(std::move(world.plan), std::move(world.histories), [](const CaseResult&) {});
+    Worklist worklist(std::move(world.plan), [](const CaseResult&) {});
     worklist.divide(gpus);
     const auto planning_s = to_seconds(Clock::now() - start);
     const auto parts = worklist.waiting();

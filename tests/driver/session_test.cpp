@@ -36,7 +36,13 @@ class SessionTest : public testing::Test {
 protected:
     void start(std::size_t rounds = 1) {
         work.cases.resize(3);
-        session.emplace(Batch{.cases = {0, 1, 2}}, Session::Setup{.work = &work, .policy = &policy, .decoder = std::make_unique<WordDecoder>(), .run_start = now, .start = now, .is_checked = true, .rounds = rounds});
+        session.emplace(Batch{.cases = {0, 1, 2}}, Session::Setup{.work = &work,
+                                                                  .policy = &policy,
+                                                                  .decoder = std::make_unique<WordDecoder>(),
+                                                                  .run_start = now,
+                                                                  .start = now,
+                                                                  .is_checked = true,
+                                                                  .rounds = rounds});
     }
 
     void send(Kind kind, std::string_view bytes = "", int value = 0) {
@@ -67,7 +73,7 @@ protected:
                                    [](const CasesReturned&) { return std::string("returned"); },
                                    [](BatchYielded) { return std::string("yield"); },
                                    [](EndInDoubt) { return std::string("doubt"); },
-                                   [](auto) { return std::string(); }};
+                                   [](const auto&) { return std::string(); }};
             if (auto word = std::visit(spell, event); !word.empty()) words.push_back(std::move(word));
         }
         return fmt::to_string(fmt::join(words, " "));

@@ -32,6 +32,7 @@ async function sorting(lab: Lab) {
         branch: "main",
         commit: commit(number),
         diagnose: number > 2,
+        retries: 1,
       }),
     );
   }

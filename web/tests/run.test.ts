@@ -117,7 +117,7 @@ test("a fault shows its kernel and thread, a flaky case every attempt, and a ski
     /cudaErrorIllegalAddress.*Kernelstore.*real_device\.cu:17Block\(3, 1, 0\)Thread\(7, 0, 0\)Address0x10/s,
   );
   await open(`/runs/${runs.worse}/cases/7`);
-  await expect(page.locator(".attempt summary")).toContainText([/Failed.*First attempt/, /Passed.*Alone/]);
+  await expect(page.locator(".attempt summary")).toContainText([/Failed.*First attempt/, /Passed.*Retry/]);
   await open(`/runs/${runs.worse}/cases/9`);
   await expect(section(page, "Why it did not run")).toContainText("needs two GPUs");
 });
@@ -177,3 +177,21 @@ for (const where of ["the daemon", "a report"]) {
     await expect(injected).toHaveCount(0);
   });
 }
+
+test("a case shows its stack, properties, pictures and files, and runs none of them", async ({ lab, page, open }) => {
+  const suite = lab.suite("kept", {
+    "A.a": "artifact plot.png;artifact page.svg;property <b>bold</b>",
+    "A.b": "segv",
+  });
+  const run = await lab.run([suite], { project: "kept" });
+  await open(`/runs/${run}/cases/0`);
+  const files = page.getByRole("list", { name: "Artifacts" });
+  await expect(files.getByRole("link")).toHaveText(["page.svg", "plot.png"]);
+  await expect(files.getByRole("img")).toHaveAttribute("src", /^data:image\/png;base64,/);
+  await expect(section(page, "Properties")).toContainText("note<b>bold</b>");
+  const saving = page.waitForEvent("download");
+  await files.getByRole("link", { name: "page.svg" }).click();
+  expect((await saving).suggestedFilename()).toBe("page.svg");
+  await open(`/runs/${run}/cases/1`);
+  await expect(page.getByLabel("Stack")).toContainText(/script\.cpp:\d+/);
+});

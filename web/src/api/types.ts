@@ -108,6 +108,17 @@ export interface Measurement {
   samples: number[];
 }
 
+export interface Artifact {
+  name: string;
+  bytes: number;
+  base64: string;
+}
+
+export interface Property {
+  name: string;
+  value: string;
+}
+
 export interface Attempt {
   status: Status;
   purpose: Purpose;
@@ -124,6 +135,8 @@ export interface Attempt {
   signal: number | null;
   exit_code: number | null;
   notes: string[];
+  stack: string;
+  artifacts: Artifact[];
   log: string;
 }
 
@@ -134,6 +147,7 @@ export interface Named {
 
 export interface Case extends Named {
   confirming: boolean;
+  quarantined: boolean;
   index: number;
   status: Status;
   duration_s: number;
@@ -142,6 +156,7 @@ export interface Case extends Named {
   fault: Fault | null;
   measurements: Measurement[];
   notes: string[];
+  properties: Property[];
   reproduce: string;
   deciding_attempt: number;
   attempts: Attempt[];
@@ -154,6 +169,7 @@ export interface Revision {
 
 export interface FailedCase extends Named {
   confirming: boolean;
+  quarantined: boolean;
   index: number;
   status: Status;
   message: string;

@@ -7,6 +7,7 @@ import { Icon } from "../../parts/icon";
 import { Facts, Section, useFirst } from "../../parts/layout";
 import { Log } from "../../parts/log";
 import { StatusLabel } from "../../parts/status";
+import { Artifacts } from "./artifacts";
 import { Evidence, Notes } from "./evidence";
 
 function AttemptBody({ attempt, result, deciding }: { attempt: Attempt; result: Case; deciding: boolean }) {
@@ -24,6 +25,12 @@ function AttemptBody({ attempt, result, deciding }: { attempt: Attempt; result: 
       />
       {!deciding && <Evidence outcome={attempt} omitted={attempt.omitted_failures} />}
       <Notes notes={attempt.notes.filter((note) => !result.notes.includes(note))} />
+      {attempt.stack && (
+        <pre class="excerpt whole" aria-label="Stack">
+          {attempt.stack.trim()}
+        </pre>
+      )}
+      <Artifacts artifacts={attempt.artifacts} />
       {attempt.log.trim() ? <Log text={attempt.log} /> : <p class="note">It wrote nothing.</p>}
     </div>
   );

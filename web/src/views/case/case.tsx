@@ -10,6 +10,7 @@ import { Since } from "../../parts/failure";
 import { Heading, Section } from "../../parts/layout";
 import { Await } from "../../parts/states";
 import { MarkTag, StatusLabel } from "../../parts/status";
+import { Properties } from "./artifacts";
 import { Attempts } from "./attempts";
 import { Evidence, Notes } from "./evidence";
 import { CaseHistory } from "./history";
@@ -33,6 +34,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
         <StatusLabel status={status} pill />
         {result.duration_s > 0 && <span class="note">in {seconds(result.duration_s)}</span>}
         {result.confirming && <span class="note">being confirmed</span>}
+        {result.quarantined && <span class="tag">Quarantined</span>}
         {marked && status !== "flaky" && <MarkTag mark={marked.standing} />}
         {marked && <Since failed={marked} />}
       </p>
@@ -53,6 +55,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
               <Command text={result.reproduce} />
             </Section>
           )}
+          <Properties properties={result.properties} />
           {result.measurements.length > 0 && <Measurements run={run} result={result} />}
           {attempts.length > 0 && <Attempts result={result} />}
           {attempts.length === 0 && status === "passed" && (

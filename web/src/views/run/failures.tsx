@@ -74,8 +74,14 @@ function excerpt({ status, fault, failure, message }: FailedCase): string {
       .filter(Boolean)
       .join("  ·  ");
   if (status === "faulted" && fault?.block)
-    return line(fault, ranks(fault.rank === null ? [] : [fault.rank]), fault.error, fault.address && `address ${fault.address}`);
-  if ((status === "failed" || status === "flaky") && failure?.message) return line(failure, ranks(failure.ranks), failure.message.trim());
+    return line(
+      fault,
+      ranks(fault.rank === null ? [] : [fault.rank]),
+      fault.error,
+      fault.address && `address ${fault.address}`,
+    );
+  if ((status === "failed" || status === "flaky") && failure?.message)
+    return line(failure, ranks(failure.ranks), failure.message.trim());
   return message;
 }
 
@@ -110,6 +116,7 @@ function CauseCard({ run, cause }: { run: number; cause: Cause }) {
             <CaseLink to={caseHref({ run, index: failed.index })} name={failed.name} suite={failed.suite} />
             <Since failed={failed} />
             {failed.confirming && <span class="note">being confirmed</span>}
+            {failed.quarantined && <span class="tag">Quarantined</span>}
             {mixed && <MarkTag mark={failed.standing} />}
           </li>
         ))}

@@ -69,8 +69,10 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
       <RunFacts run={run} />
       {run.message && <Alert>{sentence(run.message)}</Alert>}
       {run.remarks.map((remark) => (
-<p key={remark} class="note">{remark}</p>
-))}
+        <p key={remark} class="note">
+          {remark}
+        </p>
+      ))}
       <nav class="tabs" aria-label="Views of this run">
         {tabs.map((each) => (
           <a

@@ -1,0 +1,113 @@
+#include "cli/settings.hpp"
+
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "projects/presets.hpp"
+#include "projects/targets.hpp"
+
+#include <fmt/ranges.h>
+
+#include <filesystem>
+
+namespace testd {
+namespace {
+
+namespace fs = std::filesystem;
+
+const Option* find_option(const Subcommand& command, const std::string& name) {
+    for (const auto& option : command.options | std::views::join) {
+        if (std::ranges::contains(split(option.names, ','), "--" + name)) return &option;
+    }
+    return nullptr;
+}
+
+/// A manifest that is a target is that of the settings too.
+std::string find_settings(const Selection& selection) {
+    for (const auto& target : selection.targets) {
+        const auto path = fs::path(selection.directory) / target;
+        const auto file = lower_case(path.extension().string()) == ".toml" ? path : path / manifest_name;
+        if (std::error_code ignored; fs::is_regular_file(file, ignored)) return file.lexically_normal();
+    }
+    return nearest_manifest(selection.directory);
+}
+
+class Applier {
+public:
+    Applier(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
+            fs::path folder)
+        : chosen_(&chosen), commands_(&commands), given_(std::move(given)), folder_(std::move(folder)) {}
+
+    /// The first to set an option wins.
+    void apply(const Setting& setting) try {
+        const auto& name = setting.name;
+        if (name == "server" || name == "report-to")
+            throw UsageError(fmt::format("a file in a checkout may not choose where a token is sent: give --{}", name));
+        if (name == "profile" || name == "directory" || name == "from-run")
+            throw UsageError(fmt::format("only a flag can give --{}", name));
+        const auto has_it = [&](const Subcommand& command) {
+            return command.takes_settings && find_option(command, name) != nullptr;
+        };
+        if (std::ranges::none_of(*commands_, has_it))
+            throw UsageError(fmt::format("there is no option --{} (see gpu-testd run --help)", name));
+        const auto* option = find_option(*chosen_, name);
+        if (option != nullptr && given_.insert(option).second) take(*option, setting);
+    } catch (const UsageError& error) {
+        throw UsageError(fmt::format("{}: {}", setting.place, error.what()));
+    }
+
+private:
+    void take(const Option& option, const Setting& setting) const {
+        if (option.value.empty() != setting.truth.has_value() ||
+            (setting.values.size() > 1 && option.times != Times::repeated))
+            throw UsageError(fmt::format("{} takes {}", setting.name,
+                                         option.value.empty() ? "true or false" : "one " + option.value));
+        if (setting.truth == true) option.take("");
+        for (const auto& value : setting.values) {
+            const bool is_path = (option.value == "FILE" || option.value == "DIR" ||
+                                  (option.value == "PROGRAM" && value.contains('/'))) &&
+                                 value != "-";
+            if (!option.choices.empty() && !std::ranges::contains(option.choices, lower_case(value)))
+                throw UsageError(fmt::format("{} takes one of {}", setting.name, fmt::join(option.choices, ", ")));
+            option.take(is_path ? (folder_ / value).string() : (option.choices.empty() ? value : lower_case(value)));
+        }
+    }
+
+    const Subcommand* chosen_;
+    const std::vector<Subcommand>* commands_;
+    std::set<const Option*> given_;
+    fs::path folder_;
+};
+
+} // namespace
+
+void apply_settings(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
+                    Options& options) {
+    auto& selection = options.request.selection;
+    auto& settings = selection.settings;
+    settings.file = find_settings(selection);
+    auto manifest = settings_of(selection);
+    const auto profile = lower_case(settings.profile);
+    if (!profile.empty() && !manifest.profiles.contains(profile)) {
+        throw UsageError(settings.file.empty()
+                             ? fmt::format("--profile needs a {}, and none was found", manifest_name)
+                             : fmt::format("{} has no [profile.{}]", settings.file, settings.profile));
+    }
+    auto all = manifest.profiles[profile];
+    all.append_range(manifest.run);
+    const auto folder = settings.file.empty() ? fs::path(selection.directory) : fs::path(settings.file).parent_path();
+    Applier applier(chosen, commands, std::move(given), folder);
+    const bool names_preset = !options.preset.empty();
+    const auto apply_preset = [&](const fs::path& source) {
+        auto preset = read_test_preset(source, options.preset);
+        for (const auto& setting : preset.settings) applier.apply(setting);
+        selection.variables = std::move(preset.variables);
+        if (selection.targets.empty()) selection.targets = {preset.build_folder};
+    };
+    if (names_preset) apply_preset(selection.directory);
+    for (const auto& setting : all) applier.apply(setting);
+    if (!names_preset && !options.preset.empty()) apply_preset(folder);
+    if (selection.targets.empty() && !selection.rerun_failed && !options.from_run)
+        selection.targets = implied_targets(selection);
+}
+
+} // namespace testd

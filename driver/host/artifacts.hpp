@@ -1,0 +1,59 @@
+// What a child has to itself, and the files and properties that its cases leave to be kept.
+#pragma once
+
+#include "model/suite.hpp"
+
+#include <filesystem>
+
+namespace testd {
+
+/// A number that no other child of this process has, until this is destroyed.
+class LaneNumber {
+public:
+    LaneNumber();
+    LaneNumber(const LaneNumber&) = delete;
+    LaneNumber& operator=(const LaneNumber&) = delete;
+    LaneNumber(LaneNumber&&) = delete;
+    LaneNumber& operator=(LaneNumber&&) = delete;
+    ~LaneNumber();
+
+    [[nodiscard]] std::size_t get() const { return number_; }
+
+private:
+    std::size_t number_ = 0;
+};
+
+struct Gathered {
+    std::vector<Artifact> artifacts;
+    std::vector<std::string> notes; ///< On the files that were left out.
+};
+
+/// A private folder, which is removed with this. Its time is 0 until something is put in it, which the probe looks for.
+class ArtifactFolder {
+public:
+    ArtifactFolder();
+    ArtifactFolder(const ArtifactFolder&) = delete;
+    ArtifactFolder& operator=(const ArtifactFolder&) = delete;
+    ArtifactFolder(ArtifactFolder&&) = delete;
+    ArtifactFolder& operator=(ArtifactFolder&&) = delete;
+    ~ArtifactFolder();
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+    /// The files that are new or changed since the last call.
+    Gathered gather();
+
+private:
+    std::string path_;
+    std::map<std::string, std::pair<std::filesystem::file_time_type, std::uintmax_t>> seen_;
+};
+
+/// Adds CTest's attached files, and the measurements that the log gives in CTest's tags.
+void add_attachments(const Suite& suite, Attempt& attempt);
+
+/// Leaves out what passes the limits for one attempt, and for a run of which `kept_bytes` is the sum so far.
+void limit_attachments(Attempt& attempt, std::uint64_t& kept_bytes);
+
+void limit_properties(std::vector<Property>& properties);
+
+} // namespace testd

@@ -1,0 +1,28 @@
+// The stack of a child that crashes or hangs.
+#pragma once
+
+#include "model/outcome.hpp"
+#include "process/child.hpp"
+
+namespace testd {
+
+/// Has a helper read it, which gives up after a few seconds.
+class StackReader {
+public:
+    /// `thread` is the one that is in the handler of a fatal signal, or 0.
+    StackReader(pid_t process, pid_t thread);
+
+    [[nodiscard]] int fd() const { return helper_.fd(); }
+
+    /// The frames, once the helper has ended.
+    std::optional<std::string> poll();
+
+private:
+    Fd output_;
+    Child helper_;
+};
+
+/// Gives the attempt Python's frames from its log and then the native ones, and the first of the user's as its place.
+void add_stack(std::string_view native, Attempt& attempt);
+
+} // namespace testd
