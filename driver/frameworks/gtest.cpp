@@ -99,7 +99,9 @@ public:
             return command_.environment.contains(variable) ||
                    std::ranges::any_of(flags, [&](const std::string& each) { return each.starts_with(flag); });
         };
-        has_own_report_ = has("--gtest_output", "GTEST_OUTPUT") || command_.environment.contains("XML_OUTPUT_FILE");
+        may_have_properties_ = !has("--gtest_output", "GTEST_OUTPUT") &&
+                               !command_.environment.contains("XML_OUTPUT_FILE") &&
+                               input.executable.mentions({"RecordProperty"});
         // Every child, every rank and a later run must shuffle alike.
         constexpr unsigned seeds = 99'999;
         if (has("--gtest_shuffle", "GTEST_SHUFFLE") && !has("--gtest_random_seed", "GTEST_RANDOM_SEED"))
@@ -143,7 +145,7 @@ public:
         // With no filter of ours the child selects what it listed, at no cost.
         if (cases.size() != enabled_count_) select(launch, cases);
         // The report shows only the last round. It is also the one place where properties are.
-        if (tells_skips_ ? !has_own_report_ : rounds_ == 1 || probing_ == Probing::off) ask_for_report(launch);
+        if (tells_skips_ ? may_have_properties_ : rounds_ == 1 || probing_ == Probing::off) ask_for_report(launch);
 
         ExpectedCases expected;
         const auto overlap = cases.size() == 1 ? overlaps_.find(cases.front()) : overlaps_.end();
@@ -193,7 +195,7 @@ private:
 
     Command command_;
     std::vector<std::string> pinned_;
-    bool has_own_report_ = false;
+    bool may_have_properties_ = false;
     ProbeSettings probe_;
     bool merges_;
     int rounds_;

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from .hazards import Hazards, has_native_threads, open_files
+from .hazards import Hazards, open_files
 from .link import CAPTURED, CONTROL, FORK_REQUESTS, INPUT, OUTPUT, Event, Link, libc
 
 LEAST_INTERVAL = 0.3
@@ -109,7 +109,7 @@ class Copies:
             self.on_fork()
             return
         self.children.add(copy)
-        self.is_renewing = not has_native_threads()
+        self.is_renewing = not self.hazards.has_native_threads()
         needless, self.latest = (self.latest, copy) if self.is_renewing else (copy, self.latest)
         if needless is not None:
             self.discard(needless)

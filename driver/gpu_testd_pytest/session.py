@@ -21,6 +21,10 @@ PINNED = ("randomly_seed", "random_order_seed")
 NO_TERMINAL = "a debugger needs the terminal: use gpu-testd debug CASE"
 
 
+def rerunfailures_socket(config: pytest.Config) -> Any:
+    return getattr(getattr(config, "failures_db", None), "sock", None)
+
+
 class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -45,6 +49,15 @@ class Session:
         if self.config is not None:
             coverage.follow_fork(self.config)
             self.choose_temporary_folder(self.config)
+            if self.worker is not None and (connection := rerunfailures_socket(self.config)):
+                connection.close()
+                sys.modules["pytest_rerunfailures"].pytest_configure(self.config)
+                self.tolerate_rerunfailures(self.config)
+
+    def tolerate_rerunfailures(self, config: pytest.Config) -> None:
+        """Beside xdist it opens a socket before any test is imported. A worker's fork connects anew, and no other uses it."""
+        if connection := rerunfailures_socket(config):
+            self.copies.hazards.tolerate(connection)
 
     def choose_temporary_folder(self, config: pytest.Config) -> None:
         """pytest empties a folder that it is given."""
@@ -112,6 +125,7 @@ class Session:
     def pytest_sessionstart(self, session: pytest.Session) -> Wrapper:
         config = session.config
         self.choose_temporary_folder(config)
+        self.tolerate_rerunfailures(config)
         self.terminal = Terminal(config)
         yield
         if not self.link.first_record("session"):

@@ -278,7 +278,8 @@ std::vector<Suite> manifest_suites(const fs::path& path, const Selection& select
     std::vector<std::pair<fs::path, std::vector<Suite>>> groups;
     for (const auto& declared : manifest.suites) {
         const auto& settings = declared.settings;
-        const auto name = settings.name.empty() ? fs::path(settings.path).filename().string() : settings.name;
+        auto name = settings.name.empty() ? fs::path(settings.path).filename().string() : settings.name;
+        if (name == ".") name = fs::path(settings.path).parent_path().filename();
         // In a build folder, -R and -E choose among its own tests.
         const bool is_build = is_ctest_folder(settings.path) || is_meson_folder(settings.path);
         if (!(is_build ? label_chooser : chooser).chooses(name, declared.labels)) continue;

@@ -134,7 +134,8 @@ def test_rerun_failed_takes_what_went_wrong_last_time(lab):
     assert lab.run("--rerun-failed").verdicts == {"A.fail": "passed", "B.crash": "crashed"}
     lab.suite(dict.fromkeys(MIXED, "pass"))
     assert lab.run("--rerun-failed", suite).verdicts == {"B.crash": "passed"}
-    assert lab.run("--rerun-failed").code == 2
+    last = lab.run("--rerun-failed")
+    assert (last.code, last.statuses) == (0, [])
 
 
 def test_suites_with_one_file_name_are_told_apart(lab):

@@ -64,6 +64,7 @@ def project(lab):
 def test_the_commands_run(lab, project, page):
     for example in examples(page):
         for command, rest in re.findall(r"\bgpu-testd (\w+) ([^#\n]*)", example):
+            rest = re.sub(r"'[^']*'", "", rest.partition(" -- ")[0])
             known = re.findall(r"--[a-z-]+", lab.call(command, "--help").out)
             assert [option for option in re.findall(r" (--[a-z-]+)", f" {rest}") if option not in known] == []
         script = "\n".join(line for line in example.splitlines() if not NOT_RUN.search(line))

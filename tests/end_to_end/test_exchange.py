@@ -253,7 +253,7 @@ def test_under_github_actions_failures_become_annotations_and_a_summary(lab):
     assert assertion.startswith("::error file=tests/fixtures/scripted_gtest.cpp,line=")
     assert ",title=A.a and 1 more failed (new)::" in assertion
     assert "50%25%0A::add-mask" in assertion
-    assert crash.startswith("::error title=A.c crashed (new)::")
+    assert crash.startswith("::error file=") and ",title=A.c crashed (new)::" in crash
     assert (result.code, summary.read_text().startswith("earlier\n## Run 1 failed")) == (1, True)
     assert "::error" not in lab.call("show").out
 

@@ -85,7 +85,7 @@ def test_every_route_answers_as_the_document_says(lab):
         return answer.json
 
     for commit, cases in (("c1", dict.fromkeys(MIXED, "pass")), ("c2", MIXED)):
-        suite = lab.suite({**cases, "G.trap": "gpu trap"})
+        suite = lab.suite({**cases, "G.trap": "artifact a.txt;property 1;gpu trap"})
         run = call("POST", "runs", {"targets": [str(suite)], "project": "p", "commit": commit, "env": []}, 201)["id"]
         call("GET", f"runs/{run}/end")
     call("POST", "runs/2/rerun", status=201)
@@ -94,6 +94,7 @@ def test_every_route_answers_as_the_document_says(lab):
     call("GET", f"runs/{daemon.post_run(suite, project='p', commit='c2')}/end")
     for rest in ("", "/cases", "/cases/2", "/cases/2/log", "/index", "/failures", "/timeline", "/junit", "/events"):
         call("GET", f"runs/2{rest}")
+    call("GET", "runs/2/cases/4/artifact?name=a.txt")
     for form in ("junit", "csv", "markdown"):
         call("GET", f"runs/2/export?format={form}")
     call("POST", "reports", call("GET", "runs/2/export"))

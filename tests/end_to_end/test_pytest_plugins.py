@@ -219,6 +219,21 @@ def test_what_xdist_would_do_elsewhere_is_refused(lab, write, python, arguments,
     assert (run.code, f"cannot honour {complaint}" in run.out) == (1, True), run.out
 
 
+@pytest.mark.parametrize("options", [[], ["--split"]])
+def test_rerunfailures_and_a_passing_temporary_folder_cost_no_import(lab, write, python, options):
+    configure(lab, ["xdist.plugin", "pytest_rerunfailures"], [])
+    write("""
+        import logging, tempfile
+        with tempfile.TemporaryDirectory(): logging.warning("checked")
+        open("pids", "a").write("1\\n")
+        @pytest.mark.flaky(reruns=1)
+        @pytest.mark.parametrize("number", range(4))
+        def test_one(number): time.sleep(0.1); number % 2 or os.abort()
+    """)
+    run = lab.run(*options, jobs=2)
+    assert (run.statuses, run.problems, lab.pids()) == (["crashed", "passed"] * 2, [], [1]), run.out
+
+
 def test_workers_get_what_the_controller_has_prepared(lab, write, python):
     configure(lab, ["xdist.plugin"], [])
     hooks = """

@@ -179,11 +179,8 @@ for (const where of ["the daemon", "a report"]) {
 }
 
 test("a case shows its stack, properties, pictures and files, and runs none of them", async ({ lab, page, open }) => {
-  const suite = lab.suite("kept", {
-    "A.a": "artifact plot.png;artifact page.svg;property <b>bold</b>",
-    "A.b": "segv",
-  });
-  const run = await lab.run([suite], { project: "kept" });
+  const suite = lab.suite("kept", { "A.a": "artifact plot.png;artifact page.svg;property <b>bold</b>" });
+  const run = await lab.run([suite, lab.suite("lost", { "A.b": "segv" })], { project: "kept" });
   await open(`/runs/${run}/cases/0`);
   const files = page.getByRole("list", { name: "Artifacts" });
   await expect(files.getByRole("link")).toHaveText(["page.svg", "plot.png"]);
