@@ -7,6 +7,7 @@
 #include "model/error.hpp"
 #include "model/secrets.hpp"
 #include "model/text.hpp"
+#include "process/child.hpp"
 #include "projects/targets.hpp"
 #include "report/terminal.hpp"
 
@@ -111,9 +112,7 @@ int debug(const Options& options, const DebugOptions& own) {
         print(stdout, as_shell_line(command, Secrets(request)));
         return exit_status::passed;
     }
-    std::vector<char*> argv;
-    for (auto& word : command.argv) argv.push_back(word.data());
-    argv.push_back(nullptr);
+    const auto argv = pointers_to(command.argv);
     clearenv();
     for (const auto& [name, value] : command.environment) setenv(name.c_str(), value.c_str(), 1);
     std::signal(SIGPIPE, SIG_DFL);

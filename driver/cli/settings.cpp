@@ -66,9 +66,10 @@ private:
             const bool is_path = (option.value == "FILE" || option.value == "DIR" ||
                                   (option.value == "PROGRAM" && value.contains('/'))) &&
                                  value != "-";
-            if (!option.choices.empty() && !std::ranges::contains(option.choices, lower_case(value)))
+            const auto word = option.choices.empty() ? value : lower_case(value);
+            if (!option.choices.empty() && !std::ranges::contains(option.choices, word))
                 throw UsageError(fmt::format("{} takes one of {}", setting.name, fmt::join(option.choices, ", ")));
-            option.take(is_path ? (folder_ / value).string() : (option.choices.empty() ? value : lower_case(value)));
+            option.take(is_path ? (folder_ / value).string() : word);
         }
     }
 

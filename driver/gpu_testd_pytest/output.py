@@ -32,7 +32,7 @@ def capture_into_drivers_files(config: pytest.Config) -> None:
 
 
 def show_stack_when_stopped(log: os.stat_result) -> None:
-    """The driver ends a case that hangs with SIGTERM. Descriptor 2 may be captured, so this looks for a copy of the log."""
+    """The driver ends a hung case with SIGTERM. Descriptor 2 may be captured, so this finds a copy of the log."""
     number = next(number for number, status in open_files().items() if os.path.samestat(status, log))
     faulthandler.register(signal.SIGTERM, os.dup(number), chain=True)
 

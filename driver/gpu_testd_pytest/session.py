@@ -55,7 +55,7 @@ class Session:
                 self.tolerate_rerunfailures(self.config)
 
     def tolerate_rerunfailures(self, config: pytest.Config) -> None:
-        """Beside xdist it opens a socket before any test is imported. A worker's fork connects anew, and no other uses it."""
+        """Beside xdist it opens a socket before any import. A worker's fork connects anew, and no other uses it."""
         if connection := rerunfailures_socket(config):
             self.copies.hazards.tolerate(connection)
 

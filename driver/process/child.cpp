@@ -21,14 +21,6 @@ namespace {
 /// A process stuck in the kernel ignores even SIGKILL, and must not hold the driver too.
 constexpr int kill_patience_ms = 10'000;
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (auto& string : strings) pointers.push_back(string.data());
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
 pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descriptors) {
     static const std::string program = helper_path("gpu-testd-keeper");
     std::vector<std::string> argv{program, command.directory};
@@ -84,6 +76,14 @@ std::string signal_name(int number) {
 }
 
 } // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (auto& string : strings) pointers.push_back(string.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
 
 std::string Exit::describe() const {
     if (start_error != 0) return fmt::format("could not be started: {}", std::strerror(start_error));

@@ -89,6 +89,9 @@ struct Captured {
     std::string err;
 };
 
+/// The list that exec takes, which ends in null and points into `strings`.
+std::vector<char*> pointers_to(std::vector<std::string>& strings);
+
 /// Runs a short command. Nothing unless it ends within `limit`.
 std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit);
 

@@ -29,12 +29,11 @@ std::string describe(Dwfl* session, Dwarf_Addr address) {
     auto* module = dwfl_addrmodule(session, address);
     if (module == nullptr) return std::format("{:#x}", address);
     const char* symbol = dwfl_module_addrname(module, address);
-    const std::unique_ptr<char, decltype(&std::free)> plain(symbol != nullptr &&
-                                                                    std::string_view(symbol).starts_with("_Z")
-                                                                ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                                                                : nullptr,
-                                                            &std::free);
-    const auto name = std::string(plain ? plain.get() : (symbol != nullptr ? symbol : "?")).substr(0, most_name_bytes);
+    if (symbol == nullptr) symbol = "?";
+    const std::unique_ptr<char, decltype(&std::free)> plain(
+        std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr,
+        &std::free);
+    const auto name = std::string(plain ? plain.get() : symbol).substr(0, most_name_bytes);
     int line = 0;
     auto* source = dwfl_module_getsrc(module, address);
     if (const char* file =
@@ -88,7 +87,7 @@ void print_process(pid_t process, pid_t crashed_thread) {
 
 } // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
     if (argc != 3) {
         std::cerr << "gpu-testd-stack is a part of gpu-testd, and does nothing alone\n";
         return 2;
@@ -105,4 +104,7 @@ int main(int argc, char** argv) {
         if (processes.size() > 1) std::cout << "process " << process << ":\n";
         print_process(process, thread);
     }
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
 }

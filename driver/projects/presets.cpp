@@ -26,7 +26,7 @@ void check_depth(int depth) {
 Json as_list(const Json& value) { return value.is_array() ? value : Json::array({value}); }
 
 /// Adds what `own` lacks.
-void inherit(Json& own, const Json& parent) {
+void inherit(Json& own, const Json& parent) { // NOLINT(misc-no-recursion)
     for (const auto& [key, value] : parent.items()) {
         if (!own.contains(key)) {
             own[key] = value;
@@ -46,8 +46,8 @@ public:
     }
 
     /// With all that it inherits.
-    [[nodiscard]] Json find(const char* kind, const std::string& name,
-                            int depth = 0) const { // NOLINT(misc-no-recursion)
+    // NOLINTNEXTLINE(misc-no-recursion)
+    [[nodiscard]] Json find(const char* kind, const std::string& name, int depth = 0) const {
         check_depth(depth);
         const auto all = presets_.value(kind, Json::object());
         if (!all.contains(name)) {
@@ -62,8 +62,8 @@ public:
         return preset;
     }
 
-    [[nodiscard]] std::string expand(std::string_view text, const Json& preset,
-                                     int depth = 0) const { // NOLINT(misc-no-recursion)
+    // NOLINTNEXTLINE(misc-no-recursion)
+    [[nodiscard]] std::string expand(std::string_view text, const Json& preset, int depth = 0) const {
         check_depth(depth);
         const auto environment = preset.value("environment", Json::object());
         const std::map<std::string, std::string> macros{{"sourceDir", source_},
@@ -146,7 +146,8 @@ TestPreset read_test_preset(const std::string& source_folder, const std::string&
         if (value.is_boolean()) setting.truth = value;
         if (value.is_string() || value.is_number())
             setting.values = {value.is_string() ? presets.expand(value.get<std::string>(), test) : value.dump()};
-        if (!value.is_null() && value != 0 && value != "") preset.settings.push_back(std::move(setting));
+        const bool is_blank = value.is_string() && value.get<std::string>().empty();
+        if (!value.is_null() && value != 0 && !is_blank) preset.settings.push_back(std::move(setting));
     };
     constexpr std::array<std::array<const char*, 2>, 8> options{{{"build-config", "/configuration"},
                                                                  {"tests-regex", "/filter/include/name"},

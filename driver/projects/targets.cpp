@@ -247,8 +247,7 @@ std::vector<Suite> declared_suites(const ManifestSuite& declared, const Target& 
 /// A target that the settings declare, or that lies in a folder of pytest's that they declare, runs as declared.
 std::vector<Suite> named_suites(const Target& target, const Manifest& settings, const Selection& selection) {
     const auto path = target.path.string();
-    const fs::path file =
-        path.substr(0, path.find(".py::") == std::string::npos ? path.size() : path.find(".py::") + 3);
+    const fs::path file = path.contains(".py::") ? path.substr(0, path.find(".py::") + 3) : path;
     const auto declared = std::ranges::find_if(settings.suites, [&](const ManifestSuite& each) {
         std::error_code ignored;
         const fs::path own = each.settings.path;

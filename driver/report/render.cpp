@@ -94,13 +94,13 @@ std::string render_outcome(const Run& run) {
 
 std::string render_line(const CaseResult& result, Colour colour) {
     const bool gives_reason = !is_failure(result.status) && !result.message.empty();
+    const auto* excuse = result.quarantined && is_failure(result.status) ? "  (quarantined)" : "";
     return fmt::format("{}  {}  {}  {}{}\n",
                        paint(fmt::format("{:9}", name_of(result.status)), hue_of(result.status), colour),
                        printable_line(result.suite), printable_line(result.name),
                        gives_reason ? fmt::format("({})", printable_line(first_line(result.message)))
                                     : render_times(result.deciding_attempt()),
-                       result.confirming ? "  (being confirmed)"
-                                         : (result.quarantined && is_failure(result.status) ? "  (quarantined)" : ""));
+                       result.confirming ? "  (being confirmed)" : excuse);
 }
 
 std::string render_output(std::string_view text) { return indent(text, "    | "); }

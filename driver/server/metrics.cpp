@@ -107,9 +107,9 @@ std::string Metrics::text(const Gauges& gauges) {
     }
     out.family("gpu_testd_project_cases_total", "counter", "The verdicts by project.");
     for (const auto& [project, own] : projects_) {
-        own.cases.each([&](Status status, std::size_t count) {
-            out.sample(label("project", project) + "," + label("status", name_of(status)), count);
-        });
+        const auto whose = label("project", project) + ",";
+        own.cases.each(
+            [&](Status status, std::size_t count) { out.sample(whose + label("status", name_of(status)), count); });
     }
     out.family("gpu_testd_http_requests_total", "counter", "Requests that were answered.");
     for (const auto& [route, figures] : routes_) {

@@ -12,6 +12,8 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <ranges>
+
 namespace testd {
 namespace {
 
@@ -30,8 +32,10 @@ std::pair<std::string, std::string> divide_url(const std::string& url) {
 std::string coverage_of(const Run& run) {
     const auto& selection = run.request.selection;
     const auto& gpus = run.provenance.gpus;
-    std::vector<std::string> names;
-    for (const auto& target : selection.targets) names.push_back(std::filesystem::path(target).filename());
+    const auto names =
+        selection.targets |
+        std::views::transform([](const std::filesystem::path& target) { return target.filename().string(); }) |
+        std::ranges::to<std::vector>();
     const auto& entries = selection.entries;
     return fmt::format("{} {} {} {} {} {} {} {} {}/{} {} {} {}", names, selection.args, selection.filters,
                        selection.excludes, entries.names, entries.excluded_names, entries.labels,
@@ -49,10 +53,13 @@ bool has_verdict(const Run& run) {
 std::string for_chat(std::string_view text) {
     std::string plain;
     for (const char letter : printable_line(text.substr(0, 200))) {
-        if (letter == '<' || letter == '>' || letter == '&') {
-            plain += letter == '&' ? "&amp;" : (letter == '<' ? "&lt;" : "&gt;");
-        } else {
-            plain += letter == '@' || letter == ']' ? std::string(1, letter) + "\u200b" : std::string(1, letter);
+        switch (letter) {
+        case '&': plain += "&amp;"; break;
+        case '<': plain += "&lt;"; break;
+        case '>': plain += "&gt;"; break;
+        case '@':
+        case ']': plain += std::string(1, letter) + "\u200b"; break;
+        default: plain += letter;
         }
     }
     return plain;

@@ -13,9 +13,11 @@ from served import Daemon
 
 PAGES = {page.name: page for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")]}
 
-# These need a cluster, a service manager, a desktop, a launcher, a terminal or the checkout, or start a daemon, which the test does itself.
+# These need a cluster, a service manager, a desktop, a launcher, a terminal or the checkout,
+# or start a daemon, which the test does itself.
 NOT_RUN = re.compile(
-    r"--slurm|--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
+    r"--slurm|--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/"
+    r"|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
 )
 
 

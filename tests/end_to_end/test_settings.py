@@ -19,7 +19,8 @@ def test_flags_outrank_a_profile_which_outranks_the_run_table(lab):
     settle(
         lab,
         SUITE
-        + '[run]\nretries = 1\nallow-flaky = true\ntag = ["a", "b"]\n[profile.CI]\nAllow_Flaky = false\ntimeout = 2.5\n',
+        + '[run]\nretries = 1\nallow-flaky = true\ntag = ["a", "b"]\n'
+        + "[profile.CI]\nAllow_Flaky = false\ntimeout = 2.5\n",
     )
 
     def request(*options):
