@@ -22,8 +22,8 @@ public:
     /// Reads from the children, and enforces their limits.
     virtual void pump() = 0;
 
-    /// Takes time in which the children were suspended out of their cases' durations.
-    virtual void discount(Duration duration) = 0;
+    /// Neither counts against a limit, and time in which the children were `stopped` is no part of a case's duration.
+    virtual void discount(Duration stopped, Duration stalled) = 0;
 
     /// Answers a child that wants cases. `input` names them, and with no cases it ends.
     virtual void extend(const Cases& /*cases*/, std::string_view /*input*/) {}

@@ -227,7 +227,7 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
     auto first = wakening.ready.begin();
     for (const auto& [running, end] : watched) {
         auto& worker = *running->worker;
-        worker.discount(wakening.lost);
+        worker.discount(wakening.lost, wakening.stalled);
         const auto last = wakening.ready.begin() + end;
         if (std::ranges::contains(std::exchange(first, last), last, true) || worker.wake_time()) worker.pump();
         if (running->keeper == 0) running->grant->assign(running->keeper = worker.keeper());

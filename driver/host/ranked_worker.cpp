@@ -67,8 +67,8 @@ void RankedWorker::pump() {
                 launcher.timed_out(), workers_.size());
 }
 
-void RankedWorker::discount(Duration duration) {
-    for (auto& worker : workers_ | std::views::values) worker.discount(duration);
+void RankedWorker::discount(Duration stopped, Duration stalled) {
+    for (auto& worker : workers_ | std::views::values) worker.discount(stopped, stalled);
 }
 
 void RankedWorker::stop() {

@@ -15,7 +15,7 @@ public:
     [[nodiscard]] std::vector<ProbedChild*> children() override;
     [[nodiscard]] std::optional<Clock::time_point> wake_time() const override;
     void pump() override;
-    void discount(Duration duration) override;
+    void discount(Duration stopped, Duration stalled) override;
     void stop() override;
     std::vector<BatchEvent> take_events() override { return merger_.take_events(); }
     [[nodiscard]] bool is_over() const override { return is_over_; }

@@ -69,6 +69,7 @@ Session::Session(const Batch& batch, Setup setup)
 }
 
 void Session::limit(Clock::time_point from, Duration allowed) {
+    from = std::max(from, resumed_);
     is_at_unit_deadline_ = unit_deadline_ && *unit_deadline_ < from + allowed;
     directives_.deadline = is_at_unit_deadline_ ? *unit_deadline_ : from + allowed;
 }
@@ -333,9 +334,10 @@ void Session::stop() {
     if (end_ == End::own) end_ = End::stop;
 }
 
-void Session::discount(Duration duration) {
-    if (current_) current_->start += duration;
-    if (unit_deadline_) *unit_deadline_ += duration;
+void Session::discount(Duration stopped, Duration stalled) {
+    if (current_) current_->start += stopped;
+    if (unit_deadline_) *unit_deadline_ += stopped + stalled;
+    if (stopped + stalled > Duration{}) resumed_ = Clock::now();
 }
 
 void Session::end_for(End reason) {

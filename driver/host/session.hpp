@@ -71,8 +71,8 @@ public:
     /// The run is stopping, and the process is being killed.
     void stop();
 
-    /// Takes time in which the process was suspended out of the case's duration.
-    void discount(Duration duration);
+    /// For time in which the process was `stopped`, or the driver alone `stalled`.
+    void discount(Duration stopped, Duration stalled);
 
     void on_end(Ending ending);
 
@@ -155,6 +155,7 @@ private:
 
     Setup setup_;
     Duration case_limit_;
+    Clock::time_point resumed_; ///< No limit counts from before this, since the child may have waited for the driver.
     std::optional<Clock::time_point> unit_deadline_;
     bool is_at_unit_deadline_ = false; ///< That is the deadline that was last set.
     bool stops_at_failure_;

@@ -23,10 +23,11 @@ Duration suspend(const std::vector<ProbedChild*>& children) {
 
 Wakening Supervisor::wait(const std::vector<ProbedChild*>& children, Clock::time_point until) {
     const auto away = Clock::now() - woke_.value_or(Clock::now());
+    Wakening wakening{.stalled = away > stall ? away : Duration{}};
     std::vector<pollfd> watched;
     std::vector<std::ptrdiff_t> ends; // Of each child's descriptors.
     for (auto* child : children) {
-        if (away > stall) child->postpone(away);
+        child->postpone(wakening.stalled);
         child->watch(watched);
         ends.push_back(std::ssize(watched));
         until = std::min(until, child->deadline());
@@ -37,7 +38,6 @@ Wakening Supervisor::wait(const std::vector<ProbedChild*>& children, Clock::time
     poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
     if (watched.back().revents != 0) control_->acknowledge();
 
-    Wakening wakening;
     if (control_->take_suspend()) wakening.lost = suspend(children);
     woke_ = Clock::now();
     auto descriptors = watched.begin();

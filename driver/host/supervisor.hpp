@@ -9,6 +9,7 @@ namespace testd {
 struct Wakening {
     std::vector<bool> ready; ///< For each child: it has news, or is past its deadline.
     Duration lost{};         ///< How long Ctrl-Z had everything stopped.
+    Duration stalled{};      ///< How long the driver alone was held up before this wait.
 };
 
 class Supervisor {

@@ -13,7 +13,7 @@ public:
 
     [[nodiscard]] std::vector<ProbedChild*> children() override { return {child_.get()}; }
     void pump() override;
-    void discount(Duration duration) override { session_.discount(duration); }
+    void discount(Duration stopped, Duration stalled) override { session_.discount(stopped, stalled); }
     void extend(const Cases& cases, std::string_view input) override;
     void cut_short() override;
     void stop() override;

@@ -1,5 +1,6 @@
 #include "process/child.hpp"
 
+#include "process/identity.hpp"
 #include "process/keeper_protocol.hpp"
 
 #include <fcntl.h>
@@ -14,12 +15,16 @@
 #include <cstring>
 #include <filesystem>
 #include <ranges>
+#include <set>
 
 namespace testd {
 namespace {
 
 /// A process stuck in the kernel ignores even SIGKILL, and must not hold the driver too.
 constexpr int kill_patience_ms = 10'000;
+
+/// A child's descriptors have high numbers, out of its own way.
+constexpr long least_open_files = 256;
 
 pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descriptors) {
     static const std::string program = helper_path("gpu-testd-keeper");
@@ -35,6 +40,9 @@ pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descrip
     posix_spawn_file_actions_init(&actions);
     const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> actions_owner(
         &actions, posix_spawn_file_actions_destroy);
+    if (sysconf(_SC_OPEN_MAX) < least_open_files)
+        throw std::runtime_error(
+            fmt::format("the limit on open files is too low: raise `ulimit -n` to {} or more", least_open_files));
     // Copies above every number that is given out, so that one move cannot overwrite the source of the next.
     std::vector<Fd> copies;
     for (const auto [ours, number] : descriptors) {
@@ -66,6 +74,16 @@ bool send_request(const Fd& socket, const Environment& variables, std::vector<In
     descriptors.push_back({.ours = file.get(), .number = 0});
     const std::string numbers(std::from_range, descriptors | std::views::transform(&Inherited::number));
     return send_descriptors(socket, numbers, {std::from_range, descriptors | std::views::transform(&Inherited::ours)});
+}
+
+/// A member may fork before its signal arrives, so this looks again.
+void kill_session(pid_t session) {
+    std::set<pid_t> killed;
+    for (std::size_t before = SIZE_MAX; std::exchange(before, killed.size()) != killed.size();) {
+        for (const auto member : members_of(session)) {
+            if (killed.insert(member).second) kill(member, SIGKILL);
+        }
+    }
 }
 
 std::string signal_name(int number) {
@@ -130,7 +148,8 @@ void Child::update() {
         if (size < 0 && errno == ECONNRESET) continue;
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
         if (size <= 0) {
-            // A keeper that was killed takes its child along.
+            // A keeper that was killed takes its child along, but not that child's descendants.
+            if (!exit_ && keeper_ != 0) kill_session(keeper_);
             if (!exit_) exit_ = Exit{.signal = SIGKILL};
             control_ = {};
         } else if (notice.kind == keeper::Kind::started) {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 namespace testd {
 namespace {
@@ -51,6 +52,16 @@ bool known_dead(const std::string& identity) {
     if (parts[2] != pid_namespace() || !process) return false;
     const auto started = start_time(*process);
     return started.empty() ? kill(*process, 0) != 0 && errno == ESRCH : started != parts[4];
+}
+
+std::vector<pid_t> members_of(pid_t session) {
+    std::vector<pid_t> members;
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+        const auto process = parse_number<pid_t>(entry.path().filename().native());
+        if (process && getsid(*process) == session && start_time(*process) != "ended") members.push_back(*process);
+    }
+    return members;
 }
 
 pid_t parent_of(pid_t process) {

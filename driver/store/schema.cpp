@@ -21,8 +21,9 @@ namespace {
 constexpr std::int64_t application_id = 0x47505444; // "GPTD"
 
 void create_file(const std::filesystem::path& path) {
-    std::error_code ignored;
-    std::filesystem::create_directories(path.parent_path(), ignored);
+    std::error_code error;
+    std::filesystem::create_directories(path.parent_path(), error);
+    if (error) throw std::system_error(error, "cannot make the folder of the store " + path.string());
     // An existing file is not opened, since closing it would drop this process's locks on it.
     const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (descriptor >= 0 || errno != EEXIST) const Fd file(descriptor, "make the store " + path.string());

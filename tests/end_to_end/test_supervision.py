@@ -1,5 +1,7 @@
 """Children, their descendants, their lanes, and the signals that reach the driver."""
 
+import os
+import resource
 import signal
 import subprocess
 import sys
@@ -59,6 +61,40 @@ def test_a_driver_that_is_killed_outright_leaves_nothing_either(lab):
     wait_until(lambda: not any(map(is_alive, lab.pids())))
     shown = lab.report("show")
     assert (shown.report["status"], shown.statuses) == ("interrupted", ["passed", "not_run", "not_run"])
+
+
+def test_a_keeper_that_is_killed_leaves_nothing(lab):
+    driver = lab.start("run", lab.program("forks", "#!/bin/sh\nsleep 60 &\necho $! $PPID > pids\nwait\n"))
+    descendant, keeper = wait_until(lab.pids)
+    os.kill(keeper, signal.SIGKILL)
+    assert driver.wait(30) == 1
+    wait_until(lambda: not is_alive(descendant))
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_a_reader_that_pauses_makes_no_case_time_out(lab, is_whole):
+    suite = lab.suite({f"A.c{number}{'x' * 2000}": "flood 1" for number in range(100)})
+    (lab.folder / "CTestTestfile.cmake").write_text(
+        f"add_test(all {suite})\nset_tests_properties(all PROPERTIES TIMEOUT 3)\n"
+    )
+    driver = lab.start("run", *(["."] if is_whole else ["--timeout", 2, suite]))
+    time.sleep(3.5)
+    assert b"100 passed" in driver.communicate(timeout=30)[0]
+
+
+def test_a_low_limit_on_open_files_is_named(lab):
+    run = lab.call(
+        "run", lab.suite({"A.a": "pass"}), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+    )
+    assert run.code == 3
+    assert "raise `ulimit -n` to 256" in run.err
+
+
+def test_a_store_whose_folder_cannot_be_made_names_the_cause(lab):
+    (lab.folder / "file").touch()
+    run = lab.call("run", "--db", "file/folder/store.db", lab.suite({"A.a": "pass"}))
+    assert "cannot make the folder of the store" in run.err
+    assert "Not a directory" in run.err
 
 
 def test_ctrl_z_stops_the_children_and_the_clocks(lab):
