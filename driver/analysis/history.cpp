@@ -69,20 +69,13 @@ std::string headline_of(std::string_view message) {
 
 std::string cause_of(const CaseResult& result) {
     const auto& attempt = result.deciding_attempt();
-    const auto& fault = attempt.fault;
-    const auto kind = fault ? fault->kind : std::string(name_of(result.status));
-    // Only one case of a cause is diagnosed, so the place that was found for it cannot tell which are its fellows.
-    const bool was_diagnosed =
-        fault && fault->block && std::ranges::contains(result.attempts, Purpose::diagnosis, &Attempt::purpose);
-    if (fault && !was_diagnosed && !fault->file.empty())
-        return fmt::format("{} at {}:{}", kind, fault->file, fault->line);
-    if (fault && !was_diagnosed && !fault->kernel.empty()) return fmt::format("{} in {}", kind, fault->kernel);
-    const auto own = attempt.failures.kept | std::views::drop(was_diagnosed ? 1 : 0);
-    const auto place =
-        own.empty() || own.front().file.empty() ? "" : fmt::format("{}:{}", own.front().file, own.front().line);
-    // A line of Python's library is where many unrelated errors are raised.
-    if (!fault && !place.empty() && !place.contains("/lib/python3")) return fmt::format("{} at {}", kind, place);
-    return fmt::format("{} in {} at {}: {}", kind, result.suite, place, fault ? "" : headline_of(result.message));
+    if (const auto& fault = attempt.fault) {
+        if (!fault->file.empty()) return fmt::format("{} at {}:{}", fault->kind, fault->file, fault->line);
+        if (!fault->kernel.empty()) return fmt::format("{} in {}", fault->kind, fault->kernel);
+    }
+    const auto& kept = attempt.failures.kept;
+    if (!kept.empty() && !kept.front().file.empty()) return fmt::format("{}:{}", kept.front().file, kept.front().line);
+    return fmt::format("{}: {}", name_of(result.status), headline_of(result.message));
 }
 
 std::optional<Shift> shift_between(const std::optional<CaseState>& before, const std::optional<CaseState>& after) {

@@ -170,6 +170,10 @@ void ProbedChild::answer(Frame& frame) {
         frame.files = gather_artifacts();
         order(probe::Order::go);
     } else if (frame.kind == probe::Kind::crashing && takes_stacks_ && stage_ == Stage::running) {
+        // On a busy host a child can crash before its keeper has sent its id.
+        constexpr int patience_ms = 1000;
+        pollfd notice{.fd = child_->fd(), .events = POLLIN, .revents = 0};
+        if (child_->pid() == 0) poll(&notice, 1, patience_ms);
         child_->update();
         stack_reader_.emplace(child_->pid(), frame.value);
     } else if (frame.kind == probe::Kind::crashing) {

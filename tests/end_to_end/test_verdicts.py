@@ -152,6 +152,13 @@ def test_a_merged_case_that_goes_wrong_another_way_in_the_replay_is_flaky(lab):
     assert lab.run(lab.discovered(cases)).verdicts["A.b"] == "flaky"
 
 
+def test_no_verdict_depends_on_the_place_that_a_stack_gives(lab):
+    cases = {"A.a": "set-once runtime", "A.once": "once mark;set y", "A.b": "if y;abort;set-once runtime"}
+    run = lab.run(lab.discovered(cases))
+    assert (run.verdicts["A.b"], run.code) == ("passed", 0)
+    assert [attempt["status"] for attempt in run["A.b"]["attempts"]].count("crashed") == 3
+
+
 def test_what_was_learned_about_merging_does_not_hide_a_crash_in_the_whole_binary(lab):
     cases = {"A.a": "set x", "A.b": "if x;segv"}
     assert lab.run(lab.discovered(cases)).code == 0
