@@ -153,7 +153,7 @@ def test_a_merged_case_that_goes_wrong_another_way_in_the_replay_is_flaky(lab):
 
 
 def test_no_verdict_depends_on_the_place_that_a_stack_gives(lab):
-    cases = {"A.a": "set-once runtime", "A.once": "once mark;set y", "A.b": "if y;abort;set-once runtime"}
+    cases = {"A.a": "set x", "A.once": "once mark;set runtime", "A.b": "if x;set-once runtime;abort"}
     run = lab.run(lab.discovered(cases))
     assert (run.verdicts["A.b"], run.code) == ("passed", 0)
     assert [attempt["status"] for attempt in run["A.b"]["attempts"]].count("crashed") == 3
