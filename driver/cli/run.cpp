@@ -5,6 +5,7 @@
 #include "cli/preparing.hpp"
 #include "cli/slurm.hpp"
 #include "execution/execute.hpp"
+#include "projects/building.hpp"
 #include "report/terminal.hpp"
 
 namespace testd {
@@ -23,15 +24,20 @@ Examples:
 
 int run_suites(Options& options, const std::string& report_to) {
     check_reports(options);
+    // Such a rerun learns its targets from the store, and only then can they be built.
+    const auto& selection = options.request.selection;
+    const bool builds_later = selection.rerun_failed && !options.from_run && selection.targets.empty() &&
+                              std::exchange(options.builds, false);
     if (!prepare_request(options)) return exit_status::passed;
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     // A wrong call leaves no store behind.
-    if (!options.request.selection.rerun_failed) check_request(options.request);
+    if (!selection.rerun_failed) check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
 
     Store store(store_path(options));
     store.recover();
     const auto request = admit(store, options.request);
+    if (builds_later) build_targets(request.selection);
     const auto id = store.create_run(request);
     if (!report_to.empty()) store.mark_unsent(id, report_to);
     Terminal terminal(human_output(options), options.verbosity, !request.placement.slurm.enabled);

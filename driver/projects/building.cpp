@@ -54,13 +54,16 @@ void build_targets(const Selection& selection) {
     const auto add = [&](const fs::path& path) {
         if (const auto folder = build_folder_around(path)) folders.insert(*folder);
     };
-    for (const auto& target : selection.targets) {
+    const auto add_target = [&](const std::string& target) {
         const auto path = fs::path(selection.directory) / target;
         const auto manifest = path.extension() == ".toml" ? path : path / manifest_name;
         add(path);
-        if (std::error_code ignored; !fs::is_regular_file(manifest, ignored)) continue;
+        if (std::error_code ignored; !fs::is_regular_file(manifest, ignored)) return;
         for (const auto& declared : read_manifest(manifest).suites) add(declared.settings.path);
-    }
+    };
+    std::ranges::for_each(selection.targets, add_target);
+    // A script or a Python test may use what the project builds.
+    if (folders.empty() && !selection.settings.file.empty()) add_target(selection.settings.file);
     if (folders.empty()) throw UsageError("--build needs a target in a configured CMake or Meson build folder");
     for (const auto& folder : folders) build_folder(folder, selection);
 }

@@ -94,6 +94,18 @@ add_test(NAME slow COMMAND false)
 """
 
 
+def test_a_build_also_comes_before_a_rerun_and_before_a_target_outside_the_build_folder(lab):
+    (lab.folder / "CMakeLists.txt").write_text(PROJECT)
+    subprocess.run(["cmake", "-B", "out"], cwd=lab.folder, env=lab.env, check=True, capture_output=True)
+    (lab.folder / "gpu-testd.toml").write_text('[[suite]]\npath = "out"\n[run]\nbuild = true\n')
+    (lab.folder / "check.sh").write_text("false\n")
+    assert lab.run("-R", "quick").verdicts == {"quick": "failed"}
+    (lab.folder / "check.sh").write_text("true\n")
+    assert lab.run("--rerun-failed").verdicts == {"quick": "passed"}
+    (lab.folder / "check.sh").write_text("false\n")
+    assert lab.run(lab.program("outside", "#!/bin/sh\nsh out/program\n")).statuses == ["failed"]
+
+
 def test_a_preset_chooses_as_it_does_for_ctest_and_a_build_comes_first(lab):
     (lab.folder / "CMakeLists.txt").write_text(PROJECT)
     (lab.folder / "check.sh").write_text('test "$MODE" = "out-ci"\n')
