@@ -14,6 +14,7 @@
 #include "server/access.hpp"
 
 #include <fmt/format.h>
+#include <sqlite3.h>
 
 #include <cstring>
 #include <filesystem>
@@ -80,7 +81,12 @@ std::optional<Store> open_for_reading(const Options& options) {
         return std::nullopt;
     }
     std::optional<Store> store(path);
-    if (access(path.c_str(), W_OK) == 0) store->recover();
+    try {
+        if (access(path.c_str(), W_OK) == 0) store->recover();
+    } catch (const StoreError& error) {
+        // A full disk must not keep anyone from reading the store, or from copying it elsewhere.
+        if (error.code != SQLITE_FULL) throw;
+    }
     return store;
 }
 

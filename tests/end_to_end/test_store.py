@@ -184,3 +184,17 @@ def test_a_backup_that_cannot_be_written_can_be_read(lab):
     (lab.folder / "copy.db").chmod(0o400)
     command = ["setpriv", "--bounding-set=-dac_override", BINARY, "show", "--db", lab.folder / "copy.db"]
     assert b"1 passed" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_a_store_on_a_full_disk_can_be_read_and_copied(lab):
+    small = lab.suite({"A.a": "pass"}, name="small")
+    large = lab.suite({f"A.c{number}": "shell head -c 6000 /dev/urandom" for number in range(300)}, name="large")
+    script = f"""
+        mkdir disk && mount -t tmpfs -o size=1m none disk && export GPU_TESTD_DB=disk/store.db || exit 77
+        {BINARY} run {small} && ! {BINARY} run {large} && {BINARY} show 1 && {BINARY} backup copy.db
+    """
+    done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], cwd=lab.folder, env=lab.env, capture_output=True)
+    if done.returncode == 77 or done.stderr.startswith(b"unshare:"):
+        pytest.skip("this host allows no private mount")
+    assert (done.returncode, b"disk is full" in done.stderr) == (0, True)
+    assert lab.report("show", 1, "--db", "copy.db").statuses == ["passed"]
