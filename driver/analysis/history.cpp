@@ -78,6 +78,15 @@ std::string cause_of(const CaseResult& result) {
     return fmt::format("{}: {}", name_of(result.status), headline_of(result.message));
 }
 
+std::string symptom_of(const CaseResult& result) {
+    const auto& attempt = result.deciding_attempt();
+    if (!attempt.fault) return "";
+    // A diagnosis puts what it found before the case's own failures.
+    auto own = attempt.failures.kept | std::views::drop(attempt.fault->block ? 1 : 0);
+    const auto place = own.empty() ? "" : fmt::format("{}:{}", own.front().file, own.front().line);
+    return fmt::format("{} {} {}", result.suite, attempt.fault->code, place);
+}
+
 std::optional<Shift> shift_between(const std::optional<CaseState>& before, const std::optional<CaseState>& after) {
     if (!after) return Shift::removed;
     const bool failed_before = before && is_failure(before->status);

@@ -23,6 +23,9 @@ std::string headline_of(std::string_view message);
 /// The place of the fault or the first assertion, or else the status and the start of the message.
 std::string cause_of(const CaseResult& result);
 
+/// Equal for faults that looked alike before any of them was diagnosed. Empty for what is no fault.
+std::string symptom_of(const CaseResult& result);
+
 /// Nothing if the two are alike. At least one is given.
 std::optional<Shift> shift_between(const std::optional<CaseState>& before, const std::optional<CaseState>& after);
 

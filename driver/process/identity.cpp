@@ -59,7 +59,7 @@ std::vector<pid_t> members_of(pid_t session) {
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
         const auto process = parse_number<pid_t>(entry.path().filename().native());
-        if (process && getsid(*process) == session && start_time(*process) != "ended") members.push_back(*process);
+        if (process && getsid(*process) == session) members.push_back(*process);
     }
     return members;
 }

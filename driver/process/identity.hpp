@@ -15,7 +15,6 @@ std::string own_identity();
 /// False when that cannot be seen from here: on another host, or in another container.
 bool known_dead(const std::string& identity);
 
-/// The processes of a session, but for those that have ended.
 std::vector<pid_t> members_of(pid_t session);
 
 /// 0 if the process is gone.

@@ -56,6 +56,19 @@ MarkedFailure judge(Database& database, std::span<const PastOutcome> runs, std::
     return marked;
 }
 
+/// The causes that the run's diagnoses found, by symptom. One fault is diagnosed for all that look like it.
+std::map<std::string, std::string> diagnosed_causes(Database& database, RunId run) {
+    std::map<std::string, std::string> causes;
+    for (auto rows = database.query(
+             R"(SELECT result FROM details WHERE run_id = ? AND instr(result, '"purpose":"diagnosis"') > 0)", run);
+         rows.next();) {
+        const auto result = decode<CaseResult>(rows.text());
+        const auto& fault = result.deciding_attempt().fault;
+        if (fault && fault->block) causes.try_emplace(symptom_of(result), cause_of(result));
+    }
+    return causes;
+}
+
 } // namespace
 
 std::string main_branch(Database& database, const std::string& project) {
@@ -125,6 +138,14 @@ Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor,
         "SELECT sequence, result, case_id, mark, first_bad_run, first_bad_commit, last_good_run, last_good_commit "
         "FROM failures CROSS JOIN details USING (run_id, sequence) WHERE run_id = ? AND sequence > ? ORDER BY sequence",
         run, cursor);
+    std::optional<std::map<std::string, std::string>> diagnosed;
+    const auto shared_cause = [&](const CaseResult& result) {
+        const auto& fault = result.deciding_attempt().fault;
+        if (!fault || fault->block) return cause_of(result);
+        if (!diagnosed) diagnosed = diagnosed_causes(store.database(), run);
+        const auto found = diagnosed->find(symptom_of(result));
+        return found != diagnosed->end() ? found->second : cause_of(result);
+    };
     Page<MarkedFailure> page;
     while (rows.next()) {
         if (page.items.size() == limit) {
@@ -141,7 +162,7 @@ Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor,
                               .name = std::move(key.name),
                               .status = result.status,
                               .message = headline_of(result.message),
-                              .cause = cause_of(result),
+                              .cause = shared_cause(result),
                               .fault = attempt.fault,
                               .failure = kept.empty() ? std::nullopt : std::optional(kept.front()),
                               .mark = static_cast<Mark>(rows.integer()),
