@@ -110,7 +110,9 @@ check_cmake() {
 }
 
 check_meson() {
-    quietly meson setup --pkg-config-path "$unpacked/share/pkgconfig" configured user
+    # nvcc cannot read the quotes that Meson puts around an include folder with a space in its path.
+    ln --symbolic "$unpacked" plain
+    quietly meson setup --pkg-config-path "$PWD/plain/share/pkgconfig" configured user
     builds_a_test configured
     mkdir user/subprojects
     printf '[wrap-git]\nurl = %s\nrevision = main\n\n[provide]\ndependency_names = gputest\n' "$origin" >user/subprojects/gputest.wrap
