@@ -4,6 +4,18 @@ driver_include = include_directories('.')
 bare_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS']
 bare_options = ['b_sanitize=none', 'optimization=2']
 
+# For the libraries that are loaded into a user's process.
+injected = {
+  'cpp_args': bare_args,
+  'dependencies': [gputest, threads],
+  'gnu_symbol_visibility': 'hidden',
+  'link_args': ['-Wl,--no-undefined'],
+  'link_language': 'c',
+  'override_options': bare_options,
+  'install': true,
+  'install_dir': 'lib/gpu-testd',
+}
+
 probe = shared_module(
   'gpu-testd-probe',
   files(
@@ -14,27 +26,13 @@ probe = shared_module(
     'probe/reports.cpp',
     'probe/standard_streams.cpp',
   ),
-  cpp_args: bare_args,
-  dependencies: [gputest, threads],
-  gnu_symbol_visibility: 'hidden',
-  link_args: ['-Wl,--no-undefined'],
-  link_language: 'c',
-  override_options: bare_options,
-  install: true,
-  install_dir: 'lib/gpu-testd',
+  kwargs: injected,
 )
 
 follower = shared_module(
   'gpu-testd-follower',
   'probe/follower.cpp',
-  cpp_args: bare_args,
-  dependencies: [gputest, threads],
-  gnu_symbol_visibility: 'hidden',
-  link_args: ['-Wl,--no-undefined'],
-  link_language: 'c',
-  override_options: bare_options,
-  install: true,
-  install_dir: 'lib/gpu-testd',
+  kwargs: injected,
 )
 
 helpers = [probe, follower]
