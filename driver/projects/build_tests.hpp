@@ -15,9 +15,8 @@ struct Resource {
 
 struct BuildTest {
     std::string name;
-    std::vector<std::string> command;
-    std::vector<std::string> launcher; ///< Once it has been taken out of `command`. ///< Empty if its program was not
-                                       ///< found.
+    std::vector<std::string> command;  ///< Empty if its program was not found.
+    std::vector<std::string> launcher; ///< Once it has been taken out of `command`.
     std::map<std::string, std::vector<std::string>, std::less<>> properties; ///< A single value is a list of one.
     std::vector<std::vector<Resource>> resource_groups;
     bool is_discovered = false; ///< No `add_test` in the project's own files made it.
