@@ -4,38 +4,23 @@ driver_include = include_directories('.')
 bare_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS']
 bare_options = ['b_sanitize=none', 'optimization=2']
 
-# For the libraries that are loaded into a user's process.
-injected = {
-  'cpp_args': bare_args,
-  'dependencies': [gputest, threads],
-  'gnu_symbol_visibility': 'hidden',
-  'link_args': ['-Wl,--no-undefined'],
-  'link_language': 'c',
-  'override_options': bare_options,
-  'install': true,
-  'install_dir': 'lib/gpu-testd',
-}
+subdir('probe')
+helpers = []
+foreach name, library_sources : injected_libraries
+  helpers += shared_module(
+    'gpu-testd-' + name,
+    library_sources,
+    cpp_args: bare_args,
+    dependencies: [gputest, threads],
+    gnu_symbol_visibility: 'hidden',
+    link_args: ['-Wl,--no-undefined'],
+    link_language: 'c',
+    override_options: bare_options,
+    install: true,
+    install_dir: 'lib/gpu-testd',
+  )
+endforeach
 
-probe = shared_module(
-  'gpu-testd-probe',
-  files(
-    'probe/channel.cpp',
-    'probe/crashes.cpp',
-    'probe/hooks.cpp',
-    'probe/link.cpp',
-    'probe/reports.cpp',
-    'probe/standard_streams.cpp',
-  ),
-  kwargs: injected,
-)
-
-follower = shared_module(
-  'gpu-testd-follower',
-  'probe/follower.cpp',
-  kwargs: injected,
-)
-
-helpers = [probe, follower]
 foreach name, source : {
   'anchor': 'gpu/anchor.cpp',
   'keeper': 'process/keeper.cpp',
@@ -73,6 +58,7 @@ foreach folder : [
   'frameworks',
   'gpu',
   'host',
+  'impact',
   'model',
   'plan',
   'process',

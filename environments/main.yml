@@ -19,11 +19,13 @@ dependencies:
   - fmt
   - libarchive
   - libboost-headers
+  - libcapstone
   - libsqlite=*=*_10*
   - nlohmann_json
   - openssl
   - pugixml
   - tomlplusplus
+  - xxhash
   - zstd
   # Tests and benchmarks
   - benchmark

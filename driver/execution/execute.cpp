@@ -4,8 +4,8 @@
 #include "cluster/coordinator.hpp"
 #include "cluster/slurm.hpp"
 #include "execution/baseline.hpp"
+#include "execution/local_run.hpp"
 #include "execution/quarantine_review.hpp"
-#include "host/host.hpp"
 #include "model/error.hpp"
 #include "model/secrets.hpp"
 #include "plan/planner.hpp"
@@ -65,36 +65,6 @@ private:
     std::optional<std::string> load_failure_;
 };
 
-std::vector<Suite> resolve(const RunRequest& request, Secrets& secrets) {
-    auto suites = resolve_targets(request.selection);
-    for (const auto& suite : suites) secrets.learn(suite);
-    return suites;
-}
-
-CaseCounts run_here(const RunRequest& request, Store& store, Control& control, Secrets& secrets,
-                    const EventSink& events) {
-    Host host(request, control);
-    const auto suites = resolve(request, secrets);
-    // This takes about as long as the listing, so it goes beside it.
-    auto histories = std::async(std::launch::async, [&] { return store.histories(suites, request); });
-    auto catalog = host.list(suites);
-    auto planning = make_plan(std::move(catalog), histories.get(), request.selection);
-    const CaseCounts counts{planning.matched, planning.plan.total()};
-    events(host.machine());
-    for (const auto& problem : planning.problems) events(problem);
-    if (planning.load_problem() != nullptr) return counts;
-    const auto assignment = assign_all(planning.plan);
-    events(std::move(planning.plan));
-    host.run(assignment, events);
-    return counts;
-}
-
-CaseCounts run_through_slurm(const RunRequest& request, Store& store, Control& control, Secrets& secrets,
-                             const EventSink& events) {
-    const auto suites = resolve(request, secrets);
-    return run_on_slurm(suites, store.histories(suites, request), request, control, events);
-}
-
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
     // Git is asked beside the run.
@@ -129,8 +99,11 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
         if (!std::holds_alternative<Plan>(event) && std::exchange(is_held, false)) publish_provenance();
         publish(std::move(event));
     };
-    const auto run_suites = request.placement.slurm.enabled ? run_through_slurm : run_here;
-    const auto counts = run_suites(request, store, control, secrets, events);
+    const auto suites = resolve_targets(request.selection);
+    for (const auto& suite : suites) secrets.learn(suite);
+    const auto counts = request.placement.slurm.enabled
+                            ? run_on_slurm(suites, store.histories(suites, request), request, control, events)
+                            : run_here(store, run, suites, request, control, events);
     // Results of modified source must never count as the commit's.
     provenance.modified = request.filing.modified || modified.get();
     publish_provenance();

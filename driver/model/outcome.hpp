@@ -164,6 +164,7 @@ struct Attempt {
     Duration started{}; ///< Since the start of the run.
     Duration duration{};
     std::size_t child = 0;             ///< Attempts with one number shared a process.
+    std::string host;                  ///< Where it ran, in a run over several hosts.
     std::optional<std::size_t> device; ///< The index in the run's GPUs, when the child held a context.
     bool started_cuda = false;         ///< The duration includes the creation of that context.
     std::uint64_t gpu_memory = 0;      ///< The most bytes that its child was seen to hold on a card meanwhile.
@@ -210,6 +211,10 @@ struct CaseResult {
     bool needs_card = false;  ///< It fails beside other work on its GPU, so later runs give it one to itself.
     std::vector<Property> properties;
     std::string reproduce; ///< A shell command, for a case that went wrong.
+
+    /// The case was not run, since it passed in this run with the same inputs. It is `passed`, and has no attempt.
+    std::optional<std::int64_t> cached_from;
+    std::string cached_from_uid; ///< Of that run, by which another store finds its own number for it.
 
     /// An empty attempt if there was none.
     [[nodiscard]] const Attempt& deciding_attempt() const {

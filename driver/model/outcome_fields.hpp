@@ -58,6 +58,7 @@ void fields(auto& io, Attempt& attempt) {
     io("started_s", attempt.started);
     io("duration_s", attempt.duration);
     io("child", attempt.child);
+    io("host", attempt.host);
     io("device", attempt.device);
     io("started_cuda", attempt.started_cuda);
     io("gpu_memory_bytes", attempt.gpu_memory);
@@ -92,6 +93,8 @@ void fields(auto& io, CaseResult& result) {
     io("runs_alone", result.runs_alone);
     io("needs_card", result.needs_card);
     io("reproduce", result.reproduce);
+    io("cached_from", result.cached_from);
+    io("cached_from_uid", result.cached_from_uid);
     io("deciding_attempt", result.deciding);
     io("attempts", result.attempts);
 }

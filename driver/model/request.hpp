@@ -71,6 +71,8 @@ struct Selection {
     std::vector<std::string> variables; ///< NAME=VALUE for every child, from a preset.
     Shard shard;
     bool rerun_failed = false;
+    bool changed = false;     ///< Cases that passed before with the same inputs are left out.
+    bool whole_units = false; ///< With `changed`: the cases of a unit are left out together, or not at all.
 
     /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.
     std::vector<std::string> environment;

@@ -75,6 +75,8 @@ void fields(auto& io, RunRequest& request) {
     io("fail_fast", request.policy.fail_fast);
     io("allow_flaky", request.policy.allow_flaky);
     io("rerun_failed", request.selection.rerun_failed);
+    io("changed", request.selection.changed);
+    io("whole_units", request.selection.whole_units);
     io("require_gpu", request.placement.require_gpu);
     io("diagnose", request.policy.diagnose);
     io("sanitize", request.policy.sanitizer);

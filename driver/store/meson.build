@@ -2,6 +2,7 @@ sources += files(
   'care.cpp',
   'case_history.cpp',
   'compression.cpp',
+  'footprints.cpp',
   'marks.cpp',
   'queries.cpp',
   'recorder.cpp',

@@ -254,6 +254,16 @@ CREATE TABLE artifacts (
     bytes    BLOB NOT NULL,                     -- zstd
     PRIMARY KEY (run_id, sequence, attempt, position)
 );
+
+-- What the passes of a suite rested on, for --changed.
+CREATE TABLE footprints (
+    run_id   INTEGER NOT NULL,
+    key      TEXT NOT NULL,                     -- a digest of the project, the suite and its settings
+    reported INTEGER NOT NULL,                  -- it came with a token that may only report
+    bytes    BLOB NOT NULL,                     -- zstd
+    PRIMARY KEY (key, run_id)
+);
+CREATE INDEX footprints_of_run ON footprints (run_id);
 )sql";
 
 } // namespace

@@ -1,0 +1,1 @@
+sources += files('digest.cpp')

@@ -1,0 +1,12 @@
+# The libraries that are loaded into a user's process.
+injected_libraries = {
+  'follower': files('follower.cpp'),
+  'probe': files(
+    'channel.cpp',
+    'crashes.cpp',
+    'hooks.cpp',
+    'link.cpp',
+    'reports.cpp',
+    'standard_streams.cpp',
+  ),
+}
