@@ -52,12 +52,16 @@ sources_by_folder = {}
 private_dependencies = [httplib, json]
 foreach folder : [
   'analysis',
-  'cluster',
+  'api',
+  'client',
+  'daemon',
   'dashboard',
   'execution',
+  'fleet',
   'frameworks',
   'gpu',
   'host',
+  'http',
   'impact',
   'model',
   'plan',
@@ -65,7 +69,6 @@ foreach folder : [
   'projects',
   'report',
   'schedule',
-  'server',
   'store',
 ]
   sources = []

@@ -1,10 +1,10 @@
 #include "cli/archive.hpp"
 
 #include "cli/common.hpp"
+#include "client/client.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "report/terminal.hpp"
-#include "server/client.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,9 +1,9 @@
 // gpu-testd cancel
 
 #include "cli/common.hpp"
+#include "client/client.hpp"
 #include "model/error.hpp"
 #include "report/terminal.hpp"
-#include "server/client.hpp"
 
 namespace testd {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "dashboard/report.hpp"
 #include "frameworks/executable.hpp"
+#include "http/access.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -11,7 +12,6 @@
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
 #include "report/terminal.hpp"
-#include "server/access.hpp"
 
 #include <fmt/format.h>
 #include <sqlite3.h>

@@ -4,10 +4,10 @@
 
 #include "cli/archive.hpp"
 #include "cli/common.hpp"
+#include "client/client.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "report/render.hpp"
-#include "server/client.hpp"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 
 #include "cli/outbox.hpp"
 
+#include "client/client.hpp"
 #include "model/error.hpp"
-#include "server/client.hpp"
 
 #include <fmt/format.h>
 

@@ -1,16 +1,16 @@
 // gpu-testd serve
 
+#include "api/api.hpp"
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "cli/slurm.hpp"
-#include "cluster/slurm.hpp"
+#include "fleet/slurm.hpp"
+#include "http/finally.hpp"
+#include "http/http_server.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/environment.hpp"
 #include "report/terminal.hpp"
-#include "server/api.hpp"
-#include "server/finally.hpp"
-#include "server/http_server.hpp"
 
 #include <fmt/format.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 
 #include "cli/slurm.hpp"
 
-#include "cluster/task.hpp"
+#include "fleet/task.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/environment.hpp"

@@ -3,6 +3,8 @@
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "cli/preparing.hpp"
+#include "client/client.hpp"
+#include "http/files.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -10,8 +12,6 @@
 #include "projects/ctest.hpp"
 #include "projects/git.hpp"
 #include "report/terminal.hpp"
-#include "server/client.hpp"
-#include "server/files.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
 // gpu-testd token
 
 #include "cli/common.hpp"
+#include "daemon/gate.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "process/random.hpp"
 #include "report/terminal.hpp"
-#include "server/gate.hpp"
 #include "store/service.hpp"
 
 #include <fmt/chrono.h>

@@ -1,11 +1,11 @@
 #include "execution/execute.hpp"
 
 #include "analysis/comparison.hpp"
-#include "cluster/coordinator.hpp"
-#include "cluster/slurm.hpp"
 #include "execution/baseline.hpp"
 #include "execution/local_run.hpp"
 #include "execution/quarantine_review.hpp"
+#include "fleet/coordinator.hpp"
+#include "fleet/slurm.hpp"
 #include "model/error.hpp"
 #include "model/secrets.hpp"
 #include "plan/planner.hpp"

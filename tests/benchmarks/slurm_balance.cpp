@@ -1,7 +1,7 @@
 // Simulates a million cases on 256 GPUs. The planner and the worklist are the real ones; the cluster and the clock are
 // not. Efficiency is the cases' own time over 256 times the length of the run.
 
-#include "cluster/worklist.hpp"
+#include "fleet/worklist.hpp"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 // The worklist under random losses of tasks, the planner's balance, and the spool's framing.
 
-#include "cluster/parts.hpp"
-#include "cluster/spool.hpp"
-#include "cluster/worklist.hpp"
+#include "fleet/parts.hpp"
+#include "fleet/spool.hpp"
+#include "fleet/worklist.hpp"
 #include "plan/groups.hpp"
 #include "process/fd.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "parsers.hpp"
 
-#include "cluster/messages.hpp"
+#include "fleet/messages.hpp"
 #include "frameworks/adapter.hpp"
 #include "host/judge.hpp"
 #include "host/sanitizer_report.hpp"

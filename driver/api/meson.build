@@ -1,0 +1,11 @@
+sources += files(
+  'api.cpp',
+  'history_routes.cpp',
+  'live_routes.cpp',
+  'openapi.cpp',
+  'pages.cpp',
+  'route.cpp',
+  'run_routes.cpp',
+  'service_routes.cpp',
+  'work_routes.cpp',
+)

@@ -1,0 +1,98 @@
+// A route of the API. Requests are dispatched and checked by these, and the OpenAPI document is made from them.
+#pragma once
+
+#include "api/api.hpp"
+#include "model/error.hpp"
+#include "model/json.hpp"
+
+#include <fmt/ranges.h>
+
+namespace testd {
+
+inline constexpr std::uint64_t max_request_bytes = std::uint64_t{1} << 20U;
+inline constexpr std::uint64_t max_report_bytes = std::uint64_t{256} << 20U;
+
+/// One request to a route. An empty parameter counts as none, and a wrong one throws UsageError.
+struct Call {
+    Daemon* daemon = nullptr;
+    const HttpRequest* request = nullptr;
+    Caller caller;
+    Parameters parameters; ///< Those of the path and of the query.
+
+    [[nodiscard]] std::string text(std::string_view name) const;
+    [[nodiscard]] std::string required(std::string_view name) const;
+    [[nodiscard]] std::optional<std::size_t> number(std::string_view name, std::size_t least = 1) const;
+    [[nodiscard]] std::optional<double> real(std::string_view name) const;
+    [[nodiscard]] std::optional<bool> flag(std::string_view name) const;
+
+    [[nodiscard]] std::size_t limit(std::size_t usual, std::size_t most) const {
+        return std::min(most, number("limit").value_or(usual));
+    }
+    [[nodiscard]] std::size_t cursor() const { return number("cursor", 0).value_or(0); }
+
+    template <Named Enum>
+    [[nodiscard]] std::optional<Enum> choice(std::string_view name) const {
+        const auto given = text(name);
+        const auto value = from_name<Enum>(given);
+        if (value || given.empty()) return value;
+        throw UsageError(fmt::format("{} must be one of {}, not {}", name, fmt::join(names(Enum{}), ", "), given));
+    }
+
+    /// The run that the parameter names, or a 404.
+    [[nodiscard]] Run run(Store& store, std::string_view name = "id") const;
+
+    void read_body(const ByteSink& sink) const;
+    [[nodiscard]] std::string body() const;
+};
+
+struct Parameter {
+    std::string_view name;
+    std::string_view type; ///< As JSON Schema names it.
+    std::string_view description;
+    bool required = false;
+    bool in_header = false;
+};
+
+/// What a body holds: the name of a schema, or else media types with a space between them.
+struct Content {
+    std::string_view schema;
+    std::string_view types = json_type;
+};
+
+struct Route {
+    std::string_view method;
+    std::string_view path; ///< "/api/v1/runs/{id}"
+    std::string_view summary;
+    HttpResponse (*handler)(const Call&) = nullptr;
+    Content answer;
+    std::vector<Parameter> parameters;
+    std::optional<Permission> scope = Permission::read; ///< With none, any token will do.
+    std::vector<int> statuses{200};
+    std::optional<Content> body;
+    std::uint64_t max_body = max_request_bytes;
+    bool takes_cookie = true;
+    bool is_open = false;   ///< It needs no token.
+    bool is_cached = false; ///< Its answer depends on its address and the store alone.
+};
+
+inline constexpr Parameter limit_parameter{"limit", "integer", "The most items in the page."};
+inline constexpr Parameter cursor_parameter{"cursor", "string", "The `next` of the page before."};
+inline constexpr Parameter project_parameter{"project", "string", "Only this project."};
+inline constexpr Parameter branch_parameter{"branch", "string", "Only runs of this branch."};
+inline constexpr Parameter gpu_parameter{"gpu", "string", "Only runs on this model of GPU."};
+
+std::vector<Route> run_routes();
+std::vector<Route> live_routes();
+std::vector<Route> history_routes();
+std::vector<Route> work_routes();
+std::vector<Route> service_routes();
+const std::vector<Route>& all_routes();
+
+std::string openapi_document();
+
+/// A page or a file of the dashboard, or nothing if the request is for neither.
+std::optional<HttpResponse> dashboard_response(const Gate& gate, const HttpRequest& request);
+
+HttpResponse json_response(const auto& value) { return {.body = encode(value)}; }
+
+} // namespace testd

@@ -1,0 +1,205 @@
+// The routes that give the daemon work or results: submissions, uploads, reports and imports.
+
+#include "api/route.hpp"
+#include "client/archive.hpp"
+#include "model/text.hpp"
+#include "report/import.hpp"
+#include "store/history.hpp"
+
+#include <malloc.h>
+
+#include <set>
+
+namespace testd {
+namespace {
+
+HttpResponse created(const Stored& stored) {
+    return {.status = stored.is_new ? 201 : 200,
+            .body = encode(Created{stored.id}),
+            .headers = {{"Location", fmt::format("{}runs/{}", api_root, stored.id)}}};
+}
+
+HttpResponse submit(const Call& call, Submission submission) {
+    return created(
+        call.daemon->queue.submit(*call.daemon->writers.lease(), std::move(submission), call.text("Idempotency-Key")));
+}
+
+HttpResponse submit_run(const Call& call) { return submit(call, decode<Submission>(call.body(), OtherKeys::refused)); }
+
+HttpResponse cancel_run(const Call& call) {
+    const auto store = call.daemon->writers.lease();
+    const auto run = call.run(*store);
+    if (run.origin != Origin::here) {
+        store->finish_run(run.id,
+                          {RunStatus::cancelled, exit_status::failed, "it was cancelled before every shard had come"});
+    } else if (!is_over(run.status) && call.daemon->queue.cancel(*store, run.id)) {
+        return json_response(call.run(*store));
+    }
+    const auto now = call.run(*store);
+    if (now.status == RunStatus::cancelled) return json_response(now);
+    throw HttpError(409, is_over(now.status)
+                             ? fmt::format("run {} is over: its status is {}", run.id, name_of(now.status))
+                             : fmt::format("run {} belongs to another process: interrupt that one", run.id));
+}
+
+/// The same request, for the cases that neither passed nor skipped.
+Submission second_try(const Call& call) {
+    constexpr std::size_t most_filters = 1000;
+    const auto store = call.daemon->readers.lease();
+    auto run = call.run(*store);
+    const auto belongings = belongings_of(*store, run.id);
+    const auto refuse_if = [&](bool condition, std::string_view why) {
+        if (condition) throw HttpError(409, fmt::format("run {} cannot be run again: {}", run.id, why));
+    };
+    // A token that may only report must not get to choose what is executed.
+    refuse_if(run.origin != Origin::here, "it was made on another host");
+    refuse_if(!is_over(run.status), "it is not over");
+    refuse_if(!belongings.secrets.empty(),
+              "the values of its --env variables, its secret arguments or its uploaded settings were not kept");
+    refuse_if(!belongings.upload.empty() && !call.daemon->depot.find_upload(belongings.upload),
+              "its upload was evicted");
+
+    std::set<std::string> filters;
+    each_case(*store, run.id, 0, run.total + 1, [&](const CaseRow& row) {
+        if (row.status == Status::passed || row.status == Status::skipped) return;
+        auto glob = glob_for(row.name);
+        // A request is stored as JSON, which cannot hold every byte.
+        if (printable(glob) != glob)
+            std::ranges::replace_if(glob, [](unsigned char byte) { return byte >= 0x80; }, '?');
+        filters.insert(std::move(glob));
+    });
+    refuse_if(filters.empty() && run.status == RunStatus::passed, "nothing went wrong in it");
+    auto& request = run.request;
+    request.selection.shard.key.clear();
+    request.placement.slurm = {};
+    // A suite's problem belongs to no case, so all of them run.
+    if (run.problems.empty() && !filters.empty() && filters.size() <= most_filters) {
+        request.selection.filters.assign(filters.begin(), filters.end());
+        request.selection.shard = {};
+        request.selection.rerun_failed = false;
+    }
+    return {std::move(request), belongings.upload};
+}
+
+HttpResponse rerun(const Call& call) { return submit(call, second_try(call)); }
+
+HttpResponse get_upload(const Call& call) {
+    const auto upload = call.daemon->depot.find_upload(call.text("hash"));
+    if (!upload) throw HttpError(404, "there is no upload " + call.text("hash"));
+    return json_response(*upload);
+}
+
+HttpResponse put_upload(const Call& call) {
+    auto& depot = call.daemon->depot;
+    const auto upload = depot.add_upload(call.text("hash"), call.request->body_size, call.request->read_body);
+    depot.evict_uploads(*call.daemon->writers.lease(), upload.hash);
+    return {.status = 201, .body = encode(upload)};
+}
+
+/// A large body waits on the disk for its turn, so that many at once take no more memory than two.
+HttpResponse store_report(const Call& call, Origin origin, const std::function<RunReport(std::string)>& read) {
+    const auto file = call.daemon->depot.scratch_file();
+    call.read_body([&](std::string_view part) { write_all(file, part, "keep the body"); });
+    const auto store = call.daemon->bulk.lease();
+    const auto stored = store->add_report(read(read_all(file)), origin);
+    malloc_trim(0);
+    call.daemon->news.announce(stored.id);
+    if (stored.is_new) call.daemon->notices.consider(stored.id);
+    return created(stored);
+}
+
+HttpResponse post_report(const Call& call) {
+    return store_report(call, Origin::reported, [](const std::string& text) {
+        auto report = read_json(text);
+        if (!report) throw UsageError("the body is not a run of gpu-testd's: other formats go to /api/v1/imports");
+        return std::move(*report);
+    });
+}
+
+HttpResponse post_import(const Call& call) {
+    Filing filing{.project = call.text("project"), .branch = call.text("branch"), .commit = call.text("commit")};
+    if (!call.text("tag").empty()) filing.tags.push_back(call.text("tag"));
+    const auto name = call.text("name").empty() ? "results" : call.text("name");
+    return store_report(call, Origin::imported, [&](std::string bytes) {
+        const std::array files{ImportFile{name, std::move(bytes)}};
+        return std::move(read_imports(files, filing, {.project = "imported"}).at(0));
+    });
+}
+
+} // namespace
+
+std::vector<Route> work_routes() {
+    constexpr Parameter key{.name = "Idempotency-Key",
+                            .type = "string",
+                            .description = "The same request with the same key gives the same run, and a 200.",
+                            .in_header = true};
+    return {
+        {.method = "POST",
+         .path = "/api/v1/runs",
+         .summary = "Queues a run. It is on the disk before the answer",
+         .handler = submit_run,
+         .answer = {"Created"},
+         .parameters = {key},
+         .scope = Permission::execute,
+         .statuses = {201, 200},
+         .body = Content{"Submission"},
+         .takes_cookie = false},
+        {.method = "POST",
+         .path = "/api/v1/runs/{id}/cancel",
+         .summary = "Cancels a run",
+         .handler = cancel_run,
+         .answer = {"Run"},
+         .scope = Permission::execute},
+        {.method = "POST",
+         .path = "/api/v1/runs/{id}/rerun",
+         .summary = "Queues a run of the cases that went wrong in this one",
+         .handler = rerun,
+         .answer = {"Created"},
+         .parameters = {key},
+         .scope = Permission::execute,
+         .statuses = {201, 200}},
+        {.method = "GET",
+         .path = "/api/v1/uploads/{hash}",
+         .summary = "An upload, if the daemon has it",
+         .handler = get_upload,
+         .answer = {"Upload"},
+         .scope = Permission::execute},
+        {.method = "PUT",
+         .path = "/api/v1/uploads/{hash}",
+         .summary = "Stores a tar archive, plain or under zstd, by its SHA-256",
+         .handler = put_upload,
+         .answer = {"Upload"},
+         .scope = Permission::execute,
+         .statuses = {201},
+         .body = Content{.types = "application/zstd application/x-tar"},
+         .max_body = max_archive_bytes,
+         .takes_cookie = false},
+        {.method = "POST",
+         .path = "/api/v1/reports",
+         .summary = "Stores a run that was made elsewhere, once however often it is sent",
+         .handler = post_report,
+         .answer = {"Created"},
+         .scope = Permission::report,
+         .statuses = {201, 200},
+         .body = Content{"Report"},
+         .max_body = max_report_bytes,
+         .takes_cookie = false},
+        {.method = "POST",
+         .path = "/api/v1/imports",
+         .summary = "Stores JUnit XML, or the JSON of nvbench or Google Benchmark, as a run",
+         .handler = post_import,
+         .answer = {"Created"},
+         .parameters = {{"project", "string", "The project to file it under. The default is `imported`."},
+                        {"branch", "string", "The branch that was tested."},
+                        {"commit", "string", "The commit that was tested."},
+                        {"tag", "string", "A tag for the run."},
+                        {"name", "string", "The file's name, for a format that does not name its suite."}},
+         .scope = Permission::report,
+         .statuses = {201, 200},
+         .body = Content{.types = "application/xml application/json"},
+         .max_body = max_report_bytes,
+         .takes_cookie = false},
+    };
+}
+
+} // namespace testd

@@ -1,0 +1,42 @@
+// A client of the daemon's API.
+#pragma once
+
+#include "client/transport.hpp"
+#include "model/event.hpp"
+#include "model/service.hpp"
+
+namespace testd {
+
+inline constexpr double usual_patience_s = 60;
+
+class Client : public Transport {
+public:
+    /// Once it has reached the daemon, it tries for `patience_s` to reach it again.
+    explicit Client(std::string_view url, double patience_s = usual_patience_s)
+        : Transport(url), patience_(from_seconds(patience_s)) {}
+
+    /// An empty `key` gets a random one.
+    RunId submit(const Submission& submission, const std::string& key);
+
+    /// Sends the folder, unless the daemon has it already. Returns its hash.
+    std::string upload(const std::string& folder);
+
+    Stored send_report(const RunReport& report);
+
+    Run cancel(RunId id);
+    Run run(RunId id);
+    std::vector<Run> runs(std::size_t limit, Parameters filters = {});
+    RunReport report(RunId id);
+
+    /// Sends each of the run's results once to `events`, and heartbeats, until it is over. Returns it.
+    Run follow(RunId id, const EventSink& events);
+
+private:
+    /// Repeats `attempt` until it does not throw Unreachable. It may set `progressed`, which renews the patience.
+    void persist(const std::function<void(bool& progressed)>& attempt, const std::function<void()>& on_wait = [] {});
+
+    Duration patience_;
+    bool reached_ = false;
+};
+
+} // namespace testd

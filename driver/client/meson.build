@@ -1,0 +1,7 @@
+sources += files(
+  'archive.cpp',
+  'client.cpp',
+  'transport.cpp',
+)
+
+private_dependencies += dependency('libarchive', include_type: 'system')

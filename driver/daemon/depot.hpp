@@ -1,0 +1,54 @@
+// The daemon's folder beside its store: uploads, the folders that runs happen in, and the secrets of queued runs.
+#pragma once
+
+#include "http/http.hpp"
+#include "process/fd.hpp"
+#include "store/service.hpp"
+
+#include <filesystem>
+#include <mutex>
+
+namespace testd {
+
+/// Every method may be called from any thread.
+class Depot {
+public:
+    Depot(const std::string& store_path, std::uint64_t upload_quota);
+
+    /// Removes what a daemon that died has left behind.
+    void sweep(Store& store);
+
+    /// Finding it counts as a use. Throws UsageError if `hash` is not a SHA-256.
+    std::optional<Upload> find_upload(const std::string& hash);
+
+    /// Throws UsageError unless the bytes are a sound archive with that hash.
+    Upload add_upload(const std::string& hash, std::uint64_t bytes, const std::function<void(const ByteSink&)>& read);
+
+    /// Brings the uploads within their quota, the least recently used first. It spares `newest`, and those of open
+    /// runs.
+    void evict_uploads(Store& store, const std::string& newest);
+
+    /// A fresh copy for this run alone, which lasts until `release`.
+    std::string unpack(RunId run, const std::string& hash, const std::string& origin);
+
+    /// Returns a name for them, which is empty if there are none. They stay out of the store, and so of its backups.
+    std::string keep_secrets(const std::vector<std::string>& environment);
+
+    /// They can be taken once.
+    std::vector<std::string> take_secrets(const std::string& name);
+
+    /// Removes whatever is left of a run's folder and secrets.
+    void release(RunId run, const Belongings& belongings);
+
+    /// It has no name, so it leaves nothing behind.
+    [[nodiscard]] Fd scratch_file() const;
+
+private:
+    [[nodiscard]] std::filesystem::path folder(const char* name) const;
+
+    std::filesystem::path root_;
+    std::uint64_t upload_quota_;
+    std::mutex eviction_;
+};
+
+} // namespace testd

@@ -1,0 +1,7 @@
+sources += files(
+  'depot.cpp',
+  'gate.cpp',
+  'metrics.cpp',
+  'notices.cpp',
+  'queue.cpp',
+)

@@ -1,0 +1,167 @@
+#include "daemon/notices.hpp"
+
+#include "client/transport.hpp"
+#include "http/digest.hpp"
+#include "http/httplib.hpp"
+#include "model/error.hpp"
+#include "model/json.hpp"
+#include "model/text.hpp"
+#include "report/render.hpp"
+#include "store/history.hpp"
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <ranges>
+
+namespace testd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_waiting = 10'000;
+constexpr int most_tries = 6;
+
+/// "https://host:port" and "/path".
+std::pair<std::string, std::string> divide_url(const std::string& url) {
+    const auto path = url.find('/', url.find("://") + 3);
+    return {url.substr(0, path), path == std::string::npos ? "/" : url.substr(path)};
+}
+
+/// Equal for runs of the same cases on the same kind of card, which alone can be compared.
+std::string coverage_of(const Run& run) {
+    const auto& selection = run.request.selection;
+    const auto& gpus = run.provenance.gpus;
+    const auto names =
+        selection.targets |
+        std::views::transform([](const std::filesystem::path& target) { return target.filename().string(); }) |
+        std::ranges::to<std::vector>();
+    const auto& entries = selection.entries;
+    return fmt::format("{} {} {} {} {} {} {} {} {}/{} {} {} {}", names, selection.args, selection.filters,
+                       selection.excludes, entries.names, entries.excluded_names, entries.labels,
+                       entries.excluded_labels, selection.shard.index, selection.shard.count, selection.rerun_failed,
+                       run.request.policy.sanitizer ? name_of(*run.request.policy.sanitizer) : "",
+                       gpus.empty() ? "" : gpus.front().name);
+}
+
+bool has_verdict(const Run& run) {
+    return (run.status == RunStatus::passed || run.status == RunStatus::failed) && !run.provenance.modified &&
+           run.origin != Origin::imported;
+}
+
+/// Chat services take these for markup, with which a case's name could call everyone or pose as a link.
+std::string for_chat(std::string_view text) {
+    std::string plain;
+    for (const char letter : printable_line(text.substr(0, 200))) {
+        switch (letter) {
+        case '&': plain += "&amp;"; break;
+        case '<': plain += "&lt;"; break;
+        case '>': plain += "&gt;"; break;
+        case '@':
+        case ']': plain += std::string(1, letter) + "\u200b"; break;
+        default: plain += letter;
+        }
+    }
+    return plain;
+}
+
+/// `query` names the branch or the tag.
+std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery query) {
+    constexpr std::size_t runs_searched = 200;
+    constexpr std::size_t most_named = 5;
+    query.limit = runs_searched;
+    query.project = run.provenance.project;
+    auto alike = store.runs(query);
+    std::erase_if(alike, [&](const Run& other) {
+        return other.id == run.id || !has_verdict(other) || coverage_of(other) != coverage_of(run);
+    });
+    // A later run has told how things stand.
+    if (!alike.empty() && alike.front().id > run.id) return std::nullopt;
+    if ((alike.empty() ? RunStatus::passed : alike.front().status) == run.status) return std::nullopt;
+
+    const bool broke = run.status == RunStatus::failed;
+    std::vector<std::string> cases;
+    for (const auto& failure : marked_failures(store, run.id, 0, runs_searched).items) {
+        if (broke && !failure.quarantined && cases.size() < most_named) cases.push_back(printable_line(failure.name));
+    }
+    auto text = fmt::format("{} {} {}{}. {}", for_chat(query.project), for_chat(query.branch + query.tag),
+                            broke ? "broke" : "recovered",
+                            run.provenance.commit.empty() ? "" : " at " + for_chat(run.provenance.commit.substr(0, 8)),
+                            trim(render_conclusion(run, Colour::off)));
+    for (const auto& name : cases) text += "\n- " + for_chat(name);
+    return nlohmann::json{{"text", text},
+                          {"event", broke ? "broke" : "recovered"},
+                          {"project", printable_line(query.project)},
+                          {query.tag.empty() ? "branch" : "tag", printable_line(query.branch + query.tag)},
+                          {"commit", printable_line(run.provenance.commit)},
+                          {"run", run.id},
+                          {"cases", cases}}
+        .dump();
+}
+
+} // namespace
+
+void check_webhook(const Webhook& webhook) {
+    if (webhook.url.empty()) return;
+    if (!webhook.url.starts_with("https://") && !webhook.url.starts_with("http://"))
+        throw UsageError("a webhook's URL starts with https:// or http://");
+    if (webhook.secret.empty())
+        throw UsageError("a webhook needs GPU_TESTD_WEBHOOK_SECRET, with which its notices are signed");
+}
+
+Notices::Notices(Webhook webhook, std::string store_path)
+    : webhook_(std::move(webhook)), store_path_(std::move(store_path)) {
+    if (!webhook_.url.empty()) thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
+}
+
+void Notices::consider(RunId id) {
+    const std::scoped_lock lock(mutex_);
+    if (!webhook_.url.empty() && waiting_.size() < most_waiting) waiting_.push_back(id);
+    changed_.notify_all();
+}
+
+void Notices::work(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); }) && !stop.stop_requested()) {
+        const auto id = waiting_.front();
+        waiting_.pop_front();
+        lock.unlock();
+        try {
+            Store store(store_path_);
+            const auto run = store.find_run(id).value_or(Run{});
+            std::vector<RunQuery> lines;
+            if (!run.provenance.branch.empty()) lines.push_back({.branch = run.provenance.branch});
+            for (const auto& tag : run.request.filing.tags) lines.push_back({.tag = tag});
+            for (const auto& line : has_verdict(run) ? lines : std::vector<RunQuery>{}) {
+                if (const auto body = notice_for(store, run, line)) deliver(*body, stop);
+            }
+        } catch (const std::exception& error) {
+            std::fputs(fmt::format("gpu-testd: no notice of run {}: {}\n", id, printable_line(error.what())).c_str(),
+                       stderr);
+        }
+        lock.lock();
+    }
+}
+
+/// The URL is in no message, since it often holds a secret.
+void Notices::deliver(const std::string& body, const std::stop_token& stop) {
+    const auto [host, path] = divide_url(webhook_.url);
+    httplib::Client client(host);
+    if (host.starts_with("https")) client.set_ca_cert_path(trusted_certificates());
+    client.set_connection_timeout(5s);
+    client.set_read_timeout(5s);
+    const httplib::Headers headers{{"X-GPU-Testd-Signature", "sha256=" + hmac_sha256(webhook_.secret, body)}};
+    auto pause = 1s;
+    for (int tries = 1;; ++tries, pause *= 3) {
+        const auto result = client.Post(path, headers, body, json_type);
+        if (result && result->status / 100 == 2) return;
+        const bool is_refused = result && result->status < 500 && result->status != 408 && result->status != 429;
+        if (is_refused || tries == most_tries || stop.stop_requested())
+            throw std::runtime_error("the webhook gave " + (result ? fmt::format("HTTP {}", result->status)
+                                                                   : httplib::to_string(result.error())));
+        std::unique_lock lock(mutex_);
+        changed_.wait_for(lock, stop, pause, [] { return false; });
+    }
+}
+
+} // namespace testd

@@ -1,0 +1,38 @@
+// Speaks HTTP on the daemon's connections.
+#pragma once
+
+#include "http/access.hpp"
+#include "http/connection.hpp"
+#include "http/http.hpp"
+
+namespace testd {
+
+/// Called from many threads at once. It throws nothing.
+using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
+
+HttpResponse problem_response(int status, const std::string& detail);
+
+class HttpServer {
+public:
+    /// Binds the address; port 0 takes any free one. `tls` may be empty.
+    HttpServer(Address address, TlsContext tls);
+    HttpServer(const HttpServer&) = delete;
+    HttpServer& operator=(const HttpServer&) = delete;
+    HttpServer(HttpServer&&) = delete;
+    HttpServer& operator=(HttpServer&&) = delete;
+    ~HttpServer();
+
+    /// Serves from threads of its own, until it is destroyed.
+    void start(HttpHandler handler);
+
+    [[nodiscard]] const Address& address() const { return address_; }
+
+private:
+    class Protocol;
+
+    Address address_;
+    std::unique_ptr<Protocol> protocol_;
+    std::thread listener_;
+};
+
+} // namespace testd
