@@ -2,8 +2,6 @@
 
 #include "model/text.hpp"
 
-#include <cmath>
-
 namespace testd {
 
 std::string Call::text(std::string_view name) const {
@@ -18,33 +16,12 @@ std::string Call::required(std::string_view name) const {
 }
 
 std::optional<std::size_t> Call::number(std::string_view name, std::size_t least) const {
-    const auto given = text(name);
-    if (given.empty()) return std::nullopt;
-    const auto value = parse_number<std::int64_t>(given);
-    if (!value || std::cmp_less(*value, least)) {
-        throw UsageError(fmt::format("{} must be a whole number, {} or more, not {}", name, least, given));
-    }
-    return *value;
+    return parsed(name, std::bind_back(parse_count, least));
 }
 
-std::optional<double> Call::real(std::string_view name) const {
-    const auto given = text(name);
-    if (given.empty()) return std::nullopt;
-    double value = 0;
-    const auto [stop, error] = std::from_chars(given.data(), std::to_address(given.end()), value);
-    if (error != std::errc{} || stop != std::to_address(given.end()) || !std::isfinite(value) || value < 0) {
-        throw UsageError(fmt::format("{} must be a number, 0 or more, not {}", name, given));
-    }
-    return value;
-}
+std::optional<double> Call::real(std::string_view name) const { return parsed(name, parse_amount); }
 
-std::optional<bool> Call::flag(std::string_view name) const {
-    const auto given = text(name);
-    if (given.empty()) return std::nullopt;
-    if (given != "true" && given != "false")
-        throw UsageError(fmt::format("{} must be true or false, not {}", name, given));
-    return given == "true";
-}
+std::optional<bool> Call::flag(std::string_view name) const { return parsed(name, parse_truth); }
 
 Run Call::run(Store& store, std::string_view name) const {
     const auto id = required(name);

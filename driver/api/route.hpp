@@ -2,10 +2,8 @@
 #pragma once
 
 #include "api/api.hpp"
-#include "model/error.hpp"
+#include "client/query.hpp"
 #include "model/json.hpp"
-
-#include <fmt/ranges.h>
 
 namespace testd {
 
@@ -32,10 +30,17 @@ struct Call {
 
     template <Named Enum>
     [[nodiscard]] std::optional<Enum> choice(std::string_view name) const {
-        const auto given = text(name);
-        const auto value = from_name<Enum>(given);
-        if (value || given.empty()) return value;
-        throw UsageError(fmt::format("{} must be one of {}, not {}", name, fmt::join(names(Enum{}), ", "), given));
+        return parsed(name, parse_choice<Enum>);
+    }
+
+    /// `usual`, with each member that a parameter gives.
+    template <class Question>
+    [[nodiscard]] Question query(Question usual = {}) const {
+        for (const auto& each : query_of(usual)) {
+            if (const auto given = each.required ? required(each.name) : text(each.name); !given.empty())
+                each.take(given);
+        }
+        return usual;
     }
 
     /// The run that the parameter names, or a 404.
@@ -43,6 +48,14 @@ struct Call {
 
     void read_body(const ByteSink& sink) const;
     [[nodiscard]] std::string body() const;
+
+private:
+    template <class Parse>
+    [[nodiscard]] std::optional<std::invoke_result_t<Parse, std::string_view, std::string>>
+    parsed(std::string_view name, Parse parse) const {
+        const auto given = text(name);
+        return given.empty() ? std::nullopt : std::optional(parse(name, given));
+    }
 };
 
 struct Parameter {
@@ -52,6 +65,16 @@ struct Parameter {
     bool required = false;
     bool in_header = false;
 };
+
+/// For the route that reads a `Question` with `Call::query`.
+template <class Question>
+std::vector<Parameter> parameters_of() {
+    Question question{};
+    std::vector<Parameter> parameters;
+    for (const auto& each : query_of(question))
+        parameters.push_back({each.name, each.type, each.description, each.required});
+    return parameters;
+}
 
 /// What a body holds: the name of a schema, or else media types with a space between them.
 struct Content {

@@ -17,15 +17,9 @@ constexpr std::size_t max_page_bytes = std::size_t{4} << 20U;
 constexpr std::size_t max_index_page = 10'000;
 
 HttpResponse list_runs(const Call& call) {
-    const auto limit = call.limit(usual_page, max_page);
-    const RunQuery query{.before = call.number("cursor"),
-                         .limit = limit + 1,
-                         .project = call.text("project"),
-                         .branch = call.text("branch"),
-                         .commit = call.text("commit"),
-                         .tag = call.text("tag"),
-                         .gpu = call.text("gpu"),
-                         .status = call.choice<RunStatus>("status")};
+    auto query = call.query<RunQuery>({.limit = usual_page});
+    const auto limit = std::min(query.limit, max_page);
+    query.limit = limit + 1;
     // The lease also bounds how many pages are in memory at once.
     const auto store = call.daemon->readers.lease();
     Page<Run> page{.items = store->runs(query)};
@@ -144,19 +138,7 @@ HttpResponse get_export(const Call& call) {
 
 std::vector<Route> run_routes() {
     return {
-        {"GET",
-         "/api/v1/runs",
-         "Runs, newest first",
-         list_runs,
-         {"RunPage"},
-         {project_parameter,
-          branch_parameter,
-          gpu_parameter,
-          {"commit", "string", "Only runs of the commit that starts so."},
-          {"tag", "string", "Only runs with this tag."},
-          {"status", "string", "Only runs with this status."},
-          limit_parameter,
-          cursor_parameter}},
+        {"GET", "/api/v1/runs", "Runs, newest first", list_runs, {"RunPage"}, parameters_of<RunQuery>()},
         {"GET", "/api/v1/runs/{id}", "A run, without its cases", get_run, {"Run"}},
         {"GET",
          "/api/v1/runs/{id}/cases",

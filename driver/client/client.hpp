@@ -1,6 +1,7 @@
 // A client of the daemon's API.
 #pragma once
 
+#include "client/query.hpp"
 #include "client/transport.hpp"
 #include "model/event.hpp"
 #include "model/service.hpp"
@@ -25,6 +26,7 @@ public:
 
     Run cancel(RunId id);
     Run run(RunId id);
+    std::vector<Run> runs(const RunQuery& query) { return runs(query.limit, values_of(query)); }
     std::vector<Run> runs(std::size_t limit, Parameters filters = {});
     RunReport report(RunId id);
 

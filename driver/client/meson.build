@@ -1,6 +1,7 @@
 sources += files(
   'archive.cpp',
   'client.cpp',
+  'query.cpp',
   'transport.cpp',
 )
 

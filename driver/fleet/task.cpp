@@ -75,7 +75,9 @@ void run_assignment(Host& host, const Assignment& assignment, Reporter& reporter
                                   result.status == Status::not_run ? not_run.push_back(std::move(result))
                                                                    : reporter.send(std::move(result));
                               },
-                              [](Provenance&) {}, [](Plan&) {}, [&](auto& other) { reporter.send(std::move(other)); }},
+                              [&]<class Other>(Other& other) {
+                                  if constexpr (std::constructible_from<Report, Other>) reporter.send(std::move(other));
+                              }},
                    event);
     });
     for (auto& result : not_run) reporter.send(std::move(result));

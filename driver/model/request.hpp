@@ -48,7 +48,6 @@ struct SlurmRequest {
 
 inline constexpr double default_timeout_s = 300;
 
-/// What there is to run, how it is started, and which of its cases are wanted.
 /// The gpu-testd.toml from which named targets take their settings, and whose quarantine holds.
 struct SettingsFile {
     std::string file;
@@ -57,6 +56,7 @@ struct SettingsFile {
     std::string profile;       ///< The one whose options the request has been given.
 };
 
+/// What there is to run, how it is started, and which of its cases are wanted.
 struct Selection {
     std::vector<std::string> targets;
     std::vector<std::string> args;
@@ -76,6 +76,7 @@ struct Selection {
 
     /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.
     std::vector<std::string> environment;
+    std::vector<std::string> environment_names; ///< Those names, which a stored run keeps.
 
     /// Whether the filters and the exclusions leave a case of that name in.
     [[nodiscard]] bool wants(const std::string& name) const {
@@ -125,6 +126,7 @@ struct Placement {
     std::size_t jobs = 0;      ///< 0 leaves it to the host.
     bool require_gpu = false;
     SlurmRequest slurm;
+    std::string join; ///< The hosts that give one daemon this key share the run.
     int priority = 0; ///< Among the runs of one daemon, higher goes first.
 };
 

@@ -62,6 +62,7 @@ void fields(auto& io, RunRequest& request) {
     io("entries", request.selection.entries);
     io("settings", request.selection.settings);
     io("variables", request.selection.variables);
+    io("env_names", request.selection.environment_names);
     io("expect_fault", request.policy.expected_faults);
     io("isolate", request.policy.isolation);
     io("shard", request.selection.shard);
@@ -82,6 +83,7 @@ void fields(auto& io, RunRequest& request) {
     io("sanitize", request.policy.sanitizer);
     io("suppressions", request.policy.suppressions);
     io("slurm", request.placement.slurm);
+    io("join", request.placement.join);
     io("priority", request.placement.priority);
     io("project", request.filing.project);
     io("branch", request.filing.branch);
