@@ -24,9 +24,7 @@ const Option* find_option(const Subcommand& command, const std::string& name) {
 /// A manifest that is a target is that of the settings too.
 std::string find_settings(const Selection& selection) {
     for (const auto& target : selection.targets) {
-        const auto path = fs::path(selection.directory) / target;
-        const auto file = lower_case(path.extension().string()) == ".toml" ? path : path / manifest_name;
-        if (std::error_code ignored; fs::is_regular_file(file, ignored)) return file.lexically_normal();
+        if (auto file = manifest_at(fs::path(selection.directory) / target); !file.empty()) return file;
     }
     return nearest_manifest(selection.directory);
 }
@@ -40,7 +38,7 @@ public:
     /// The first to set an option wins.
     void apply(const Setting& setting) try {
         const auto& name = setting.name;
-        if (name == "server" || name == "report-to")
+        if (name == "server" || name == "report-to" || name == "pod-server")
             throw UsageError(fmt::format("a file in a checkout may not choose where a token is sent: give --{}", name));
         if (name == "profile" || name == "directory" || name == "from-run")
             throw UsageError(fmt::format("only a flag can give --{}", name));

@@ -229,8 +229,7 @@ private:
 
 Environment child_environment(const Suite& suite, const Selection& selection) {
     auto environment = inherited_environment(selection.environment);
-    for (const auto& variable : selection.variables)
-        environment[variable.substr(0, variable.find('='))] = variable.substr(variable.find('=') + 1);
+    assign_variables(environment, selection.variables);
     for (const auto& [name, value] : suite.environment) {
         if (value) environment[name] = *value;
         if (!value) environment.erase(name);

@@ -200,8 +200,7 @@ void Secrets::hide_in(Event& event) const {
     };
     std::visit(Overloaded{in_result, in_problem, [this](Remark& remark) { hide_in(remark.text); },
                           [this](LateProperties& late) { hide_in(late.properties); },
-                          [this](Heartbeat& heartbeat) { hide_in(heartbeat.output); }, [](Provenance&) {},
-                          [](Plan&) {}},
+                          [this](Heartbeat& heartbeat) { hide_in(heartbeat.output); }, [](auto&) {}},
                event);
 }
 

@@ -23,15 +23,20 @@ inline Environment current_environment() {
     return environment;
 }
 
+/// Each assignment is NAME=VALUE.
+inline void assign_variables(Environment& environment, const std::vector<std::string>& assignments) {
+    for (const auto& assignment : assignments) {
+        const auto equals = assignment.find('=');
+        environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    }
+}
+
 inline constexpr std::array own_secrets{"GPU_TESTD_TOKEN", "GPU_TESTD_WEBHOOK", "GPU_TESTD_WEBHOOK_SECRET"};
 
 /// What children inherit: this process's environment and `assignments` (NAME=VALUE), less what no child may have.
 inline Environment inherited_environment(const std::vector<std::string>& assignments) {
     auto environment = current_environment();
-    for (const auto& assignment : assignments) {
-        const auto equals = assignment.find('=');
-        environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-    }
+    assign_variables(environment, assignments);
     for (const auto* name : own_secrets) environment.erase(name);
     return environment;
 }

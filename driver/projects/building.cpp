@@ -27,8 +27,7 @@ std::optional<fs::path> build_folder_around(const fs::path& path) {
 
 void build_folder(const fs::path& folder, const Selection& selection) {
     Command command{{"cmake", "--build", folder, "--parallel"}, inherited_environment(selection.environment)};
-    for (const auto& variable : selection.variables)
-        command.environment[variable.substr(0, variable.find('='))] = variable.substr(variable.find('=') + 1);
+    assign_variables(command.environment, selection.variables);
     command.argv.push_back(std::to_string(sysconf(_SC_NPROCESSORS_ONLN)));
     if (!selection.entries.configuration.empty())
         command.argv.insert(command.argv.end(), {"--config", selection.entries.configuration});
@@ -47,23 +46,34 @@ void build_folder(const fs::path& folder, const Selection& selection) {
         throw UsageError(fmt::format("cannot build {}: {} {}", folder.string(), command.argv.front(), exit.describe()));
 }
 
-} // namespace
-
-void build_targets(const Selection& selection) {
+std::set<fs::path> build_folders(const Selection& selection) {
     std::set<fs::path> folders;
     const auto add = [&](const fs::path& path) {
         if (const auto folder = build_folder_around(path)) folders.insert(*folder);
     };
     const auto add_target = [&](const std::string& target) {
         const auto path = fs::path(selection.directory) / target;
-        const auto manifest = path.extension() == ".toml" ? path : path / manifest_name;
+        const auto manifest = manifest_at(path);
         add(path);
-        if (std::error_code ignored; !fs::is_regular_file(manifest, ignored)) return;
+        if (manifest.empty()) return;
         for (const auto& declared : read_manifest(manifest).suites) add(declared.settings.path);
     };
     std::ranges::for_each(selection.targets, add_target);
     // A script or a Python test may use what the project builds.
     if (folders.empty() && !selection.settings.file.empty()) add_target(selection.settings.file);
+    return folders;
+}
+
+} // namespace
+
+bool can_build(const Selection& selection) try {
+    return !build_folders(selection).empty();
+} catch (const UsageError&) {
+    return false;
+}
+
+void build_targets(const Selection& selection) {
+    const auto folders = build_folders(selection);
     if (folders.empty()) throw UsageError("--build needs a target in a configured CMake or Meson build folder");
     for (const auto& folder : folders) build_folder(folder, selection);
 }

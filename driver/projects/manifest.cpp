@@ -207,6 +207,13 @@ Manifest settings_of(const Selection& selection) {
     return manifest;
 }
 
+std::string manifest_at(const std::string& target) {
+    const std::filesystem::path path(target);
+    const auto file = lower_case(path.extension().string()) == ".toml" ? path : path / manifest_name;
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) ? file.lexically_normal() : "";
+}
+
 std::string nearest_manifest(const std::string& directory) {
     std::error_code ignored;
     for (fs::path folder = directory;; folder = folder.parent_path()) {

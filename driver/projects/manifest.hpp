@@ -39,6 +39,9 @@ Manifest read_manifest(const std::string& path);
 /// That of `selection.settings`, or an empty one.
 Manifest settings_of(const Selection& selection);
 
+/// The target itself if it is a manifest, or the one in that folder. Empty if there is none.
+std::string manifest_at(const std::string& target);
+
 /// In that folder or above it, within its git checkout. Empty if there is none.
 std::string nearest_manifest(const std::string& directory);
 
