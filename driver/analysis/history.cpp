@@ -2,8 +2,6 @@
 
 #include "model/text.hpp"
 
-#include <fmt/format.h>
-
 #include <map>
 
 namespace testd {
@@ -21,14 +19,20 @@ std::size_t count_flakes(const Line& line) {
     for (std::size_t at = 0; at < line.size(); ++at) {
         if (line[at]->status == Status::flaky) ++certain;
         if (!is_broken(line[at]->status) || at == 0 || line[at - 1]->status != Status::passed) continue;
-        if (same_source(*line[at], *line[at - 1])) {
+        const bool follows_pass = at + 1 < line.size() && line[at + 1]->status == Status::passed;
+        if (same_source(*line[at], *line[at - 1]) || (follows_pass && same_source(*line[at], *line[at + 1]))) {
             ++certain;
-        } else if (at + 1 < line.size() && line[at + 1]->status == Status::passed) {
+        } else if (follows_pass) {
             ++lone;
         }
     }
     // One commit that breaks a case and the next that mends it are no flake.
     return certain + (lone > 1 ? lone : 0);
+}
+
+Duration median_time(std::vector<Duration> times) {
+    std::ranges::sort(times);
+    return (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
 }
 
 /// Which case of a child pays for starting CUDA is a matter of chance.
@@ -42,19 +46,22 @@ bool much_longer(const CaseState& one, const CaseState& other) {
 CaseFigures figures_of(std::span<const PastOutcome> outcomes) {
     std::map<std::array<std::string_view, 3>, Line> lines;
     std::vector<Duration> durations;
+    std::vector<Duration> own_times;
     CaseFigures figures;
     for (const auto& outcome : outcomes) {
         if (!is_telling(outcome.status)) continue;
         ++figures.runs;
         if (is_failure(outcome.status)) ++figures.failures;
         lines[{outcome.branch, outcome.gpu, outcome.sanitizer}].push_back(&outcome);
-        if (outcome.sanitizer.empty()) durations.push_back(outcome.duration);
+        if (!outcome.sanitizer.empty()) continue;
+        durations.push_back(outcome.duration);
+        own_times.push_back(outcome.duration - outcome.cuda_start);
     }
     for (const auto& [circumstances, line] : lines) figures.flakes += count_flakes(line);
     if (durations.empty()) return figures;
-    std::ranges::sort(durations);
-    figures.median = (durations[durations.size() / 2] + durations[(durations.size() - 1) / 2]) / 2;
-    figures.longest = durations.back();
+    figures.longest = std::ranges::max(durations);
+    figures.median = median_time(std::move(durations));
+    figures.own_median = median_time(std::move(own_times));
     return figures;
 }
 
@@ -67,26 +74,6 @@ std::string headline_of(std::string_view message) {
     return std::string(line.substr(0, end)) + "...";
 }
 
-std::string cause_of(const CaseResult& result) {
-    const auto& attempt = result.deciding_attempt();
-    if (const auto& fault = attempt.fault) {
-        if (!fault->file.empty()) return fmt::format("{} at {}:{}", fault->kind, fault->file, fault->line);
-        if (!fault->kernel.empty()) return fmt::format("{} in {}", fault->kind, fault->kernel);
-    }
-    const auto& kept = attempt.failures.kept;
-    if (!kept.empty() && !kept.front().file.empty()) return fmt::format("{}:{}", kept.front().file, kept.front().line);
-    return fmt::format("{}: {}", name_of(result.status), headline_of(result.message));
-}
-
-std::string symptom_of(const CaseResult& result) {
-    const auto& attempt = result.deciding_attempt();
-    if (!attempt.fault) return "";
-    // A diagnosis puts what it found before the case's own failures.
-    auto own = attempt.failures.kept | std::views::drop(attempt.fault->block ? 1 : 0);
-    const auto place = own.empty() ? "" : fmt::format("{}:{}", own.front().file, own.front().line);
-    return fmt::format("{} {} {}", result.suite, attempt.fault->code, place);
-}
-
 std::optional<Shift> shift_between(const std::optional<CaseState>& before, const std::optional<CaseState>& after) {
     if (!after) return Shift::removed;
     const bool failed_before = before && is_failure(before->status);
@@ -96,6 +83,7 @@ std::optional<Shift> shift_between(const std::optional<CaseState>& before, const
         return is_telling(before->status) ? std::optional(Shift::stopped_running) : std::nullopt;
     if (failed_before) return Shift::fixed;
     if (!is_telling(before->status)) return Shift::started_running;
+    if (before->cached || after->cached) return std::nullopt;
     if (much_longer(*after, *before)) return Shift::slower;
     if (much_longer(*before, *after)) return Shift::faster;
     return std::nullopt;

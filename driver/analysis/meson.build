@@ -1,5 +1,8 @@
 sources += files(
+  'bisect.cpp',
+  'cause.cpp',
   'comparison.cpp',
+  'coverage.cpp',
   'history.cpp',
   'steps.cpp',
   'timeline.cpp',

@@ -69,7 +69,34 @@ std::vector<double> join_near_levels(std::span<const double> logs, std::vector<s
     return levels;
 }
 
+/// Smoothing can move a bound that has a spike beside it, so each is set again by the points as they were measured.
+/// Noise adds time far more often than it saves any, so a point below its level weighs more than one above.
+void refine_bounds(std::span<const double> measured, std::span<const double> levels, std::vector<std::size_t>& bounds) {
+    constexpr double weight_below = 1.25;
+    for (std::size_t level = 1; level < levels.size(); ++level) {
+        const double shift = std::abs(levels[level] - levels[level - 1]);
+        const auto misfit = [&](double value, double usual) {
+            return std::min(std::abs(value - usual), shift) * (value < usual ? weight_below : 1);
+        };
+        const auto first = std::max(bounds[level - 1] + 1, bounds[level] - (least_level - 1));
+        const auto last = std::min(bounds[level + 1] - 1, bounds[level] + (least_level - 1));
+        double cost = 0;
+        double least_cost = 0;
+        bounds[level] = first;
+        for (auto at = first; at < last; ++at) {
+            cost += misfit(measured[at], levels[level - 1]) - misfit(measured[at], levels[level]);
+            if (cost >= least_cost) continue;
+            least_cost = cost;
+            bounds[level] = at + 1;
+        }
+    }
+}
+
 } // namespace
+
+bool has_enough_points(std::span<const TrendPoint> points) {
+    return std::cmp_greater_equal(std::ranges::count(points, false, &TrendPoint::doubtful), 2 * least_level);
+}
 
 std::vector<Step> find_steps(std::span<const TrendPoint> points, double min_effect) {
     std::vector<std::size_t> places;
@@ -85,16 +112,18 @@ std::vector<Step> find_steps(std::span<const TrendPoint> points, double min_effe
     if (!noise) return {};
     // A short series can understate its noise by far.
     const double deviation = std::max(noise->deviation, least_noise) * (1 + (4 / noise->degrees_of_freedom));
-    logs = without_spikes(logs, deviation);
+    const auto measured = std::exchange(logs, without_spikes(logs, deviation));
     auto bounds = best_bounds(logs, deviation * deviation * (8 + (2 * std::log(static_cast<double>(logs.size())))));
     const auto levels = join_near_levels(logs, bounds, std::log1p(min_effect));
 
+    refine_bounds(measured, levels, bounds);
     std::vector<Step> steps;
     for (std::size_t level = 1; level < levels.size(); ++level) {
         const auto place = places[bounds[level]];
         steps.push_back({.point = place,
                          .run = points[place].run,
                          .commit = points[place].commit,
+                         .previous_point = places[bounds[level] - 1],
                          .previous_commit = points[places[bounds[level] - 1]].commit,
                          .before = std::exp(levels[level - 1]),
                          .after = std::exp(levels[level])});

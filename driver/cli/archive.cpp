@@ -1,29 +1,21 @@
 #include "cli/archive.hpp"
 
+#include "analysis/bisect.hpp"
 #include "cli/common.hpp"
 #include "client/client.hpp"
+#include "execution/baseline.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "report/terminal.hpp"
 
 #include <fmt/ranges.h>
 
+#include <filesystem>
+
 namespace testd {
 namespace {
 
 constexpr const char* no_runs = "there are no runs yet";
-
-std::string unless_zero(auto number) { return number == 0 ? "" : std::to_string(number); }
-
-Parameters in_scope(const Scope& scope, std::size_t limit, Parameters others) {
-    others.insert(
-        {{"project", scope.project}, {"branch", scope.branch}, {"gpu", scope.gpu}, {"limit", std::to_string(limit)}});
-    return others;
-}
-
-Parameters parameters_of(const SeriesQuery& query) {
-    return in_scope(query.scope, query.limit, {{"suite", query.suite}, {"name", query.name}});
-}
 
 template <class Answer>
 Answer ask(const std::string& server, const std::string& route, const Parameters& parameters = {}) {
@@ -43,6 +35,7 @@ Archive::Archive(const Options& options) {
         server_ = server_url(options);
     } else {
         store_ = open_for_reading(options);
+        named_store_ = options.store;
     }
 }
 
@@ -53,12 +46,7 @@ Store& Archive::store() {
 
 std::vector<Run> Archive::runs(const RunQuery& query) {
     if (!server_) return store_ ? store_->runs(query) : std::vector<Run>{};
-    return Client(*server_).runs(query.limit, {{"project", query.project},
-                                               {"branch", query.branch},
-                                               {"commit", query.commit},
-                                               {"tag", query.tag},
-                                               {"gpu", query.gpu},
-                                               {"status", std::string(query.status ? name_of(*query.status) : "")}});
+    return Client(*server_).runs(query);
 }
 
 RunId Archive::run_or_latest(std::optional<RunId> id) {
@@ -84,47 +72,53 @@ std::string Archive::project(const std::string& named) {
     return known.front();
 }
 
+std::string Archive::aimed_here(const std::string& bisect) const {
+    if (server_) return with_run_option(bisect, "--report-to", *server_);
+    return named_store_.empty() ? bisect
+                                : with_run_option(bisect, "--db", std::filesystem::absolute(named_store_).native());
+}
+
 CaseRecord Archive::case_record(const CaseQuery& query) {
-    if (!server_) return found(testd::case_record(store(), query), "case named", query.name);
-    return ask<CaseRecord>(*server_, "history",
-                           in_scope(query.scope, query.limit, {{"suite", query.suite}, {"name", query.name}}));
+    return server_ ? ask<CaseRecord>(*server_, "history", values_of(query))
+                   : found(testd::case_record(store(), query), "case named", query.name);
 }
 
 ProjectHealth Archive::health(const HealthQuery& query) {
-    if (!server_) {
-        return {query.scope.project, flakiest_cases(store(), query).items, slowest_cases(store(), query).items,
-                skips_by_reason(store(), query).items};
-    }
-    const auto parameters = in_scope(query.scope, query.limit, {{"runs", std::to_string(query.runs)}});
-    return {query.scope.project, ask<Page<RankedCase>>(*server_, "flakiest", parameters).items,
-            ask<Page<RankedCase>>(*server_, "slowest", parameters).items,
-            ask<Page<SkipGroup>>(*server_, "skips", parameters).items};
+    const auto list = [&]<class Answer>(const char* route, Answer (*local)(Store&, const HealthQuery&)) {
+        return server_ ? ask<Answer>(*server_, route, values_of(query)) : local(store(), query);
+    };
+    const auto flakiest = list("flakiest", flakiest_cases);
+    const auto skips = list("skips", skips_by_reason);
+    return {.project = query.scope.project,
+            .flakiest = flakiest.items,
+            .slowest = list("slowest", slowest_cases).items,
+            .skips = skips.items,
+            .more_flaky = flakiest.next.has_value(),
+            .more_skips = skips.next.has_value()};
 }
 
 RunChanges Archive::changes(const ChangesQuery& query) {
-    if (!server_) return run_changes(store(), query);
-    return ask<RunChanges>(*server_, "changes",
-                           {{"base", unless_zero(query.base)},
-                            {"candidate", std::to_string(query.run)},
-                            {"limit", std::to_string(query.limit)}});
+    return server_ ? ask<RunChanges>(*server_, "changes", values_of(query)) : run_changes(store(), query);
 }
 
 Page<Series> Archive::benchmarks(const SeriesQuery& query) {
-    if (!server_) return benchmark_series(store(), query);
-    auto parameters = parameters_of(query);
-    parameters.erase("branch");
-    return ask<Page<Series>>(*server_, "benchmarks", parameters);
+    return server_ ? ask<Page<Series>>(*server_, "benchmarks", values_of(query)) : benchmark_series(store(), query);
 }
 
 Trend Archive::trend(const SeriesQuery& query) {
-    return server_ ? ask<Trend>(*server_, "series", parameters_of(query))
+    return server_ ? ask<Trend>(*server_, "series", values_of(query))
                    : found(benchmark_trend(store(), query), "benchmark named", query.name);
 }
 
-OptionList scope_options(Scope& scope) {
-    return {text_option("--project", "NAME", "Only runs of this project", scope.project),
-            text_option("--branch", "NAME", "Only runs of this branch", scope.branch),
-            text_option("--gpu", "MODEL", "Only runs on this model of GPU, by its full name", scope.gpu)};
+Comparisons Archive::comparisons(const ComparisonQuery& query) {
+    if (server_) return ask<Comparisons>(*server_, "compare", values_of(query));
+    if (!store_) throw UsageError(fmt::format("there is no run {}", query.base));
+    return compare_runs(*store_, query);
+}
+
+std::vector<PastTimes> Archive::times(const TimesQuery& query) {
+    if (server_) return ask<Page<PastTimes>>(*server_, "times", values_of(query)).items;
+    return store_ ? recent_times(*store_, query).items : std::vector<PastTimes>{};
 }
 
 OptionList archive_options(Options& options) {

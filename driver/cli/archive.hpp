@@ -3,7 +3,9 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "store/history.hpp"
+#include "cli/query_options.hpp"
+#include "client/history_queries.hpp"
+#include "model/comparison.hpp"
 
 namespace testd {
 
@@ -25,16 +27,19 @@ public:
     RunChanges changes(const ChangesQuery& query);
     Page<Series> benchmarks(const SeriesQuery& query);
     Trend trend(const SeriesQuery& query);
+    Comparisons comparisons(const ComparisonQuery& query);
+    std::vector<PastTimes> times(const TimesQuery& query);
+
+    /// A failure's command, whose runs then come here.
+    [[nodiscard]] std::string aimed_here(const std::string& bisect) const;
 
 private:
     Store& store();
 
     std::optional<std::string> server_;
     std::optional<Store> store_;
+    std::string named_store_;
 };
-
-/// --project, --branch and --gpu. They choose runs, where `filing_options` label one.
-OptionList scope_options(Scope& scope);
 
 /// --json, --db and --server.
 OptionList archive_options(Options& options);

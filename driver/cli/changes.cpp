@@ -24,7 +24,8 @@ int show_changes(const Options& options, const ChangesOptions& own) {
 
 Subcommand changes_command(Options& options) {
     auto own = std::make_shared<ChangesOptions>();
-    auto base = run_argument("The run to start from (default: the one before RUN on its branch)", own->first);
+    auto base =
+        run_argument("The run to start from (default: the nearest before RUN that had all its cases)", own->first);
     base.names = "BASE";
     return {.name = "changes",
             .help = "List the cases that broke, were fixed, came, went or slowed between two runs",

@@ -3,6 +3,7 @@
 #include "analysis/comparison.hpp"
 #include "cli/archive.hpp"
 #include "cli/common.hpp"
+#include "client/transport.hpp"
 #include "execution/baseline.hpp"
 #include "execution/benchmark_program.hpp"
 #include "model/error.hpp"
@@ -12,7 +13,7 @@
 #include "report/import.hpp"
 #include "report/terminal.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 
@@ -42,58 +43,72 @@ RunReport read_results_file(const std::string& path) {
     }
 }
 
-Source open_source(const std::string& word, const Options& options, std::optional<Store>& store,
-                   const std::shared_future<Inventory>& inventory, Control& control) {
-    std::error_code error;
-    const auto status = fs::status(word, error);
-    if (const auto id = parse_number<RunId>(word); id && error) {
-        auto report = reads_from_server(options) ? Archive(options).report(*id) : std::optional<RunReport>();
-        if (!report && store) report = store->report(*id);
-        if (!report) throw UsageError(fmt::format("there is no run {}, nor a file of that name", word));
+/// A file of that name comes first.
+std::optional<RunId> run_named(const std::string& word) {
+    std::error_code ignored;
+    return fs::exists(word, ignored) ? std::nullopt : parse_number<RunId>(word);
+}
+
+Source open_source(const std::string& word, const Options& options, const std::shared_future<Inventory>& inventory,
+                   Control& control) {
+    if (const auto id = run_named(word)) {
+        auto report = Archive(options).report(*id);
+        RunReport no_other;
+        keep_benchmarks(report, no_other);
         return {std::move(report)};
     }
-    if (fs::is_regular_file(status) && !is_program(word)) return {read_results_file(word)};
+    if (std::error_code ignored; fs::is_regular_file(word, ignored) && !is_program(word))
+        return {read_results_file(word)};
     auto request = options.request;
     request.selection.targets = {word};
     return {.program = std::make_shared<BenchmarkProgram>(request, inventory, control)};
 }
 
-bool has_several_suites(const Source& source) {
-    return source.report && std::ranges::any_of(source.report->cases, [&](const CaseResult& result) {
-               return result.suite != source.report->cases.front().suite;
-           });
-}
-
-Contestant contestant_of(Source source, const Options& options, bool with_suites) {
+Contestant contestant_of(Source source, const Options& options) {
     if (source.program) return {.launch = std::bind_front(&BenchmarkProgram::launch, source.program)};
     const auto& filters = options.request.selection.filters;
     std::erase_if(source.report->cases,
                   [&](const CaseResult& result) { return !filters.empty() && !matches_any(filters, result.name); });
-    return {.side = benchmarks_of(*source.report, with_suites)};
+    return {.side = benchmarks_of(*source.report, false)};
+}
+
+/// History is a help here, and not a need.
+Side noise_history(const Options& options, const Source& base, const Source& candidate) {
+    const auto& given = base.report ? base.report : candidate.report;
+    const bool has_stored_run = given && given->run.id != 0;
+    if (!given || (!reads_from_server(options) && !fs::exists(store_path(options)))) return {};
+    const auto& provenance = given->run.provenance;
+    const TimesQuery query{provenance.project, provenance.gpu_model(), candidate.report ? candidate.report->run.id : 0};
+    try {
+        return history_of(Archive(options).times(query), false);
+    } catch (const Unreachable& error) {
+        if (has_stored_run) throw;
+        print_error(fmt::format("the noise is not taken from history: {}", error.what()));
+        return {};
+    }
+}
+
+Comparisons comparisons_of(const Options& options, const Sides& own) {
+    const double min_effect = options.request.policy.min_effect;
+    const auto base_run = run_named(own.base);
+    const auto candidate_run = run_named(own.candidate);
+    if (base_run && candidate_run) {
+        return Archive(options).comparisons({*base_run, *candidate_run, min_effect,
+                                             fmt::to_string(fmt::join(options.request.selection.filters, "\n"))});
+    }
+    auto& control = catch_signals(OnSuspend::tell_control);
+    const auto inventory = find_gpus_soon();
+    auto base = open_source(own.base, options, inventory, control);
+    auto candidate = open_source(own.candidate, options, inventory, control);
+    const auto history = noise_history(options, base, candidate);
+    return {compare(contestant_of(std::move(base), options), contestant_of(std::move(candidate), options), history,
+                    {.min_effect = min_effect})};
 }
 
 int compare_sides(const Options& options, const Sides& own) {
     check_reports(options, {own.base, own.candidate});
     check_min_effect(options.request.policy.min_effect);
-    auto& control = catch_signals(OnSuspend::tell_control);
-    const auto inventory = find_gpus_soon();
-    // History is a help here, and not a need.
-    auto store = fs::exists(store_path(options)) ? open_for_reading(options) : std::nullopt;
-    auto base = open_source(own.base, options, store, inventory, control);
-    auto candidate = open_source(own.candidate, options, store, inventory, control);
-
-    // Only stored runs have suites, and only they can be matched by them.
-    const auto stored_id = [](const Source& source) { return source.report ? source.report->run.id : 0; };
-    const bool with_suites = stored_id(base) != 0 && stored_id(candidate) != 0 &&
-                             (has_several_suites(base) || has_several_suites(candidate));
-    Side history;
-    if (store && (base.report || candidate.report)) {
-        const auto& given = base.report ? base.report->run : candidate.report->run;
-        history = recent_benchmarks(*store, given.provenance.gpus, {stored_id(candidate)}, with_suites);
-    }
-    const Comparisons result{compare(contestant_of(std::move(base), options, with_suites),
-                                     contestant_of(std::move(candidate), options, with_suites), history,
-                                     {.min_effect = options.request.policy.min_effect})};
+    const auto result = comparisons_of(options, own);
     if (result.all.empty()) throw UsageError("nothing matched: neither side has a benchmark that gave a time");
 
     write_file(options.json, [&](std::ostream& out) { out << encode(result) << '\n'; });

@@ -19,9 +19,7 @@ Subcommand health_command(Options& options) {
     auto query = std::make_shared<HealthQuery>();
     return {.name = "health",
             .help = "List a project's flakiest and slowest cases, and its skips",
-            .options = {{count_option("--runs", "Look at the latest N runs (default: 30)", query->runs),
-                         count_option("--limit", "At most N rows a list (default: 20)", query->limit)},
-                        scope_options(query->scope),
+            .options = {query_options(query_of(*query), {"runs", "limit", "project", "branch", "gpu"}),
                         archive_options(options)},
             .footer = "In a row of outcomes, . passed, F went wrong, ~ was flaky, s skipped and - was not run.",
             .run = [&options, query] { return show_health(options, *query); }};

@@ -28,10 +28,8 @@ Subcommand history_command(Options& options) {
     auto query = std::make_shared<CaseQuery>();
     return {.name = "history",
             .help = "Show a case's outcomes, durations and flake rate over runs",
-            .options = {{required(text_option("CASE", "", "Its full name, or a glob", query->name)),
-                         text_option("--suite", "NAME", "Its suite, if several have such a case", query->suite),
-                         count_option("--limit", "The latest N outcomes (default: 50)", query->limit)},
-                        scope_options(query->scope),
+            .options = {{required(text_option("CASE", "", "Its full name, or a glob", query->name))},
+                        query_options(query_of(*query), {"suite", "around", "limit", "project", "branch", "gpu"}),
                         archive_options(options)},
             .run = [&options, query] { return show_history(options, *query); }};
 }

@@ -47,9 +47,14 @@ std::vector<RunReport> read_files(const RunRequest& request, const ImportOptions
     std::vector<ImportFile> files;
     files.reserve(own.files.size());
     for (const auto& path : own.files) files.push_back({path == "-" ? "stdin" : path, read_input(path), own.suite});
-    const auto revision = find_revision({request.selection.directory});
-    return read_imports(files, request.filing,
-                        {.project = project_of(request), .commit = revision.commit, .branch = revision.branch});
+    auto revision = find_revision({request.selection.directory});
+    revision.commits = ancestry_of(revision, request.filing.commit);
+    Provenance source{.project = project_of(request)};
+    file_under(source, revision, request.filing);
+    // Changes in the checkout say nothing of another commit's results.
+    const bool is_checked_out = !revision.commits.empty() && revision.commits.front().id == revision.commit;
+    source.modified = is_checked_out && is_modified(revision);
+    return read_imports(files, request.filing, source);
 }
 
 int import_files(const Options& options, const ImportOptions& own) {
@@ -85,7 +90,8 @@ int import_files(const Options& options, const ImportOptions& own) {
 Subcommand import_command(Options& options) {
     auto own = std::make_shared<ImportOptions>();
     auto files = list_option(
-        "FILE", "", "JUnit XML, JSON of nvbench or Google Benchmark, or an exported run; - is stdin", own->files);
+        "FILE", "", "JUnit XML, JSON of nvbench, Google Benchmark or pytest-benchmark, or an exported run; - is stdin",
+        own->files);
     return {.name = "import",
             .help = "Store the results that other tools wrote, or runs that were exported",
             .options = {{files,

@@ -1,5 +1,6 @@
 // gpu-testd show
 
+#include "analysis/timeline.hpp"
 #include "cli/archive.hpp"
 #include "cli/common.hpp"
 #include "model/error.hpp"
@@ -47,7 +48,7 @@ void save_artifacts(const RunReport& report, const std::filesystem::path& folder
     }
 }
 
-void print_run(const RunReport& report, bool in_full) {
+void print_run(const RunReport& report, const RunTimeline& timeline, bool in_full) {
     print(stdout, render_provenance(report.run) + "\n");
     Terminal terminal(stdout);
     for (const auto& result : report.cases) {
@@ -58,13 +59,14 @@ void print_run(const RunReport& report, bool in_full) {
         }
     }
     terminal.summarise(report.run);
-    print(stdout, render_marks(report.failures));
+    print(stdout, render_time_spent(timeline) + render_marks(report.failures));
 }
 
 int show_run(const Options& options, const ShowOptions& own) {
     check_reports(options);
     Archive archive(options);
     auto report = archive.report(archive.run_or_latest(own.run));
+    const auto timeline = timeline_of(report);
     const auto& filters = options.request.selection.filters;
     if (!filters.empty()) {
         std::erase_if(report.cases, [&](const CaseResult& result) { return !matches_any(filters, result.name); });
@@ -79,7 +81,8 @@ int show_run(const Options& options, const ShowOptions& own) {
     if (own.log_of) {
         print_log(report, *own.log_of);
     } else if (human_output(options) == stdout) {
-        print_run(report, !filters.empty());
+        for (auto& failure : report.failures) failure.bisect = archive.aimed_here(failure.bisect);
+        print_run(report, timeline, !filters.empty());
     }
     return exit_status::passed;
 }

@@ -44,15 +44,14 @@ int show_trends(const Options& options, SeriesQuery query) {
 
 Subcommand trend_command(Options& options) {
     auto query = std::make_shared<SeriesQuery>();
-    return {.name = "trend",
-            .help = "Show a benchmark's times over runs on each model of GPU, and its steps",
-            .options = {{text_option("BENCHMARK", "", "Its full name, or a glob (default: list them all)", query->name),
-                         text_option("--suite", "NAME", "Only benchmarks of this suite", query->suite),
-                         count_option("--limit", "The latest N points, or N benchmarks (default: 100)", query->limit)},
-                        scope_options(query->scope),
-                        archive_options(options)},
-            .footer = "Without --branch, the points are those of the main branch, if it has any.",
-            .run = [&options, query] { return show_trends(options, *query); }};
+    return {
+        .name = "trend",
+        .help = "Show a benchmark's times over runs on each model of GPU, and its steps",
+        .options = {{text_option("BENCHMARK", "", "Its full name, or a glob (default: list them all)", query->name)},
+                    query_options(query_of(*query), {"suite", "limit", "project", "branch", "gpu"}),
+                    archive_options(options)},
+        .footer = "Without --branch, the points are those of the main branch, if it has any.",
+        .run = [&options, query] { return show_trends(options, *query); }};
 }
 
 } // namespace testd

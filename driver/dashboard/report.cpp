@@ -1,5 +1,6 @@
 #include "dashboard/report.hpp"
 
+#include "analysis/history.hpp"
 #include "analysis/timeline.hpp"
 #include "dashboard/assets.hpp"
 #include "model/error.hpp"
@@ -61,16 +62,23 @@ void check_html_available() {
 void write_html(std::ostream& out, const RunReport& report) {
     check_html_available();
     CaseIndex index;
-    Timeline timeline;
     for (const auto& result : report.cases) {
-        index.add(result.index, result.suite, result.name, result.status, result.deciding_attempt().duration);
-        timeline.add(result);
+        const bool gives_reason = result.status == Status::skipped || result.status == Status::not_run;
+        const auto reason = gives_reason ? headline_of(result.message) : "";
+        index.add({.index = result.index,
+                   .suite = result.suite,
+                   .name = result.name,
+                   .status = result.status,
+                   .duration = result.deciding_attempt().duration,
+                   .reason = reason,
+                   .cached = is_cached(result),
+                   .cached_from = result.cached_from});
     }
     out << report_page();
     write_data(out, "run", encode(report.run));
     write_data(out, "failures", encode(Page<MarkedFailure>{.items = report.failures}));
     write_data(out, "index", index.json(std::nullopt));
-    write_data(out, "timeline", encode(Page<ChildSpan>{.items = timeline.spans()}));
+    write_data(out, "timeline", encode(timeline_of(report)));
     write_cases(out, "measured", report.cases, [](const CaseResult& result) { return result.has_benchmark_time(); });
     write_cases(out, "cases", report.cases,
                 [](const CaseResult& result) { return !result.has_benchmark_time() && !is_plain(result); });

@@ -1,5 +1,6 @@
 #include "execution/quarantine_review.hpp"
 
+#include "analysis/coverage.hpp"
 #include "model/text.hpp"
 #include "projects/git.hpp"
 
@@ -28,15 +29,6 @@ void QuarantineReview::observe(const Event& event) {
     }
 }
 
-/// Otherwise an entry may be for cases that this run has left out.
-bool QuarantineReview::covers_everything() const {
-    const auto& selection = request_->selection;
-    const auto& entries = selection.entries;
-    return selection.filters.empty() && selection.excludes.empty() && selection.shard.count == 1 &&
-           !selection.rerun_failed && entries.names.empty() && entries.excluded_names.empty() &&
-           entries.labels.empty() && entries.excluded_labels.empty();
-}
-
 std::vector<Remark> QuarantineReview::remarks() const {
     constexpr std::size_t passes_needed = 20;
     std::vector<Remark> remarks;
@@ -55,7 +47,8 @@ std::vector<Remark> QuarantineReview::remarks() const {
             if (entry.until && entry.has_expired()) {
                 say(std::format("expired after {}", *entry.until));
             } else if (found == matches_.end()) {
-                if (covers_everything()) say("matches no case of this run");
+                // A filter may have left its cases out.
+                if (!is_filtered(request_->selection)) say("matches no case of this run");
             } else if (entry.is_for(gpu_model_) && std::ranges::all_of(found->second, has_passed)) {
                 say(fmt::format("has passed for {} runs, and can go", passes_needed));
             }

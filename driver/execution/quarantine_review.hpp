@@ -21,8 +21,6 @@ public:
 private:
     using Names = std::vector<std::pair<std::string, std::string>>; ///< Of a suite and a case.
 
-    [[nodiscard]] bool covers_everything() const;
-
     Store* store_;
     const RunRequest* request_;
     std::set<std::shared_ptr<const Quarantine>> lists_;

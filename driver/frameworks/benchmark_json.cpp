@@ -79,6 +79,8 @@ BenchmarkFile read_nvbench(const Json& root) {
     file.program = root.value(Json::json_pointer("/meta/argv/0"), "");
     for (const auto& device : list_at(root, "devices")) file.gpus.push_back({.name = device.at("name")});
     for (const auto& benchmark : list_at(root, "benchmarks")) {
+        if (list_at(benchmark, "states").is_object())
+            throw UsageError("it has the layout that nvbench left in 2022: run the benchmark with a newer nvbench");
         for (const auto& state : list_at(benchmark, "states")) {
             const std::string axes = state.at("name");
             auto rest = std::string_view(axes);
@@ -94,13 +96,16 @@ BenchmarkFile read_nvbench(const Json& root) {
 CaseReport read_google_runs(const std::vector<const Json*>& runs) {
     const std::map<std::string, double> units{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
     std::vector<std::pair<double, const Json*>> timed;
+    const bool has_median =
+        std::ranges::any_of(runs, [](const Json* run) { return run->value("aggregate_name", "") == "median"; });
+    const char* fallback = has_median ? "median" : "mean";
     for (const auto* run : runs) {
         // A counter can have any name.
         const auto is_set = [&](const char* key) { return run->value(key, Json()) == true; };
         if (is_set("error_occurred")) return ended_as(Status::failed, run->value("error_message", ""));
         if (is_set("skipped")) return ended_as(Status::skipped, run->value("skip_message", ""));
         const bool usable = run->value("run_type", "iteration") == "iteration" ||
-                            (timed.empty() && run->value("aggregate_name", "") == "median");
+                            (timed.empty() && run->value("aggregate_name", "") == fallback);
         if (usable && run->at("real_time").is_number()) {
             timed.emplace_back(run->at("real_time").get<double>() * units.at(run->at("time_unit")), run);
         }
@@ -126,16 +131,51 @@ CaseReport read_google_runs(const std::vector<const Json*>& runs) {
     return report;
 }
 
+/// Before version 1.5, only the end of its name said that an entry is an aggregate.
+Json with_run_type(Json run) {
+    if (run.contains("run_type")) return run;
+    const std::string name = run.at("name");
+    for (const std::string aggregate : {"mean", "median", "stddev", "BigO", "RMS"}) {
+        if (!name.ends_with("_" + aggregate)) continue;
+        run.update({{"run_type", "aggregate"},
+                    {"aggregate_name", aggregate},
+                    {"run_name", name.substr(0, name.size() - aggregate.size() - 1)}});
+    }
+    return run;
+}
+
 BenchmarkFile read_google(const Json& root) {
-    std::map<std::string, std::vector<const Json*>> by_name;
-    for (const auto& run : list_at(root, "benchmarks")) {
+    const auto runs =
+        list_at(root, "benchmarks") | std::views::transform(with_run_type) | std::ranges::to<std::vector>();
+    // Two benchmarks may share a name, and then their indices tell them apart.
+    std::map<std::tuple<std::string, int, int>, std::vector<const Json*>> by_benchmark;
+    for (const auto& run : runs) {
         // A fit of complexity has no time, and stands for a whole family.
         const std::string aggregate = run.value("aggregate_name", "");
-        if (aggregate != "BigO" && aggregate != "RMS") by_name[run.value("run_name", run.at("name"))].push_back(&run);
+        if (aggregate == "BigO" || aggregate == "RMS") continue;
+        by_benchmark[{run.value("run_name", run.at("name")), run.value("family_index", 0),
+                      run.value("per_family_instance_index", 0)}]
+            .push_back(&run);
     }
     BenchmarkFile file;
     file.program = root.value(Json::json_pointer("/context/executable"), "");
-    for (const auto& [name, runs] : by_name) file.states.push_back({name, read_google_runs(runs)});
+    for (const auto& [key, own] : by_benchmark) file.states.push_back({std::get<0>(key), read_google_runs(own)});
+    return file;
+}
+
+BenchmarkFile read_pytest_benchmark(const Json& root) {
+    BenchmarkFile file{.program = "pytest"};
+    for (const auto& benchmark : list_at(root, "benchmarks")) {
+        const auto& figures = benchmark.at("stats");
+        auto report = measured(figures.at("median"));
+        if (report.status == Status::passed) {
+            for (const double each : list_at(figures, "data"))
+                report.measurements.front().samples.push_back(
+                    static_cast<float>(std::clamp(each, 0.0, longest_time_s)));
+            add(report, "samples", figures.value("rounds", 0.0), "count");
+        }
+        file.states.push_back({benchmark.at("fullname"), std::move(report)});
+    }
     return file;
 }
 
@@ -202,9 +242,13 @@ BenchmarkFile read_benchmark_file(std::string_view text) {
     try {
         const auto root = Json::parse(without_bare_words(text));
         if (!root.contains("benchmarks")) throw UsageError("it has no \"benchmarks\"");
+        if (root.contains("machine_info")) return read_pytest_benchmark(root);
         return root.contains("devices") ? read_nvbench(root) : read_google(root);
     } catch (const std::exception& error) {
-        throw UsageError(fmt::format("not the JSON of nvbench or Google Benchmark: {}", error.what()));
+        // The JSON library starts its messages with a tag of its own.
+        std::string_view cause = error.what();
+        if (cause.starts_with("[json.")) cause.remove_prefix(cause.find("] ") + 2);
+        throw UsageError(fmt::format("not the JSON of nvbench, Google Benchmark or pytest-benchmark: {}", cause));
     }
 }
 

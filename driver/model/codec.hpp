@@ -103,7 +103,10 @@ class Reader {
 public:
     template <class Value>
     static void read(const Json& json, Value& value, bool is_strict = false) {
-        if constexpr (Native<Value>) {
+        if constexpr (std::is_floating_point_v<Value>) {
+            // The writer has no other spelling for a number that is not finite.
+            value = json.is_null() ? std::numeric_limits<Value>::quiet_NaN() : json.get<Value>();
+        } else if constexpr (Native<Value>) {
             if (std::is_unsigned_v<Value> && !std::same_as<Value, bool> && !json.is_number_unsigned()) {
                 throw UsageError("expected a whole number, 0 or more");
             }

@@ -12,7 +12,8 @@ constexpr auto names(Change /*tag*/) {
 }
 
 struct Comparison {
-    std::string name;
+    std::string name;  ///< It starts with the suite's, if several suites are compared.
+    std::string suite; ///< Known only for stored runs.
     Change verdict = Change::inconclusive;
     std::optional<double> change; ///< 0.1 is 10% more time.
     std::optional<double> low;    ///< With `high`, the 95% interval of the change.

@@ -57,7 +57,7 @@ struct Heartbeat {
     std::string output;      ///< Whole lines that the children have printed since the last, if the run shows them.
 };
 
-using Event = std::variant<Provenance, Plan, CaseResult, Problem, Remark, LateProperties, Heartbeat>;
+using Event = std::variant<Provenance, Plan, CaseResult, Problem, Remark, LateProperties, ChildLife, Heartbeat>;
 using EventSink = std::function<void(Event)>;
 
 /// Makes one visitor of several lambdas.

@@ -32,7 +32,8 @@ struct PastOutcome {
     std::string sanitizer; ///< The tool that the run was under, if any.
     Status status = Status::not_run;
     Duration duration{};
-    std::string message; ///< The first line of a failure's.
+    Duration cuda_start{}; ///< The part of that which is taken to have gone to starting CUDA.
+    std::string message;   ///< The first line of a failure's.
 };
 
 /// A case's figures over some runs.
@@ -42,6 +43,7 @@ struct CaseFigures {
     std::size_t flakes = 0;
     Duration median{};
     Duration longest{};
+    Duration own_median{}; ///< Less the start of CUDA.
 
     [[nodiscard]] double flake_rate() const {
         return runs == 0 ? 0 : static_cast<double>(flakes) / static_cast<double>(runs);
@@ -59,6 +61,7 @@ struct CaseRecord {
     CaseFigures figures;               ///< Of `outcomes`.
     std::vector<PastOutcome> outcomes; ///< Newest first.
     std::optional<std::string> next;   ///< The cursor of the older ones.
+    bool has_newer = false;            ///< The question was about the time around a run, and left later ones out.
     std::vector<CaseKey> others;       ///< The first few other cases that fit the question.
 };
 
@@ -87,6 +90,8 @@ struct ProjectHealth {
     std::vector<RankedCase> flakiest;
     std::vector<RankedCase> slowest;
     std::vector<SkipGroup> skips;
+    bool more_flaky = false; ///< The list was cut.
+    bool more_skips = false;
 };
 
 /// How a case differs between two runs, the most pressing first.
@@ -113,6 +118,7 @@ struct CaseState {
     Status status = Status::not_run;
     Duration duration{};
     bool started_cuda = false;
+    bool cached = false;
 };
 
 struct CaseChange {
@@ -131,6 +137,7 @@ struct RunChanges {
     RunId base = 0;
     RunId run = 0;
     ShiftCounts counts;
+    std::size_t uncompared = 0;    ///< Cases that one run has, and the other did not select.
     std::vector<CaseChange> items; ///< In the order of `Shift`.
     std::optional<std::string> next;
 };
@@ -142,8 +149,9 @@ struct Series {
     std::string name; ///< As the gate compares it.
     std::string case_name;
     std::string unit;
-    std::string gpu; ///< Empty for the host.
-    RunId run = 0;   ///< With `index` and `value`, its latest point.
+    std::string gpu;    ///< Empty for the host.
+    std::string branch; ///< Of the points below. Empty if they are of any.
+    RunId run = 0;      ///< With `index` and `value`, its latest point.
     std::size_t index = 0;
     double value = 0;
     std::vector<double> recent; ///< Its last few values, oldest first.
@@ -166,8 +174,10 @@ struct Step {
     std::size_t point = 0; ///< The first of the new level, which `run` and `commit` are of.
     RunId run = 0;
     std::string commit;
+    std::size_t previous_point = 0; ///< The last of the old level. The culprit may be any commit after its own.
     std::string previous_commit;
-    double before = 0; ///< The median of each level.
+    std::optional<std::size_t> untested; ///< How many commits lie between the two, if that is known.
+    double before = 0;                   ///< The median of each level.
     double after = 0;
 };
 
@@ -176,20 +186,57 @@ struct Trend {
     std::string branch;             ///< Of all the points. Empty if they are of any.
     std::vector<TrendPoint> points; ///< Oldest first.
     std::vector<Step> steps;
+    bool too_few = false;            ///< There are too few sound points to look for steps.
     std::optional<std::string> next; ///< The cursor of older points.
 };
 
-/// The life of one child of a run.
-struct ChildSpan {
-    std::size_t child = 0;
-    std::optional<std::size_t> device;
+/// A benchmark's latest times, oldest first, from which the gate learns its noise.
+struct PastTimes {
     std::string suite;
-    Purpose purpose = Purpose::first;
-    Duration started{};
-    Duration ended{};
+    std::string name;
+    std::vector<double> seconds;
+};
+
+/// A case of a run, in brief.
+struct CaseRow {
+    std::size_t sequence = 0;
+    std::size_t index = 0;
+    std::string_view suite;
+    std::string_view name;
+    Status status = Status::not_run;
+    Duration duration{};
+    std::string_view reason; ///< Why it was skipped or not run.
+    bool cached = false;
+    std::optional<RunId> cached_from;
+};
+
+/// A child of a run, with what became of its cases.
+struct ChildSpan {
+    ChildLife life;
+    bool is_whole = false; ///< If not, only its cases were seen: it is still running, or the run was imported.
     std::size_t cases = 0;
-    Status status = Status::passed; ///< Of its worst attempt,
-    std::size_t worst_case = 0;     ///< whose case has this index.
+    Duration in_cases{};
+    Status status = Status::passed;        ///< Of its worst attempt,
+    std::optional<std::size_t> worst_case; ///< whose case has this index.
+};
+
+/// What a run can spend time on.
+enum class Phase : std::uint8_t { waiting, start, setup, cases, reruns, teardown, exit, outside };
+
+constexpr auto names(Phase /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"waiting", "start", "setup", "cases", "reruns", "teardown", "exit", "outside"});
+}
+
+struct PhaseTime {
+    Phase phase = Phase::cases;
+    Duration time{};
+};
+
+struct RunTimeline {
+    std::vector<ChildSpan> children; ///< In the order of their numbers.
+    std::vector<PhaseTime> phases;   ///< They add up to the run's duration. Children that ran at once share that time.
+    std::vector<std::string> advice; ///< What would shorten the run.
 };
 
 /// What `prune` deletes, or would.

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "model/history.hpp"
+#include "model/json.hpp"
 #include "model/run_fields.hpp"
 
 namespace testd {
+
+/// What the routes of history answer with.
+using HistoryAnswers = std::tuple<CaseRecord, Page<MarkedFailure>, Page<PastTimes>, Page<Project>, Page<RankedCase>,
+                                  Page<Series>, Page<SkipGroup>, RunChanges, RunTimeline, Trend>;
 
 void fields(auto& io, Project& project) {
     io("name", project.name);
@@ -35,6 +40,7 @@ void fields(auto& io, CaseFigures& figures) {
     io.derived("flake_rate", figures.flake_rate());
     io("duration_s", figures.median);
     io("longest_s", figures.longest);
+    io("own_s", figures.own_median);
 }
 
 void fields(auto& io, CaseKey& key) {
@@ -48,6 +54,7 @@ void fields(auto& io, CaseRecord& record) {
     fields(io, record.figures);
     io("items", record.outcomes);
     io("next", record.next);
+    io("has_newer", record.has_newer);
     io("others", record.others);
 }
 
@@ -75,12 +82,15 @@ void fields(auto& io, ProjectHealth& health) {
     io("flakiest", health.flakiest);
     io("slowest", health.slowest);
     io("skips", health.skips);
+    io("more_flaky", health.more_flaky);
+    io("more_skips", health.more_skips);
 }
 
 void fields(auto& io, CaseState& state) {
     io("index", state.index);
     io("status", state.status);
     io("duration_s", state.duration);
+    io("cached", state.cached);
 }
 
 void fields(auto& io, CaseChange& change) {
@@ -99,6 +109,7 @@ void fields(auto& io, RunChanges& changes) {
     io("base", changes.base);
     io("run", changes.run);
     io("counts", changes.counts);
+    io("uncompared", changes.uncompared);
     io("items", changes.items);
     io("next", changes.next);
 }
@@ -110,6 +121,7 @@ void fields(auto& io, Series& series) {
     io("case", series.case_name);
     io("unit", series.unit);
     io("gpu", series.gpu);
+    io("branch", series.branch);
     io("run", series.run);
     io("index", series.index);
     io("value", series.value);
@@ -132,7 +144,9 @@ void fields(auto& io, Step& step) {
     io("point", step.point);
     io("run", step.run);
     io("commit", step.commit);
+    io("previous_point", step.previous_point);
     io("previous_commit", step.previous_commit);
+    io("untested", step.untested);
     io("before", step.before);
     io("after", step.after);
     io.derived("change", (step.after / step.before) - 1);
@@ -143,19 +157,35 @@ void fields(auto& io, Trend& trend) {
     io("branch", trend.branch);
     io("points", trend.points);
     io("steps", trend.steps);
+    io("too_few", trend.too_few);
     io("next", trend.next);
 }
 
+void fields(auto& io, PastTimes& times) {
+    io("suite", times.suite);
+    io("name", times.name);
+    io("seconds", times.seconds);
+}
+
 void fields(auto& io, ChildSpan& span) {
-    io("child", span.child);
-    io("device", span.device);
-    io("suite", span.suite);
-    io("purpose", span.purpose);
-    io("started_s", span.started);
-    io("ended_s", span.ended);
+    fields(io, span.life);
+    io("whole", span.is_whole);
     io("cases", span.cases);
+    io("in_cases_s", span.in_cases);
     io("status", span.status);
     io("case", span.worst_case);
+}
+
+void fields(auto& io, PhaseTime& spent) {
+    io("phase", spent.phase);
+    io("duration_s", spent.time);
+}
+
+void fields(auto& io, RunTimeline& timeline) {
+    io("items", timeline.children);
+    io.derived("next", std::optional<std::string>());
+    io("phases", timeline.phases);
+    io("advice", timeline.advice);
 }
 
 void fields(auto& io, Pruning& pruning) {

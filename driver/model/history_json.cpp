@@ -5,7 +5,7 @@
 
 namespace testd {
 
-template std::string encode(const Page<ChildSpan>&);
+template std::string encode(const RunTimeline&);
 template std::string encode(const ProjectHealth&);
 template std::string encode(const Page<Trend>&);
 template std::string encode(const Pruning&);
@@ -13,6 +13,7 @@ TESTD_JSON(CaseRecord);
 TESTD_JSON(Page<RankedCase>);
 TESTD_JSON(Page<SkipGroup>);
 TESTD_JSON(Page<MarkedFailure>);
+TESTD_JSON(Page<PastTimes>);
 TESTD_JSON(Page<Project>);
 TESTD_JSON(Page<Series>);
 TESTD_JSON(RunChanges);

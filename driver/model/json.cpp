@@ -58,6 +58,8 @@ void write_json(std::ostream& out, const RunReport& report) {
     out << head;
     write_lines(out, "marked_failures", report.failures);
     write_lines(out, "cases", report.cases);
+    write_lines(out, "children", report.children);
+    write_lines(out, "commits", report.run.provenance.commits);
     std::vector<RawLog> logs;
     for (std::size_t at = 0; at < report.cases.size(); ++at) add_raw_logs(logs, at, report.cases[at].attempts);
     add_raw_logs(logs, std::nullopt, report.run.problems);
@@ -85,6 +87,8 @@ std::optional<RunReport> read_json(std::string_view text) {
         if (!root.contains("cases") || !root.contains("status")) return std::nullopt;
         if (root.at("cases") != Json::array()) throw UsageError("\"cases\": expected an array of objects");
         codec::Reader::read(root, report.run);
+        codec::Reader::read(root.value("children", Json::array()), report.children);
+        codec::Reader::read(root.value("commits", Json::array()), report.run.provenance.commits);
         restore_logs(report, logs);
         return report;
     } catch (const std::exception& error) {
@@ -94,6 +98,7 @@ std::optional<RunReport> read_json(std::string_view text) {
 
 TESTD_JSON(ApiError);
 TESTD_JSON(CaseResult);
+TESTD_JSON(ChildLife);
 TESTD_JSON(Comparisons);
 TESTD_JSON(Counts);
 TESTD_JSON(Created);

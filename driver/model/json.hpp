@@ -47,7 +47,8 @@ enum class OtherKeys : bool { ignored, refused };
 template <class Value>
 Value decode(std::string_view text, OtherKeys other_keys = OtherKeys::ignored);
 
-/// The run's fields, its `marked_failures` and its `cases`, one a line. `raw_logs` has the logs that are not UTF-8.
+/// The run's fields, and its `marked_failures`, `cases`, `children` and `commits`, one a line. `raw_logs` has the logs
+/// that are not UTF-8.
 void write_json(std::ostream& out, const RunReport& report);
 
 /// What `write_json` wrote, or nothing for JSON of another kind. Throws UsageError with the cause.

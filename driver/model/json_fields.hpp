@@ -8,6 +8,7 @@ namespace testd {
 
 void fields(auto& io, Comparison& comparison) {
     io("name", comparison.name);
+    io("suite", comparison.suite);
     io("verdict", comparison.verdict);
     io("change", comparison.change);
     io("low", comparison.low);

@@ -30,6 +30,16 @@ struct Gpu {
     std::uint64_t memory_bytes = 0;
 };
 
+/// A commit, with its place in git's graph.
+struct Commit {
+    std::string id;
+    Timestamp time; ///< When it was committed.
+    std::vector<std::string> parents;
+};
+
+/// The most commits that a run carries.
+inline constexpr std::size_t ancestry_depth = 256;
+
 /// The machine and the source that a run's results belong to.
 struct Provenance {
     std::string host;
@@ -38,8 +48,52 @@ struct Provenance {
     std::string project;
     std::string commit;
     std::string branch;
-    bool modified = false; ///< Tracked files differ from the commit.
+    bool modified = false;  ///< Tracked files differ from the commit.
+    std::string checkout;   ///< The top folder of the source on that host, if git knew of one.
+    bool can_build = false; ///< Its targets lie in a build folder, so `--build` works.
+    /// The commit, and then its nearest ancestors. A store keeps them apart from the run, and gives them back only
+    /// with its report.
+    std::vector<Commit> commits;
+
+    /// That of the first card. Empty if there is none.
+    [[nodiscard]] std::string gpu_model() const { return gpus.empty() ? "" : gpus.front().name; }
 };
+
+/// Why a child ended.
+enum class ChildEnd : std::uint8_t {
+    exited, ///< By itself, with any code.
+    faulted,
+    crashed,
+    timed_out,
+    dismissed, ///< It was told to exit before a case.
+    stopped,   ///< With its run.
+};
+
+constexpr auto names(ChildEnd /*tag*/) {
+    return std::to_array<std::string_view>({"exited", "faulted", "crashed", "timed_out", "dismissed", "stopped"});
+}
+
+/// The life of one child. Its moments count from the start of the run, as `Attempt::started` does.
+struct ChildLife {
+    std::size_t child = 0;
+    std::string host; ///< In a run over several hosts.
+    std::string suite;
+    Purpose purpose = Purpose::first;
+    std::optional<std::size_t> device;
+    Duration waited{}; ///< For a card, just before it started.
+    Duration started{};
+    std::optional<Duration> ready;      ///< It was loaded, and its framework had begun.
+    std::optional<Duration> first_case; ///< Its first case started.
+    std::optional<Duration> last_case;  ///< Its last case ended.
+    std::optional<Duration> exiting;    ///< It began to exit.
+    Duration ended{};
+    ChildEnd end = ChildEnd::exited;
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+};
+
+/// The case was not run, since an earlier run vouches for it.
+inline bool is_cached(const CaseResult& result) { return result.cached_from || !result.cached_from_uid.empty(); }
 
 /// How a run ended.
 struct Conclusion {
@@ -67,6 +121,7 @@ struct Run {
     std::optional<Timestamp> finished_at;
     std::size_t total = 0; ///< Selected cases.
     Counts counts;
+    std::size_t cached = 0; ///< Of those that are counted as passed.
     std::size_t new_failures = 0;
     std::vector<Problem> problems;
     std::vector<std::string> remarks;
@@ -83,6 +138,7 @@ constexpr auto names(Mark /*tag*/) { return std::to_array<std::string_view>({"ne
 struct RunAndCommit {
     RunId run = 0;
     std::string commit;
+    bool pruned = false; ///< The store no longer has the run.
 };
 
 /// A case that went wrong, in the light of earlier runs.
@@ -98,6 +154,9 @@ struct MarkedFailure {
     Mark mark = Mark::fresh;
     RunAndCommit first_bad;
     std::optional<RunAndCommit> last_good;
+    /// How many commits between the two never ran the case. Nothing if that is unknown.
+    std::optional<std::size_t> untested;
+    std::string bisect; ///< A shell command that finds the culprit among those.
     bool confirming = false;
     bool quarantined = false;
 };
@@ -107,6 +166,7 @@ struct RunReport {
     Run run;
     std::vector<CaseResult> cases;
     std::vector<MarkedFailure> failures;
+    std::vector<ChildLife> children;
 };
 
 struct Stored {

@@ -13,6 +13,30 @@ void fields(auto& io, Gpu& gpu) {
     io("memory_bytes", gpu.memory_bytes);
 }
 
+void fields(auto& io, Commit& commit) {
+    io("id", commit.id);
+    io("time", commit.time);
+    io("parents", commit.parents);
+}
+
+void fields(auto& io, ChildLife& life) {
+    io("child", life.child);
+    io("host", life.host);
+    io("suite", life.suite);
+    io("purpose", life.purpose);
+    io("device", life.device);
+    io("waited_s", life.waited);
+    io("started_s", life.started);
+    io("ready_s", life.ready);
+    io("first_case_s", life.first_case);
+    io("last_case_s", life.last_case);
+    io("exiting_s", life.exiting);
+    io("ended_s", life.ended);
+    io("end", life.end);
+    io("exit_code", life.exit_code);
+    io("signal", life.signal);
+}
+
 void fields(auto& io, Provenance& provenance) {
     io("host", provenance.host);
     io("gpus", provenance.gpus);
@@ -21,6 +45,8 @@ void fields(auto& io, Provenance& provenance) {
     io("commit", provenance.commit);
     io("branch", provenance.branch);
     io("modified", provenance.modified);
+    io("checkout", provenance.checkout);
+    io("can_build", provenance.can_build);
 }
 
 void fields(auto& io, Counts& counts) {
@@ -43,6 +69,7 @@ void fields(auto& io, Run& run) {
     io("request", run.request);
     io("total", run.total);
     io("counts", run.counts);
+    io("cached", run.cached);
     io("new_failures", run.new_failures);
     io("problems", run.problems);
     io("remarks", run.remarks);
@@ -51,6 +78,7 @@ void fields(auto& io, Run& run) {
 void fields(auto& io, RunAndCommit& place) {
     io("run", place.run);
     io("commit", place.commit);
+    io("pruned", place.pruned);
 }
 
 void fields(auto& io, MarkedFailure& failure) {
@@ -65,6 +93,8 @@ void fields(auto& io, MarkedFailure& failure) {
     io("standing", failure.mark);
     io("first_bad", failure.first_bad);
     io("last_good", failure.last_good);
+    io("untested", failure.untested);
+    io("bisect", failure.bisect);
     io("confirming", failure.confirming);
     io("quarantined", failure.quarantined);
 }

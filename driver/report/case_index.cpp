@@ -3,10 +3,13 @@
 #include "model/json.hpp"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 namespace testd {
-void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view name, Status status,
-                    Duration duration) {
+void CaseIndex::add(const CaseRow& row) {
+    const auto& [sequence, index, suite, name, status, duration, reason, cached, cached_from] = row;
+    if (!reason.empty()) by_reason_[std::string(reason)].push_back(index);
+    if (cached) by_voucher_[cached_from].push_back(index);
     auto found = suite_numbers_.find(suite);
     if (found == suite_numbers_.end()) {
         found = suite_numbers_.emplace(suite, suite_numbers_.size()).first;
@@ -24,7 +27,15 @@ void CaseIndex::add(std::size_t index, std::string_view suite, std::string_view 
 }
 
 std::string CaseIndex::json(const std::optional<std::string>& next) const {
-    return fmt::format(R"({{"suites":[{}],"items":[{}],"next":{}}})", suites_, items_, next ? encode(*next) : "null");
+    std::vector<std::string> reasons;
+    for (const auto& [text, cases] : by_reason_)
+        reasons.push_back(fmt::format(R"({{"text":{},"cases":[{}]}})", encode(text), fmt::join(cases, ",")));
+    std::vector<std::string> cached;
+    for (const auto& [run, cases] : by_voucher_)
+        cached.push_back(
+            fmt::format(R"({{"run":{},"cases":[{}]}})", run ? std::to_string(*run) : "null", fmt::join(cases, ",")));
+    return fmt::format(R"({{"suites":[{}],"items":[{}],"reasons":[{}],"cached":[{}],"next":{}}})", suites_, items_,
+                       fmt::join(reasons, ","), fmt::join(cached, ","), next ? encode(*next) : "null");
 }
 
 } // namespace testd

@@ -1,8 +1,8 @@
 // Many cases in little JSON, quickly: {"suites": [NAME...], "items": [[index, suite, name, status, seconds]...],
-// "next"}
+// "reasons": [{"text", "cases": [index...]}...], "cached": [{"run", "cases": [index...]}...], "next"}
 #pragma once
 
-#include "model/outcome.hpp"
+#include "model/history.hpp"
 
 #include <map>
 
@@ -10,7 +10,10 @@ namespace testd {
 
 class CaseIndex {
 public:
-    void add(std::size_t index, std::string_view suite, std::string_view name, Status status, Duration duration);
+    void add(const CaseRow& row);
+    void add(std::size_t index, std::string_view suite, std::string_view name, Status status, Duration duration) {
+        add({0, index, suite, name, status, duration});
+    }
 
     [[nodiscard]] std::string json(const std::optional<std::string>& next) const;
 
@@ -18,6 +21,8 @@ private:
     std::map<std::string, std::size_t, std::less<>> suite_numbers_;
     std::string suites_;
     std::string items_;
+    std::map<std::string, std::vector<std::size_t>> by_reason_;
+    std::map<std::optional<RunId>, std::vector<std::size_t>> by_voucher_;
 };
 
 } // namespace testd

@@ -20,6 +20,9 @@ std::vector<MarkedFailure> most_pressing_first(std::vector<MarkedFailure> failur
 std::string describe_mark(const MarkedFailure& failure);
 
 std::string render_marks(const std::vector<MarkedFailure>& failures);
+/// Where a run's time went, and what would shorten it. Empty if that is not known.
+std::string render_time_spent(const RunTimeline& timeline);
+
 std::string render_case_record(const CaseRecord& record);
 std::string render_health(const ProjectHealth& health);
 std::string render_changes(const RunChanges& changes);

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 
 namespace testd {
 namespace {
@@ -85,10 +86,13 @@ private:
     std::size_t child_ = 0;
 };
 
-void file_as(const Filing& filing, Run& run) {
+void file_as(const Filing& filing, const std::vector<Commit>& its_commits, Run& run) {
     if (!filing.project.empty()) run.provenance.project = filing.project;
     if (!filing.branch.empty()) run.provenance.branch = filing.branch;
-    if (!filing.commit.empty()) run.provenance.commit = filing.commit;
+    if (!filing.commit.empty() && filing.commit != run.provenance.commit) {
+        run.provenance.commit = filing.commit;
+        run.provenance.commits = its_commits;
+    }
     for (const auto& tag : filing.tags) {
         if (!std::ranges::contains(run.request.filing.tags, tag)) run.request.filing.tags.push_back(tag);
     }
@@ -100,7 +104,10 @@ RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
     auto file = read_benchmark_file(text);
     const auto suite = file.program.empty() ? file_stem : fs::path(file.program).filename().string();
     RunReport report;
+    std::map<std::string, std::size_t> uses;
     for (auto& [name, state] : file.states) {
+        // A series and a comparison know a benchmark by its name alone.
+        if (const auto count = ++uses[name]; count > 1) name += fmt::format(" #{}", count);
         Attempt attempt{
             .status = state.status, .message = state.message, .measurements = std::move(state.measurements)};
         if (!file.gpus.empty())
@@ -137,7 +144,7 @@ std::vector<RunReport> read_imports(std::span<const ImportFile> files, const Fil
     }
     std::ranges::stable_sort(reports, {}, [](const RunReport& report) { return report.run.created_at; });
     if (!others.is_unused()) reports.push_back(std::move(others).finish(defaults));
-    for (auto& report : reports) file_as(filing, report.run);
+    for (auto& report : reports) file_as(filing, defaults.commits, report.run);
     return reports;
 }
 

@@ -7,7 +7,6 @@
 #include <pugixml.hpp>
 
 #include <map>
-#include <span>
 
 namespace testd {
 namespace {
@@ -42,8 +41,8 @@ struct JunitCase {
     std::string_view type;
     std::string_view message;
     std::string body;
-    std::string_view log;
-    std::span<const Property> properties;
+    std::string log;
+    std::vector<Property> properties;
 };
 
 class Document {
@@ -98,10 +97,66 @@ const char* element_for(const CaseResult& result, const RunRequest& request) {
     return status == Status::failed || status == Status::flaky ? "failure" : "error";
 }
 
+/// GitLab reads no report above 30 MB, so the logs of passes and those of the rest each share a budget.
+class LogBudget {
+public:
+    explicit LogBudget(const RunReport& report) {
+        for (const auto& result : report.cases)
+            sizes_.at(is_failure(result.status) ? 1 : 0).push_back(written_size(result.deciding_attempt().log));
+        for (const auto& problem : report.run.problems) sizes_[1].push_back(written_size(problem.log));
+        for (auto [sizes, most] : std::views::zip(sizes_, most_)) most = fair_share(sizes);
+    }
+
+    /// Its end, if it is too long.
+    [[nodiscard]] std::string fit(std::string_view log, bool went_wrong) const {
+        auto room = most_.at(went_wrong ? 1 : 0);
+        auto start = log.size();
+        for (; start > 0 && cost(log[start - 1]) <= room; --start) room -= cost(log[start - 1]);
+        if (start == 0) return std::string(log);
+        return fmt::format("[{} left out: gpu-testd show --log has them]\n{}", count_of(start, "byte"),
+                           log.substr(start));
+    }
+
+private:
+    /// At most, once it is escaped.
+    static std::size_t cost(char byte) {
+        const bool is_plain = (byte >= ' ' && byte <= '~' && byte != '<' && byte != '>' && byte != '&') || byte == '\n';
+        return is_plain ? 1 : 5;
+    }
+
+    static std::size_t written_size(std::string_view log) {
+        return std::ranges::fold_left(log | std::views::transform(cost), 0UZ, std::plus{});
+    }
+
+    /// Short logs stay whole, and the long ones divide what is left.
+    static std::size_t fair_share(std::vector<std::size_t> sizes) {
+        auto left = std::size_t{10'000'000};
+        std::ranges::sort(sizes);
+        for (auto count = sizes.size(); const auto size : sizes) {
+            if (size > left / count) return left / count;
+            left -= size;
+            --count;
+        }
+        return std::numeric_limits<std::size_t>::max();
+    }
+
+    std::array<std::vector<std::size_t>, 2> sizes_;
+    std::array<std::size_t, 2> most_{};
+};
+
+std::vector<Property> properties_of(const CaseResult& result) {
+    auto properties = result.properties;
+    if (is_cached(result))
+        properties.push_back(
+            {"cached_from", result.cached_from ? std::to_string(*result.cached_from) : result.cached_from_uid});
+    return properties;
+}
+
 } // namespace
 
 void write_junit(std::ostream& out, const RunReport& report) {
     const auto& run = report.run;
+    const LogBudget logs(report);
     Document document;
     for (const auto& result : report.cases) {
         const auto& attempt = result.deciding_attempt();
@@ -112,16 +167,21 @@ void write_junit(std::ostream& out, const RunReport& report) {
                       .type = name_of(result.status),
                       .message = result.message,
                       .body = is_failure(result.status) ? explain(result) : "",
-                      .log = attempt.log,
-                      .properties = result.properties});
+                      .log = is_cached(result) ? "cached: it passed with the same inputs in " + name_voucher(result)
+                                               : logs.fit(attempt.log, is_failure(result.status)),
+                      .properties = properties_of(result)});
     }
+    std::map<std::pair<std::string_view, ProblemKind>, std::size_t> counts;
     for (const auto& problem : run.problems) {
-        document.add({.suite = problem.suite,
-                      .name = fmt::format("({} problem)", name_of(problem.kind)),
-                      .element = "error",
-                      .type = name_of(problem.kind),
-                      .message = problem.message,
-                      .log = problem.log});
+        // Readers keep only one of the cases that share a name.
+        const auto count = ++counts[{problem.suite, problem.kind}];
+        document.add(
+            {.suite = problem.suite,
+             .name = fmt::format("({} problem){}", name_of(problem.kind), count > 1 ? fmt::format(" {}", count) : ""),
+             .element = "error",
+             .type = name_of(problem.kind),
+             .message = problem.message,
+             .log = logs.fit(problem.log, true)});
     }
     if (run.status != RunStatus::passed && run.status != RunStatus::failed) {
         document.add({.suite = "gpu-testd",

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <pugixml.hpp>
 
+#include <map>
+
 namespace testd {
 namespace {
 
@@ -208,10 +210,12 @@ private:
 
     void add_case(CaseResult result, Attempt attempt, Dialect dialect) {
         auto& cases = report_->cases;
+        const auto place = dialect == Dialect::pytest
+                               ? places_.try_emplace({result.suite, result.name}, cases.size()).first->second
+                               : cases.size();
         // pytest writes a case twice if both it and its teardown fail.
-        if (dialect == Dialect::pytest && !cases.empty() && cases.back().name == result.name &&
-            is_failure(cases.back().status)) {
-            auto& first = cases.back().attempts.front();
+        if (place < cases.size() && is_failure(cases[place].status)) {
+            auto& first = cases[place].attempts.front();
             for (auto& failure : attempt.failures.kept) first.failures.add(std::move(failure));
             first.log += attempt.log;
             return;
@@ -219,11 +223,13 @@ private:
         result.status = attempt.status;
         result.message = attempt.message;
         result.attempts.push_back(std::move(attempt));
-        cases.push_back(std::move(result));
+        // pytest-rerunfailures writes each try but the last as a bare pass.
+        (place < cases.size() ? cases[place] : cases.emplace_back()) = std::move(result);
     }
 
     RunReport* report_;
     const std::string* file_stem_;
+    std::map<std::pair<std::string, std::string>, std::size_t> places_; ///< Of pytest's cases in the report.
 };
 
 } // namespace

@@ -52,7 +52,9 @@ void write_failures(std::ostream& out, const RunReport& report) {
     for (const auto& each : first_few(failures, most_explained)) {
         const auto result = std::ranges::find(report.cases, each.index, &CaseResult::index);
         if (result != report.cases.end())
-            out << fmt::format("\n### {}\n\n{}", cell(each.name), code_block(explain(*result)));
+            out << fmt::format(
+                "\n### {}\n\n{}", cell(each.name),
+                code_block(explain(*result) + (each.bisect.empty() ? "" : "find the commit: " + each.bisect)));
     }
 }
 
@@ -62,6 +64,16 @@ void write_problems(std::ostream& out, const std::vector<Problem>& problems) {
                            code_block(problem.message));
     }
     write_rest(out, problems.size(), most_explained);
+}
+
+void write_cached(std::ostream& out, const std::vector<CaseResult>& results) {
+    std::map<std::string, std::size_t> counts;
+    for (const auto& result : results | std::views::filter(is_cached)) ++counts[name_voucher(result)];
+    if (counts.empty()) return;
+    out << "\n| cached cases | passed with the same inputs in |\n|--:|---|\n";
+    for (const auto& [voucher, count] : counts | std::views::take(most_rows))
+        out << fmt::format("| {} | {} |\n", count, cell(voucher));
+    write_rest(out, counts.size(), most_rows);
 }
 
 void write_benchmarks(std::ostream& out, const std::vector<CaseResult>& results) {
@@ -103,6 +115,7 @@ void write_markdown(std::ostream& out, const RunReport& report) {
     write_failures(out, report);
     write_problems(out, report.run.problems);
     write_benchmarks(out, report.cases);
+    write_cached(out, report.cases);
 }
 
 } // namespace testd

@@ -85,14 +85,23 @@ std::string render_times(const Attempt& attempt) {
 }
 
 std::string render_outcome(const Run& run) {
-    auto text = render_counts(run.counts);
+    auto text = render_counts(run.counts, run.cached);
     if (!run.problems.empty()) text += ", " + count_of(run.problems.size(), "problem");
     return text;
 }
 
 } // namespace
 
+std::string name_voucher(const CaseResult& result) {
+    return result.cached_from ? fmt::format("run {}", *result.cached_from)
+                              : fmt::format("run {:.8} of another store", printable_line(result.cached_from_uid));
+}
+
 std::string render_line(const CaseResult& result, Colour colour) {
+    if (is_cached(result)) {
+        return fmt::format("{}  {}  {}  (passed in {})\n", paint("cached   ", Hue::green, colour),
+                           printable_line(result.suite), printable_line(result.name), name_voucher(result));
+    }
     const bool gives_reason = !is_failure(result.status) && !result.message.empty();
     const auto* excuse = result.quarantined && is_failure(result.status) ? "  (quarantined)" : "";
     return fmt::format("{}  {}  {}  {}{}\n",
@@ -132,8 +141,9 @@ std::string render_in_full(const CaseResult& result, Colour colour) {
     auto text = render_line(result, colour) + indent(explain(result), "    ");
     for (const auto& [name, value] : result.properties) text += indent(fmt::format("{} = {}", name, value), "    ");
     for (const auto& attempt : result.attempts) {
-        text += fmt::format("    attempt ({}, child {}): {} in {}\n", name_of(attempt.purpose), attempt.child,
-                            name_of(attempt.status), format_duration(attempt.duration));
+        text += fmt::format("    attempt ({}, child {}{}): {} in {}\n", name_of(attempt.purpose), attempt.child,
+                            attempt.host.empty() ? "" : " on " + printable_line(attempt.host), name_of(attempt.status),
+                            format_duration(attempt.duration));
         for (const auto& each : attempt.measurements) {
             text += indent(fmt::format("{} = {}", each.name, format_quantity(each.value, each.unit)), "      ");
         }
@@ -147,10 +157,11 @@ std::string render_problem(const Problem& problem, Colour colour) {
                        name_of(problem.kind), indent(problem.message, "    "), log_tail(problem.log));
 }
 
-std::string render_counts(const Counts& counts) {
+std::string render_counts(const Counts& counts, std::size_t cached) {
     std::vector<std::string> parts;
     counts.each([&](Status status, std::size_t count) {
         if (count > 0) parts.push_back(fmt::format("{} {}", count, name_of(status)));
+        if (count > 0 && status == Status::passed && cached > 0) parts.back() += fmt::format(" ({} cached)", cached);
     });
     return parts.empty() ? "no results" : fmt::to_string(fmt::join(parts, ", "));
 }
@@ -161,7 +172,7 @@ std::string render_conclusion(const Run& run, Colour colour) {
 }
 
 std::string render_provenance(const Run& run) {
-    const auto& [host, gpus, driver, project, commit, branch, modified] = run.provenance;
+    const auto& [host, gpus, driver, project, commit, branch, modified, checkout, can_build, commits] = run.provenance;
     std::string text;
     const auto add = [&](std::string_view label, std::string_view value) {
         if (!value.empty()) text += fmt::format("{:9}  {}\n", label, printable_line(trim(value)));

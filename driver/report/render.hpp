@@ -23,8 +23,11 @@ std::string render_in_full(const CaseResult& result, Colour colour);
 
 std::string render_problem(const Problem& problem, Colour colour);
 
-/// "3 passed, 1 failed"
-std::string render_counts(const Counts& counts);
+/// "3 passed (2 cached), 1 failed"
+std::string render_counts(const Counts& counts, std::size_t cached);
+
+/// "run 7": that in which a cached case passed.
+std::string name_voucher(const CaseResult& result);
 
 /// "Run 7 failed: 3 passed, 1 failed, 1 problem in 0.35 s"
 std::string render_conclusion(const Run& run, Colour colour);

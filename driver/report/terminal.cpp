@@ -48,6 +48,7 @@ void Terminal::show_result(const CaseResult& result) {
     const auto shown = confirming_.extract(result.index);
     if (shown) --counts_[shown.mapped()];
     ++counts_[result.status];
+    cached_ += is_cached(result) ? 1 : 0;
     if (result.confirming) {
         confirming_[result.index] = result.status;
     } else if (is_failure(result.status)) {
@@ -71,7 +72,7 @@ void Terminal::show_result(const CaseResult& result) {
 void Terminal::show_progress(const Heartbeat& heartbeat) {
     const auto line =
         fmt::format("[{}/{}] {:.0f} s  {}  {}", counts_.sum(), heartbeat.total, to_seconds(Clock::now() - start_),
-                    render_counts(counts_), printable_line(heartbeat.oldest_case));
+                    render_counts(counts_, cached_), printable_line(heartbeat.oldest_case));
     clear_progress();
     // A line that wrapped could not be cleared.
     print(out_, fmt::format("{:.{}}", line, width_of(out_) - 1));

@@ -42,6 +42,7 @@ private:
     Colour colour_;
     Clock::time_point start_ = Clock::now();
     Counts counts_;
+    std::size_t cached_ = 0;
     std::map<std::size_t, Status> confirming_; ///< By index: the failures that were shown before their verdicts.
     bool progress_shown_ = false;
     std::vector<std::pair<std::size_t, std::string>> failures_; ///< Rendered, with their indices.

@@ -39,6 +39,9 @@ std::vector<Weighed> weigh_runs(Database& database, const std::string& project) 
                400 + length(request) + 52 * total + 16 * min(total, 100)
                + (SELECT total(length(bytes) + 35) FROM logs WHERE run_id = runs.id)
                + (SELECT total(length(bytes) + 35) FROM artifacts WHERE run_id = runs.id)
+               + (SELECT total(length(bytes) + 2 * length(key) + 40) FROM footprints WHERE run_id = runs.id)
+               + (SELECT total(length(suite) + 70) FROM children WHERE run_id = runs.id)
+               + (SELECT 10 * count(*) FROM coverage WHERE run_id = runs.id)
                + (SELECT total(length(name) + length(value) + 15) FROM properties WHERE run_id = runs.id)
                + (SELECT total(length(result) + 80) FROM details WHERE run_id = runs.id)
                + (SELECT total(length(log) + length(message) + 50) FROM problems WHERE run_id = runs.id)
@@ -51,9 +54,9 @@ std::vector<Weighed> weigh_runs(Database& database, const std::string& project) 
         runs.push_back({rows.integer(), rows.integer() != 0, timestamp_of(rows.integer()), rows.count(), rows.real()});
         sum += runs.back().bytes;
     }
-    const auto lasting =
-        database.integer("SELECT (SELECT total(2 * length(name) + 45) FROM cases) "
-                         "+ (SELECT count(*) + 8 FROM sqlite_master) * page_size FROM pragma_page_size");
+    const auto lasting = database.integer(
+        "SELECT (SELECT total(2 * length(name) + 45) FROM cases) + (SELECT 170 * count(*) FROM commits) "
+        "+ (SELECT count(*) + 8 FROM sqlite_master) * page_size FROM pragma_page_size");
     const double scale = std::max(0.0, used_bytes(database) - static_cast<double>(lasting)) / sum;
     for (auto& run : runs) run.bytes *= scale;
     return runs;
@@ -122,12 +125,14 @@ void delete_unused_names(Database& database) {
     Transaction transaction(database, Transaction::Mode::write);
     database.run_script(R"sql(
         DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM points WHERE series_id = series.id);
-        DELETE FROM cases WHERE id IN unused AND suite_id NOT IN (SELECT suite_id FROM plans)
+        DELETE FROM cases WHERE id IN unused AND suite_id NOT IN (SELECT coalesce(kept_under, id) FROM plans JOIN suites ON id = suite_id)
             AND id NOT IN (SELECT case_id FROM results WHERE run_id >= (SELECT * FROM open_from));
         DROP TABLE unused;
         DROP TABLE open_from;
         DELETE FROM suites WHERE id NOT IN (SELECT suite_id FROM plans) AND latest_run NOT IN (SELECT id FROM runs)
-            AND NOT EXISTS (SELECT 1 FROM cases WHERE suite_id = suites.id))sql");
+            AND NOT EXISTS (SELECT 1 FROM cases WHERE suite_id = suites.id);
+        DELETE FROM parents WHERE child IN (SELECT id FROM commits WHERE project NOT IN (SELECT project FROM runs));
+        DELETE FROM commits WHERE project NOT IN (SELECT project FROM runs))sql");
     transaction.commit();
 }
 

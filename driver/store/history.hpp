@@ -16,27 +16,19 @@ Page<Project> projects(Store& store);
 /// A run's cases that went wrong, in order of arrival.
 Page<MarkedFailure> marked_failures(Store& store, RunId run, std::size_t cursor, std::size_t limit);
 
-struct CaseRow {
-    std::size_t sequence = 0;
-    std::size_t index = 0;
-    std::string_view suite;
-    std::string_view name;
-    Status status = Status::not_run;
-    Duration duration{};
-};
-
 /// The quickest way through a run's cases, in order of arrival. `cursor` is a sequence number.
 void each_case(Store& store, RunId run, std::size_t cursor, std::size_t limit,
                const std::function<void(const CaseRow&)>& visit);
 
-/// All of a run's children, in one page.
-Page<ChildSpan> timeline(Store& store, RunId run);
+/// All of a run's children, and where its time went.
+RunTimeline timeline(Store& store, RunId run);
 
 struct CaseQuery {
     Scope scope;
     std::string suite; ///< Empty for any.
     std::string name;  ///< A glob, if no case has exactly this name.
     RunId cursor = 0;
+    RunId around = 0; ///< A run. The outcomes then start a little after it, and not at the latest.
     std::size_t limit = 50;
 };
 
@@ -46,18 +38,19 @@ std::optional<CaseRecord> case_record(Store& store, const CaseQuery& query);
 struct HealthQuery {
     Scope scope;           ///< With no project, that of the latest run.
     std::size_t runs = 30; ///< How many of the latest finished runs to look at.
+    std::size_t cursor = 0;
     std::size_t limit = 20;
 };
 
 Page<RankedCase> flakiest_cases(Store& store, const HealthQuery& query);
 Page<RankedCase> slowest_cases(Store& store, const HealthQuery& query);
 
-/// Those of the latest finished run, the largest group first.
+/// Those of each suite's latest whole run, the largest group first.
 Page<SkipGroup> skips_by_reason(Store& store, const HealthQuery& query);
 
 struct ChangesQuery {
     RunId run = 0;
-    RunId base = 0; ///< 0 for the run before it on its branch and model of GPU, or else on the main branch.
+    RunId base = 0; ///< 0 for the nearest run of its lineage that covers it.
     std::size_t cursor = 0;
     std::size_t limit = 100;
 };
@@ -73,10 +66,23 @@ struct SeriesQuery {
     std::size_t limit = 100;
 };
 
-/// The scope's branch is not used.
+/// With no branch, each one's latest points are the main branch's if it has any.
 Page<Series> benchmark_series(Store& store, const SeriesQuery& query);
 
 /// The latest points of the first series that fits. With no branch, they are the main branch's if it has any.
 std::optional<Trend> benchmark_trend(Store& store, const SeriesQuery& query);
+
+struct ComparisonQuery {
+    RunId base = 0;
+    RunId candidate = 0;
+    double min_effect = Policy{}.min_effect;
+    std::string filters; ///< Globs for the names of cases, one a line.
+};
+
+struct TimesQuery {
+    std::string project; ///< Empty for any.
+    std::string gpu;     ///< Empty for hosts with none.
+    RunId except = 0;
+};
 
 } // namespace testd

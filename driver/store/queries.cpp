@@ -3,6 +3,8 @@
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "projects/git.hpp"
+#include "store/commits.hpp"
+#include "store/coverage.hpp"
 #include "store/history.hpp"
 #include "store/rows.hpp"
 
@@ -37,8 +39,9 @@ std::vector<Problem> read_problems(Database& database, RunId run, Logs logs) {
 
 std::string run_search(std::string_view rest) {
     return fmt::format("SELECT id, uid, origin, status, exit_status, message, request, host, gpus, driver, project, "
-                       "git_commit, git_branch, git_modified, created_at, started_at, finished_at, total, counts, "
-                       "new_failures, remarks FROM runs WHERE {}",
+                       "git_commit, git_branch, git_modified, checkout, can_build, created_at, started_at, "
+                       "finished_at, total, counts, "
+                       "cached, new_failures, remarks FROM runs WHERE {}",
                        rest);
 }
 
@@ -56,12 +59,15 @@ Run read_run(Database& database, Rows& row, Logs logs) {
                            .project = row.bytes(),
                            .commit = row.bytes(),
                            .branch = row.bytes(),
-                           .modified = row.integer() != 0},
+                           .modified = row.integer() != 0,
+                           .checkout = row.bytes(),
+                           .can_build = row.integer() != 0},
             .created_at = timestamp_of(row.integer()),
             .started_at = to_timestamp(row.optional_integer()),
             .finished_at = to_timestamp(row.optional_integer()),
             .total = row.count(),
             .counts = decode<Counts>(row.text()),
+            .cached = row.count(),
             .new_failures = row.count(),
             .remarks = decode<std::vector<std::string>>(row.text())};
     run.problems = read_problems(database, run.id, logs);
@@ -121,6 +127,29 @@ std::size_t read_measurements(Database& database, RunId run, StoredResult& store
     return size;
 }
 
+/// The one attempt of a plain pass, or the run that vouches for a cached one, from the rest of its row.
+void read_plain_pass(Database& database, RunId run, Rows& row, bool has_hosts, CaseResult& result) {
+    Attempt attempt{.status = result.status,
+                    .started = Duration(row.integer()),
+                    .duration = Duration(row.integer()),
+                    .child = row.count(),
+                    .device = row.optional_integer(),
+                    .started_cuda = row.integer() != 0,
+                    .gpu_memory = row.count()};
+    if (const auto number = row.optional_integer()) {
+        auto voucher = database.query("SELECT source, uid FROM vouchers WHERE run_id = ? AND number = ?", run, number);
+        voucher.next();
+        result.cached_from = voucher.optional_integer();
+        result.cached_from_uid = voucher.bytes();
+        return;
+    }
+    if (has_hosts) {
+        auto host = database.query("SELECT host FROM child_hosts WHERE run_id = ? AND child = ?", run, attempt.child);
+        if (host.next()) attempt.host = host.bytes();
+    }
+    result.attempts.push_back(std::move(attempt));
+}
+
 /// What went wrong in one run.
 struct Setbacks {
     std::multimap<std::int64_t, std::string> cases; ///< Those that neither passed nor skipped, by their suite's id.
@@ -139,7 +168,7 @@ Setbacks read_setbacks(Database& database, RunId run) {
 
 std::string result_search(std::string_view rest) {
     return fmt::format("SELECT details.result, results.sequence, case_index, suites.name, cases.name, status, "
-                       "       started, results.duration, child, device, started_cuda, results.gpu_memory "
+                       "       started, results.duration, child, device, started_cuda, results.gpu_memory, voucher "
                        "FROM results CROSS JOIN cases ON cases.id = case_id CROSS JOIN suites ON suites.id = suite_id "
                        "LEFT JOIN details ON details.run_id = results.run_id AND details.sequence = results.sequence "
                        "WHERE results.run_id = ?1 AND {} AND (?3 IS NULL OR status = ?3) "
@@ -160,7 +189,9 @@ std::vector<Run> Store::runs(const RunQuery& query) {
     const auto sql = [](std::string_view project) {
         return run_search(fmt::format(
             "id < ?1 {} AND (?3 = '' OR git_branch = ?3) AND (?4 = '' OR substr(git_commit, 1, length(?4)) = ?4) "
-            "AND (?5 = '' OR gpu_model = ?5) AND (?6 = '' OR status = ?6) AND (?7 = '' OR origin = ?7) "
+            "AND (?5 = '' OR gpu_model = ?5 OR (is_mixed AND EXISTS "
+            "(SELECT 1 FROM other_models WHERE run_id = runs.id AND other_models.gpu_model = ?5))) "
+            "AND (?6 = '' OR status = ?6) AND (?7 = '' OR origin = ?7) "
             "AND (?8 = '' OR EXISTS (SELECT 1 FROM tags WHERE run_id = runs.id AND tag = ?8)) ORDER BY id DESC LIMIT "
             "?9",
             project));
@@ -184,6 +215,8 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
                                 query.status ? std::optional(column_of(*query.status)) : std::nullopt, query.index,
                                 query.index ? 1 : query.limit);
     std::vector<StoredResult> results;
+    const SuiteLabels labels(database_, query.run);
+    const bool has_hosts = database_.integer("SELECT 1 FROM child_hosts WHERE run_id = ?", query.run) != 0;
     const bool has_properties =
         database_.integer("SELECT EXISTS (SELECT 1 FROM properties WHERE run_id = ?)", query.run) != 0;
     for (std::size_t bytes = 0; bytes <= query.byte_limit && rows.next();) {
@@ -192,18 +225,10 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
             StoredResult{rows.count(), details.empty() ? CaseResult{} : decode<CaseResult>(details)});
         auto& result = stored.result;
         result.index = rows.count();
-        result.suite = rows.bytes();
+        result.suite = labels.of(result.index, rows.text());
         result.name = rows.bytes();
         result.status = static_cast<Status>(rows.integer());
-        if (details.empty()) {
-            result.attempts.push_back({.status = result.status,
-                                       .started = Duration(rows.integer()),
-                                       .duration = Duration(rows.integer()),
-                                       .child = rows.count(),
-                                       .device = rows.optional_integer(),
-                                       .started_cuda = rows.integer() != 0,
-                                       .gpu_memory = rows.count()});
-        }
+        if (details.empty()) read_plain_pass(database_, query.run, rows, has_hosts, result);
         bytes += details.size() + read_measurements(database_, query.run, stored);
         if (query.with_logs) bytes += read_logs(database_, query.run, stored);
         if (query.with_logs && !details.empty()) bytes += read_artifacts(database_, query.run, stored);
@@ -223,6 +248,10 @@ std::optional<RunReport> Store::report(RunId id, Cases cases) {
     std::ranges::sort(report.cases, {}, &CaseResult::index);
     if (cases == Cases::all) report.failures = marked_failures(*this, id, 0, report.cases.size()).items;
     std::ranges::sort(report.failures, {}, &MarkedFailure::index);
+    if (cases == Cases::all) {
+        report.children = read_children(database_, id);
+        report.run.provenance.commits = stored_ancestry(database_, id);
+    }
     return report;
 }
 
@@ -230,25 +259,29 @@ std::vector<RunId> Store::benchmark_runs(const std::string& project, const std::
                                          const std::optional<std::string>& commit, std::size_t limit) {
     if (!commit) {
         return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 "
-                                  "AND (?2 = '' OR project = ?2) ORDER BY id DESC LIMIT ?3",
+                                  "AND (?2 = '' OR project = ?2) ORDER BY rank DESC, id DESC LIMIT ?3",
                                   gpu_model, project, limit);
     }
-    return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND gpu_model = ?1 AND git_commit = ?2 "
-                              "AND (?3 = '' OR project = ?3) AND NOT git_modified AND status IN ('passed', 'failed') "
-                              "ORDER BY id DESC LIMIT ?4",
-                              gpu_model, *commit, project, limit);
+    return database_.integers(
+        "SELECT id FROM runs WHERE has_benchmarks AND (gpu_model = ?1 OR is_mixed) "
+        "AND (git_commit = ?2 OR commit_id IN (SELECT id FROM commits WHERE project = ?3 AND hash = ?2)) "
+        "AND NOT git_modified AND status IN ('passed', 'failed') "
+        "ORDER BY id DESC LIMIT ?4",
+        gpu_model, *commit, project, limit);
 }
 
 bool Store::passed_lately(const std::string& project, const std::string& suite, const std::string& name,
                           std::size_t count) {
-    return std::cmp_equal(
-        count, database_.integer(
-                   "SELECT total(status = ?5) FROM (SELECT results.status FROM (SELECT id FROM runs WHERE project = ?1 "
-                   "ORDER BY id DESC LIMIT 1000) latest "
-                   "CROSS JOIN results ON run_id = latest.id AND case_id = (SELECT cases.id FROM suites JOIN cases ON "
-                   "suite_id = suites.id "
-                   "WHERE project = ?1 AND suites.name = ?2 AND cases.name = ?3) ORDER BY latest.id DESC LIMIT ?4)",
-                   project, suite, name, count, column_of(Status::passed)));
+    const auto case_id =
+        database_.integer("SELECT cases.id FROM suites JOIN cases ON suite_id IN (suites.id, kept_under) "
+                          "WHERE project = ? AND suites.name = ? AND cases.name = ?",
+                          project, suite, name);
+    const auto statuses = database_.integers(
+        "SELECT results.status FROM (SELECT id, rank FROM runs WHERE project = ? ORDER BY rank DESC, id DESC LIMIT "
+        "1000) "
+        "CROSS JOIN results ON run_id = id AND case_id = ? AND voucher IS NULL ORDER BY rank DESC, id DESC LIMIT ?",
+        project, case_id, count);
+    return std::cmp_equal(count, std::ranges::count(statuses, column_of(Status::passed)));
 }
 
 std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, const RunRequest& request) {
@@ -258,11 +291,13 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
     std::vector<SuiteHistory> histories;
     for (const auto& suite : suites) {
         auto& history = histories.emplace_back();
-        auto found = database_.query("SELECT id, uses_gpu, finished_here FROM suites WHERE project = ? AND name = ?",
-                                     project, suite.name);
+        auto found = database_.query("SELECT coalesce(kept_under, id), uses_gpu, name = ?2, finished_here FROM suites "
+                                     "WHERE project = ?1 AND name IN (?2, ?3) ORDER BY name != ?2",
+                                     project, suite.name, suite.framework == "pytest" ? pytest_suite : suite.name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
         const bool uses_gpu = found.integer() != 0;
+        const bool is_own = found.integer() != 0;
 
         auto rows = database_.query(
             "SELECT name, duration, gpu_memory, runs_alone, needs_card FROM cases WHERE suite_id = ?", suite_id);
@@ -270,7 +305,7 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
             auto& known = history.cases[rows.bytes()];
             if (const auto duration = rows.optional_integer()) {
                 known.duration = Duration(*duration);
-                history.uses_gpu = uses_gpu;
+                if (is_own) history.uses_gpu = uses_gpu;
             }
             known.gpu_memory = rows.count();
             known.runs_alone = rows.integer() != 0;

@@ -18,17 +18,20 @@ constexpr std::size_t rows_at_once = 64;
 /// OR FAIL spares SQLite a journal for the statement. An error ends the whole transaction anyway.
 std::string insert_statement(std::size_t rows) {
     std::string sql = "INSERT OR FAIL INTO results VALUES ";
-    for (std::size_t row = 0; row < rows; ++row) sql += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
+    for (std::size_t row = 0; row < rows; ++row) sql += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
     sql.pop_back();
     return sql;
 }
 
 /// Whether its row in `results` says all that there is to say.
 bool is_plain_pass(const CaseResult& result) {
-    return result.status == Status::passed && result.attempts.size() == 1 && result.notes.empty() &&
-           result.message.empty() && !result.runs_alone && !result.needs_card && !result.quarantined &&
-           result.attempts.front().artifacts.empty() && result.attempts.front().purpose == Purpose::first &&
-           !result.attempts.front().fault;
+    if (result.status != Status::passed || !result.notes.empty() || !result.message.empty() || result.runs_alone ||
+        result.needs_card || result.quarantined || result.confirming)
+        return false;
+    if (is_cached(result)) return result.attempts.empty();
+    const auto& attempt = result.deciding_attempt();
+    return result.attempts.size() == 1 && attempt.artifacts.empty() && attempt.purpose == Purpose::first &&
+           !attempt.fault;
 }
 
 void insert_measurements(Database& database, RunId run, std::size_t sequence, std::size_t attempt,
@@ -51,7 +54,10 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
     const auto& deciding = result.deciding_attempt();
     waiting_.push_back({run_, sequence, case_id, result.index, column_of(result.status), result.attempts.size(),
                         deciding.duration.count(), deciding.started.count(), deciding.child, deciding.device,
-                        deciding.started_cuda, deciding.gpu_memory});
+                        deciding.started_cuda, deciding.gpu_memory,
+                        is_cached(result) ? std::optional(voucher_of(result)) : std::nullopt});
+    if (!deciding.host.empty() && children_with_hosts_.insert(deciding.child).second)
+        database_->run("INSERT OR REPLACE INTO child_hosts VALUES (?, ?, ?)", run_, deciding.child, deciding.host);
     if (waiting_.size() == rows_at_once) insert_waiting(statement, rows_at_once);
 
     if (is_failure(result.status)) {
@@ -73,12 +79,21 @@ void ResultWriter::add(std::size_t sequence, std::int64_t case_id, CaseResult& r
     if (!is_plain_pass(result)) database_->run("INSERT INTO details VALUES (?, ?, ?)", run_, sequence, encode(result));
 }
 
+std::int64_t ResultWriter::voucher_of(const CaseResult& result) {
+    auto& number = vouchers_[{result.cached_from, result.cached_from_uid}];
+    if (number != 0) return number;
+    number = 1 + database_->integer("SELECT max(number) FROM vouchers WHERE run_id = ?", run_);
+    database_->run("INSERT INTO vouchers VALUES (?, ?, ?, ?)", run_, number, result.cached_from,
+                   result.cached_from_uid);
+    return number;
+}
+
 void ResultWriter::withdraw(std::size_t sequence) {
-    static const auto statements = std::array{"results", "details", "logs", "artifacts", "measurements", "failures"} |
-                                   std::views::transform([](auto table) {
-                                       return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table);
-                                   }) |
-                                   std::ranges::to<std::vector>();
+    static const auto statements =
+        std::array{"results", "details", "logs", "artifacts", "measurements", "failures", "skips"} |
+        std::views::transform(
+            [](auto table) { return fmt::format("DELETE FROM {} WHERE run_id = ? AND sequence = ?", table); }) |
+        std::ranges::to<std::vector>();
     flush();
     for (const auto& statement : statements) database_->run(statement.c_str(), run_, sequence);
 }

@@ -19,27 +19,26 @@ RunId insert_run(Database& database, const Run& run, const std::string& owner);
 /// Finishes an unfinished run, within the caller's transaction.
 void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp finished_at);
 
+/// Makes a finished run `running` again, within the caller's transaction. Its results and problems stay.
+void reopen_run(Store& store, RunId run);
+
 /// Marks the run's failures that have no mark yet, and counts the new ones.
 void mark_failures(Database& database, RunId run);
 
 /// Adds a finished run's benchmarks to their series.
 void add_points(Store& store, const Run& run);
 
-/// The first of "main", "master", "trunk" and "develop" that the project has a run of, or else its busiest of late.
-std::string main_branch(Database& database, const std::string& project);
+/// Reads the columns of `failures` from `mark` to `last_good_commit`, and then `untested`.
+void read_mark(Rows& row, MarkedFailure& failure);
 
-// A run is given as a `PastOutcome` of no case yet, with only its circumstances filled in.
+/// Marks again the failures of later runs, now that this one stands before them.
+void mark_later_failures(Database& database, RunId run);
 
-inline constexpr std::string_view circumstance_columns =
-    "runs.id, created_at, git_commit, git_modified, git_branch, runs.gpu_model, sanitizer";
-PastOutcome read_circumstances(Rows& row);
+/// Throws UsageError if there is no such run.
+std::string project_of_run(Database& database, RunId run);
 
-/// The run itself, and then those that it is measured against, newest first: the earlier ones of its branch, and the
-/// main branch's before them. All have its project, model of GPU and sanitizer.
-std::vector<PastOutcome> lineage(Database& database, RunId run);
-
-/// What became of the case in that run, but for the message.
-std::optional<PastOutcome> outcome_in(Database& database, const PastOutcome& run, std::int64_t case_id);
+/// In the order of their numbers.
+std::vector<ChildLife> read_children(Database& database, RunId run);
 
 CaseKey case_key(Database& database, std::int64_t case_id);
 

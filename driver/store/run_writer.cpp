@@ -1,21 +1,38 @@
 #include "store/run_writer.hpp"
 
-#include "analysis/history.hpp"
+#include "analysis/coverage.hpp"
 #include "model/json.hpp"
+#include "store/commits.hpp"
 #include "store/rows.hpp"
 
 namespace testd {
-namespace {
-
-std::string model_of(const Provenance& provenance) {
-    return provenance.gpus.empty() ? "" : provenance.gpus.front().name;
-}
-
-} // namespace
 
 RunWriter::RunWriter(Store& store, RunId run)
-    : store_(&store), database_(&store.database()), run_(store.find_run(run).value()), first_index_(run_.total),
-      results_(*database_, run) {}
+    : store_(&store), database_(&store.database()), run_(store.find_run(run).value()), results_(*database_, run) {
+    recall_cases();
+}
+
+void RunWriter::recall_cases() {
+    cases_.resize(run_.total);
+    for (auto rows = database_->query("SELECT first_index, suite_id, case_ids FROM plans WHERE run_id = ?", run_.id);
+         rows.next();) {
+        auto index = rows.count();
+        const auto suite_id = rows.integer();
+        for (const auto id : split(rows.text(), ','))
+            cases_.at(index++) = {parse_number<std::int64_t>(id).value_or(0), suite_id};
+    }
+    auto rows = database_->query("SELECT case_index, case_id, suite_id, sequence, status, voucher IS NOT NULL "
+                                 "FROM results CROSS JOIN cases ON id = case_id WHERE run_id = ?",
+                                 run_.id);
+    while (rows.next()) {
+        auto& known = cases_.at(rows.count());
+        known = {.id = rows.integer(),
+                 .suite_id = rows.integer(),
+                 .sequence = rows.count(),
+                 .status = static_cast<Status>(rows.integer()),
+                 .cached = rows.integer() != 0};
+    }
+}
 
 void RunWriter::write(std::span<Event> events) {
     Transaction transaction(*database_, Transaction::Mode::write);
@@ -26,11 +43,11 @@ void RunWriter::write(std::span<Event> events) {
                               [this](Problem& problem) { store_->add_problem(run_.id, problem); },
                               [this](Remark& remark) { store_->add_remark(run_.id, remark.text); },
                               [this](LateProperties& late) { write_properties(late.index, late.properties); },
-                              [](Heartbeat&) {}},
+                              [this](ChildLife& life) { write_child(life); }, [](auto&) {}},
                    event);
     }
     results_.flush();
-    database_->run("UPDATE runs SET counts = ? WHERE id = ?", encode(run_.counts), run_.id);
+    database_->run("UPDATE runs SET counts = ?, cached = ? WHERE id = ?", encode(run_.counts), run_.cached, run_.id);
     // A sanitizer's times are no baseline.
     if (std::exchange(has_benchmarks_, false) && !run_.request.policy.sanitizer)
         database_->run("UPDATE runs SET has_benchmarks = 1 WHERE id = ?", run_.id);
@@ -40,43 +57,61 @@ void RunWriter::write(std::span<Event> events) {
 
 void RunWriter::write_provenance(const Provenance& provenance) {
     auto& known = run_.provenance;
-    // A failure can come before the cards are known, and is then marked against the wrong runs.
-    if (model_of(provenance) != model_of(known) || provenance.branch != known.branch ||
-        provenance.commit != known.commit) {
+    const bool is_moved = provenance.commit != known.commit || (!has_ancestry_ && !provenance.commits.empty());
+    // A failure can come before the cards or the source are known, and is then marked against the wrong runs.
+    if (is_moved || provenance.gpu_model() != known.gpu_model() || provenance.branch != known.branch ||
+        provenance.modified != known.modified) {
         database_->run("UPDATE failures SET mark = NULL WHERE run_id = ?", run_.id);
         needs_marks_ = true;
     }
-    known.gpus = provenance.gpus;
-    known.branch = provenance.branch;
-    known.commit = provenance.commit;
     database_->run("UPDATE runs SET host = ?, gpus = ?, gpu_model = ?, driver = ?, git_commit = ?, git_branch = ?, "
-                   "git_modified = ? WHERE id = ?",
-                   provenance.host, encode(provenance.gpus), model_of(provenance), provenance.driver, provenance.commit,
-                   provenance.branch, provenance.modified, run_.id);
+                   "git_modified = ?, checkout = ?, can_build = ? WHERE id = ?",
+                   provenance.host, encode(provenance.gpus), provenance.gpu_model(), provenance.driver,
+                   provenance.commit, provenance.branch, provenance.modified, provenance.checkout, provenance.can_build,
+                   run_.id);
+    if (is_moved) place_run(*database_, run_.id, provenance.commits);
+    has_ancestry_ = has_ancestry_ || !provenance.commits.empty();
+    std::tie(known.gpus, known.commit, known.branch, known.modified) =
+        std::tie(provenance.gpus, provenance.commit, provenance.branch, provenance.modified);
 }
 
 void RunWriter::write_properties(std::size_t index, const std::vector<Property>& properties) {
     for (const auto& [name, value] : properties)
-        database_->run("INSERT OR REPLACE INTO properties VALUES (?, ?, ?, ?)", run_.id, first_index_ + index, name,
-                       value);
+        database_->run("INSERT OR REPLACE INTO properties VALUES (?, ?, ?, ?)", run_.id, index, name, value);
 }
 
 void RunWriter::write_plan(const Plan& plan) {
-    const auto& project = run_.provenance.project;
     std::optional<Rows> rows;
-    for (const auto& [suite, cases, uses_gpu] : plan.suites) {
-        database_->run("INSERT INTO suites (project, name, latest_run) VALUES (?1, ?2, ?3) "
-                       "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3)",
-                       project, suite.name, run_.id);
-        const auto suite_id =
-            database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, suite.name);
-        const auto first_index = first_index_ + cases_.size();
+    for (const auto& planned : plan.suites) {
+        const auto& name = planned.suite.name;
+        const auto shows_spelling = [&](const PlannedCase& each) {
+            return is_named_by_spelling(name, each.name, run_.request.selection);
+        };
+        const bool is_label = name != pytest_suite && std::ranges::any_of(planned.cases, shows_spelling);
+        const auto home = find_suite(is_label ? std::string(pytest_suite) : name, std::nullopt);
+        const auto suite_id = is_label ? find_suite(name, home) : home;
+        const auto first_index = cases_.size();
         std::string ids;
-        for (const auto& planned : cases)
-            ids += std::to_string(cases_.emplace_back(find_case(suite_id, planned.name, rows)).id) + ",";
+        for (const auto& each : planned.cases) {
+            auto& known = cases_.emplace_back(find_case(home, each.name, rows));
+            known.suite_id = suite_id;
+            ids += std::to_string(known.id) + ",";
+        }
         database_->run("INSERT INTO plans VALUES (?, ?, ?, ?)", run_.id, suite_id, first_index, ids);
+        if (!ids.empty()) database_->run("INSERT OR IGNORE INTO coverage VALUES (?, ?)", run_.id, home);
+        if (is_label)
+            database_->run("INSERT INTO labels VALUES (?, ?, ?, ?)", run_.id, first_index, cases_.size() - 1, name);
     }
-    database_->run("UPDATE runs SET total = ? WHERE id = ?", first_index_ + cases_.size(), run_.id);
+    database_->run("UPDATE runs SET total = ? WHERE id = ?", cases_.size(), run_.id);
+}
+
+std::int64_t RunWriter::find_suite(const std::string& name, std::optional<std::int64_t> kept_under) {
+    const auto& project = run_.provenance.project;
+    database_->run("INSERT INTO suites (project, name, latest_run, kept_under) VALUES (?1, ?2, ?3, ?4) "
+                   "ON CONFLICT (project, name) DO UPDATE SET latest_run = max(latest_run, ?3), "
+                   "kept_under = coalesce(?4, kept_under)",
+                   project, name, run_.id, kept_under);
+    return database_->integer("SELECT id FROM suites WHERE project = ? AND name = ?", project, name);
 }
 
 RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows) {
@@ -89,37 +124,63 @@ RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::stri
         if (!rows->next()) {
             rows.reset();
             return {database_->insert("INSERT INTO cases (suite_id, name, first_run) VALUES (?, ?, ?)", suite_id, name,
-                                      run_.id),
-                    suite_id};
+                                      run_.id)};
         }
         rows->integer();
         rows->text();
     }
     auto& row = *rows;
     const auto first_run = row.integer();
-    const KnownCase known{row.integer(), suite_id, row.optional_integer(), row.count()};
+    const KnownCase known{row.integer(), 0, row.optional_integer(), row.count()};
     // Runs need not start in the order of their numbers.
     if (first_run > run_.id) database_->run("UPDATE cases SET first_run = ? WHERE id = ?", run_.id, known.id);
     return known;
 }
 
 void RunWriter::write_result(CaseResult& result) {
-    const auto& known = cases_.at(result.index);
+    auto& known = cases_.at(result.index);
     write_properties(result.index, std::exchange(result.properties, {}));
-    result.index += first_index_;
-    ++run_.counts[result.status];
-    auto sequence = run_.counts.sum();
-    if (const auto shown = confirming_.extract(result.index)) {
-        sequence = shown.mapped().first;
-        --run_.counts[shown.mapped().second];
-        results_.withdraw(sequence);
+    if (known.sequence == 0) {
+        known.sequence = run_.counts.sum() + 1;
+    } else {
+        --run_.counts[known.status];
+        run_.cached -= known.cached ? 1 : 0;
+        results_.withdraw(known.sequence);
+        if (usual_model_ || run_.provenance.gpus.size() > 1)
+            database_->run("DELETE FROM other_models WHERE run_id = ? AND case_id = ?", run_.id, known.id);
         needs_marks_ = true;
     }
-    if (result.confirming) confirming_[result.index] = {sequence, result.status};
-    if (run_.origin == Origin::here) learn_from(result, known);
+    known.status = result.status;
+    known.cached = is_cached(result);
+    ++run_.counts[known.status];
+    run_.cached += known.cached ? 1 : 0;
+    if (run_.origin == Origin::here || !run_.request.placement.join.empty()) learn_from(result, known);
+    note_model(result, known);
     has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
     needs_marks_ = needs_marks_ || is_failure(result.status);
-    results_.add(sequence, known.id, result);
+    results_.add(known.sequence, known.id, result);
+}
+
+void RunWriter::note_model(const CaseResult& result, const KnownCase& known) {
+    const auto& gpus = run_.provenance.gpus;
+    if (gpus.size() < 2 && !usual_model_) return;
+    const auto device = result.deciding_attempt().device.value_or(gpus.size());
+    const auto first = run_.provenance.gpu_model();
+    const auto model = device < gpus.size() ? gpus[device].name : usual_model_.value_or(first);
+    if (model == first) return;
+    database_->run("INSERT OR REPLACE INTO other_models VALUES (?, ?, ?)", run_.id, known.id, model);
+    database_->run("UPDATE runs SET is_mixed = 1 WHERE id = ? AND NOT is_mixed", run_.id);
+}
+
+void RunWriter::write_child(const ChildLife& life) {
+    const auto moment = [](std::optional<Duration> time) {
+        return time.transform([](Duration each) { return each.count(); });
+    };
+    database_->run("INSERT OR REPLACE INTO children VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run_.id,
+                   life.child, life.host, life.suite, name_of(life.purpose), life.device, life.waited.count(),
+                   life.started.count(), moment(life.ready), moment(life.first_case), moment(life.last_case),
+                   moment(life.exiting), life.ended.count(), name_of(life.end),
+                   std::optional<std::int64_t>(life.exit_code), std::optional<std::int64_t>(life.signal));
 }
 
 void RunWriter::learn_from(const CaseResult& result, const KnownCase& known) {

@@ -11,6 +11,8 @@ namespace testd {
 using Migrations = std::span<const char* const>;
 Migrations migrations();
 
+const char* second_format();
+
 /// A file that is no store, or is one from a newer release, is refused and left as it was. One of an older format N is
 /// copied to PATH.format-N, and then brought up to date, one format a transaction.
 Database open_database(const std::string& path, Migrations steps = migrations());

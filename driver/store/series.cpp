@@ -3,6 +3,7 @@
 #include "analysis/comparison.hpp"
 #include "analysis/steps.hpp"
 #include "store/history.hpp"
+#include "store/lineage.hpp"
 #include "store/rows.hpp"
 
 #include <fmt/format.h>
@@ -10,59 +11,103 @@
 namespace testd {
 namespace {
 
-/// Each row is a series' id and the columns that `read_series` takes.
+/// Each row is a series' id and the columns that `SeriesReader` takes.
 std::string series_search(std::string_view rest) {
     return fmt::format("SELECT series.id, project, suites.name, series.name, cases.name, unit, gpu_model "
                        "FROM series CROSS JOIN cases ON cases.id = case_id CROSS JOIN suites ON suites.id = suite_id "
-                       "WHERE (?1 = '' OR project = ?1) AND (?2 = '' OR suites.name = ?2) "
+                       "WHERE (?1 = '' OR project = ?1) AND (?2 = '' OR suites.name = ?2 "
+                       "OR suites.id IN (SELECT kept_under FROM suites WHERE name = ?2)) "
                        "AND (?3 = '' OR series.name = ?3 OR series.name GLOB ?3) AND (?4 = '' OR gpu_model = ?4) {}",
                        rest);
 }
 
-Series read_series(Database& database, std::int64_t id, Rows& row) {
-    constexpr std::size_t recent = 20;
-    Series series{row.bytes(), row.bytes(), row.bytes(), row.bytes(), row.bytes(), row.bytes()};
-    auto points = database.query(
-        "SELECT value, run_id, case_index FROM points WHERE series_id = ? ORDER BY run_id DESC LIMIT ?", id, recent);
-    while (points.next()) {
-        series.recent.push_back(points.real());
-        if (series.recent.size() > 1) continue;
-        series.value = series.recent.front();
-        series.run = points.integer();
-        series.index = points.count();
-    }
-    std::ranges::reverse(series.recent);
-    return series;
-}
+/// The runs that are a branch's: those that are filed under it, and those with no branch, such as a retry or a step of
+/// a bisection, whose commits lead to one of its own. It is asked about runs latest first.
+class BranchRuns {
+public:
+    BranchRuns(Database& database, std::string branch) : walk_(database), branch_(std::move(branch)) {}
 
-void read_points(Database& database, std::int64_t id, const SeriesQuery& query, Trend& trend) {
-    auto rows = database.query(
-        "SELECT run_id, case_index, created_at, git_commit, git_branch, value, low, high, shared_gpu OR git_modified "
-        "FROM points CROSS JOIN runs ON runs.id = run_id "
-        "WHERE series_id = ?1 AND run_id < ?2 AND (?3 = '' OR git_branch = ?3) ORDER BY run_id DESC",
-        id, query.cursor > 0 ? query.cursor : std::numeric_limits<RunId>::max(), trend.branch);
+    bool has(std::string_view branch, const StoredCommit& commit) {
+        if (branch_.empty()) return true;
+        if (branch == branch_ && commit.id != 0) walk_.add(commit, RunSet(1));
+        return branch == branch_ || (branch.empty() && commit.id != 0 && walk_.descendants_of(commit).any());
+    }
+
+private:
+    AncestorWalk walk_;
+    std::string branch_;
+};
+
+struct Points {
+    std::vector<TrendPoint> points; ///< Oldest first.
+    std::vector<CommitId> commits;
+    bool has_older = false;
+};
+
+Points read_points(Database& database, std::int64_t id, const std::string& branch, Position end, std::size_t limit) {
+    auto rows = database.query("SELECT git_branch, points.rank, commit_id, run_id, case_index, created_at, git_commit, "
+                               "value, low, high, shared_gpu OR git_modified FROM points INDEXED BY points_in_order "
+                               "CROSS JOIN runs ON runs.id = run_id WHERE series_id = ?1 "
+                               "AND (?2 = '' OR git_branch IN (?2, '')) ORDER BY points.rank DESC, run_id DESC",
+                               id, branch);
+    BranchRuns runs(database, branch);
+    Points found;
     while (rows.next()) {
-        if (trend.points.size() == query.limit) {
-            trend.next = std::to_string(trend.points.back().run);
-            break;
-        }
-        trend.points.push_back({rows.integer(), rows.count(), timestamp_of(rows.integer()), rows.bytes(), rows.bytes(),
+        auto filed_under = rows.bytes();
+        const StoredCommit commit{rows.integer(), rows.integer(), true};
+        const auto run = rows.integer();
+        if (!runs.has(filed_under, commit) || Position{commit.rank, run} >= end) continue;
+        found.has_older = found.points.size() == limit;
+        if (found.has_older) break;
+        found.points.push_back({run, rows.count(), timestamp_of(rows.integer()), rows.bytes(), std::move(filed_under),
                                 rows.real(), rows.real(), rows.real(), rows.integer() != 0});
+        found.commits.push_back(commit.id);
     }
-    std::ranges::reverse(trend.points);
+    std::ranges::reverse(found.points);
+    std::ranges::reverse(found.commits);
+    return found;
 }
 
-bool has_points_on(Database& database, std::int64_t id, const std::string& branch) {
-    return database.integer(
-               "SELECT 1 FROM points CROSS JOIN runs ON runs.id = run_id WHERE series_id = ? AND git_branch = ?", id,
-               branch) != 0;
-}
+/// Reads the rows of `series_search`.
+class SeriesReader {
+public:
+    SeriesReader(Database& database, std::string branch) : database_(&database), branch_(std::move(branch)) {}
+
+    /// It has no run if the branch has none of its points.
+    Series read(std::int64_t id, Rows& row) {
+        constexpr std::size_t recent = 20;
+        Series series{row.bytes(), row.bytes(), row.bytes(), row.bytes(), row.bytes(), row.bytes()};
+        series.branch = branch_.empty() ? main_of(series.project) : branch_;
+        auto points = read_points(*database_, id, series.branch, {}, recent).points;
+        if (points.empty() && branch_.empty()) {
+            series.branch.clear();
+            points = read_points(*database_, id, "", {}, recent).points;
+        }
+        if (points.empty()) return series;
+        series.recent.append_range(points | std::views::transform(&TrendPoint::value));
+        std::tie(series.run, series.index, series.value) =
+            std::tie(points.back().run, points.back().index, points.back().value);
+        return series;
+    }
+
+private:
+    const std::string& main_of(const std::string& project) {
+        const auto [entry, is_new] = main_branches_.try_emplace(project);
+        if (is_new) entry->second = main_branch(*database_, project);
+        return entry->second;
+    }
+
+    Database* database_;
+    std::string branch_;
+    std::map<std::string, std::string> main_branches_;
+};
 
 } // namespace
 
 void add_points(Store& store, const Run& run) {
     auto& database = store.database();
     const auto& gpus = run.provenance.gpus;
+    const auto rank = position_of(database, run.id).rank;
     for (const auto& [sequence, result] : store.results({.run = run.id, .measured_only = true, .with_logs = false})) {
         if (result.status != Status::passed) continue;
         const auto& attempt = result.deciding_attempt();
@@ -77,24 +122,29 @@ void add_points(Store& store, const Run& run) {
                                        case_id, name, model);
             if (id == 0)
                 id = database.insert("INSERT INTO series VALUES (NULL, ?, ?, ?, ?)", case_id, name, model, time.unit);
-            database.run("INSERT OR IGNORE INTO points VALUES (?, ?, ?, ?, ?, ?, ?)", id, run.id, result.index,
-                         Real{time.value}, Real{time.low}, Real{time.high}, shared);
+            database.run("INSERT OR IGNORE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", id, run.id, result.index,
+                         Real{time.value}, Real{time.low}, Real{time.high}, shared, rank);
         }
     }
 }
 
 Page<Series> benchmark_series(Store& store, const SeriesQuery& query) {
     static const auto sql = series_search("AND series.id > ?5 ORDER BY series.id");
-    auto rows = store.database().query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu,
-                                       query.cursor);
+    auto& database = store.database();
+    auto rows =
+        database.query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu, query.cursor);
+    SeriesReader reader(database, query.scope.branch);
     Page<Series> page;
-    for (std::int64_t id = 0; rows.next();) {
+    for (std::int64_t last = 0; rows.next();) {
+        const auto id = rows.integer();
+        auto series = reader.read(id, rows);
+        if (series.run == 0) continue;
         if (page.items.size() == query.limit) {
-            page.next = std::to_string(id);
+            page.next = std::to_string(last);
             break;
         }
-        id = rows.integer();
-        page.items.push_back(read_series(store.database(), id, rows));
+        last = id;
+        page.items.push_back(std::move(series));
     }
     return page;
 }
@@ -106,13 +156,17 @@ std::optional<Trend> benchmark_trend(Store& store, const SeriesQuery& query) {
     auto row = database.query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu);
     if (!row.next()) return std::nullopt;
     const auto id = row.integer();
-    Trend trend{.series = read_series(database, id, row), .branch = query.scope.branch};
-    if (trend.branch.empty()) {
-        const auto main = main_branch(database, trend.series.project);
-        if (has_points_on(database, id, main)) trend.branch = main;
-    }
-    read_points(database, id, query, trend);
+    Trend trend{.series = SeriesReader(database, query.scope.branch).read(id, row)};
+    trend.branch = trend.series.branch;
+    auto found = read_points(database, id, trend.branch,
+                             query.cursor > 0 ? position_of(database, query.cursor) : Position{}, query.limit);
+    trend.points = std::move(found.points);
+    if (found.has_older) trend.next = std::to_string(trend.points.front().run);
+    trend.too_few = !has_enough_points(trend.points);
     trend.steps = find_steps(trend.points);
+    for (auto& step : trend.steps)
+        step.untested =
+            count_between(database, std::array{found.commits[step.previous_point]}, found.commits[step.point]);
     return trend;
 }
 

@@ -9,9 +9,13 @@
 #include "process/identity.hpp"
 #include "process/random.hpp"
 #include "projects/git.hpp"
+#include "store/commits.hpp"
+#include "store/presence.hpp"
 #include "store/result_writer.hpp"
 #include "store/rows.hpp"
 #include "store/schema.hpp"
+
+#include <filesystem>
 
 namespace testd {
 namespace {
@@ -53,6 +57,25 @@ void uphold_failures(Database& database, RunId run, const std::string& reason) {
     }
 }
 
+/// No hook sees a context being made. Among many cases that made one, the quickest shows what that costs at most.
+Duration cuda_start_in(Database& database, RunId run) {
+    constexpr std::size_t many = 5;
+    constexpr Duration usual = std::chrono::milliseconds(300);
+    auto row = database.query("SELECT count(*), min(duration) FROM results WHERE run_id = ? AND started_cuda", run);
+    row.next();
+    const auto most = row.count() >= many ? cuda_start_allowance : usual;
+    return std::min(most, Duration(row.integer()));
+}
+
+void note_slow_results(Database& database, RunId run) {
+    constexpr std::size_t slow_results_kept = 100;
+    const auto cuda_start = cuda_start_in(database, run).count();
+    database.run("UPDATE runs SET cuda_start = ? WHERE id = ?", cuda_start, run);
+    database.run("INSERT OR IGNORE INTO slow_results SELECT run_id, case_id, duration - started_cuda * ? FROM results "
+                 "WHERE run_id = ? AND status NOT IN (?, ?) AND voucher IS NULL ORDER BY 3 DESC LIMIT ?",
+                 cuda_start, run, column_of(Status::skipped), column_of(Status::not_run), slow_results_kept);
+}
+
 } // namespace
 
 RunId insert_run(Database& database, const Run& run, const std::string& owner) {
@@ -60,39 +83,45 @@ RunId insert_run(Database& database, const Run& run, const std::string& owner) {
     Secrets(request).hide_in(request);
     const auto id =
         database.insert("INSERT INTO runs (project, git_branch, git_commit, sanitizer, status, created_at, "
-                        "uid, origin, owner, request) "
-                        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "uid, origin, owner, request, format) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2)",
                         run.provenance.project, request.filing.branch, request.filing.commit,
                         request.policy.sanitizer ? name_of(*request.policy.sanitizer) : "", name_of(RunStatus::queued),
                         column_of(run.created_at), run.uid, name_of(run.origin), owner, encode(request));
     for (const auto& tag : request.filing.tags) database.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", id, tag);
+    place_run(database, id, {});
     return id;
 }
 
 void close_run(Store& store, Run run, const Conclusion& conclusion, Timestamp finished_at) {
-    constexpr std::size_t slow_results_kept = 100;
     auto& database = store.database();
     if (conclusion.status > RunStatus::failed) uphold_failures(database, run.id, conclusion.message);
     if (run.counts.sum() < run.total) add_missing_results(database, run, conclusion.message);
     if (run.origin == Origin::here) {
-        database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1)",
+        database.run("UPDATE suites SET finished_here = ?1 WHERE id IN (SELECT suite_id FROM plans WHERE run_id = ?1 "
+                     "UNION SELECT suite_id FROM coverage WHERE run_id = ?1)",
                      run.id);
     }
     database.run("DELETE FROM plans WHERE run_id = ?", run.id);
     if (!run.request.policy.sanitizer) {
-        database.run("INSERT OR IGNORE INTO slow_results SELECT run_id, case_id, duration FROM results "
-                     "WHERE run_id = ? AND status NOT IN (?, ?) AND NOT (started_cuda AND duration < ?) "
-                     "ORDER BY duration DESC LIMIT ?",
-                     run.id, column_of(Status::skipped), column_of(Status::not_run), cuda_start_allowance.count(),
-                     slow_results_kept);
+        note_slow_results(database, run.id);
         add_points(store, run);
     }
     database.run("UPDATE runs SET status = ?, exit_status = ?, message = ?, counts = ?, finished_at = ? WHERE id = ?",
                  name_of(conclusion.status), std::int64_t{conclusion.exit_status}, conclusion.message,
                  encode(run.counts), column_of(finished_at), run.id);
+    mark_later_failures(database, run.id);
 }
 
-Store::Store(const std::string& path) : database_(open_database(path)) {}
+void reopen_run(Store& store, RunId run) {
+    auto& database = store.database();
+    database.run("DELETE FROM slow_results WHERE run_id = ?", run);
+    database.run("DELETE FROM points WHERE run_id = ?", run);
+    database.run("UPDATE runs SET status = ?, exit_status = NULL, message = '', finished_at = NULL WHERE id = ?",
+                 name_of(RunStatus::running), run);
+}
+
+Store::Store(const std::string& path)
+    : database_(open_database(path)), folder_(std::filesystem::canonical(path).parent_path()) {}
 
 RunId Store::create_run(const RunRequest& request) {
     const Run run{.uid = random_hex(),
@@ -101,13 +130,21 @@ RunId Store::create_run(const RunRequest& request) {
                   .created_at = timestamp_now()};
     Transaction transaction(database_, Transaction::Mode::write);
     const auto id = insert_run(database_, run, own_identity());
+    database_.run("UPDATE runs SET owner_lock = ? WHERE id = ?", show_presence(folder_), id);
     transaction.commit();
     return id;
 }
 
 void Store::start_run(RunId id) {
-    database_.run("UPDATE runs SET status = ?, owner = ?, started_at = ? WHERE id = ?", name_of(RunStatus::running),
-                  own_identity(), now_ms(), id);
+    database_.run("UPDATE runs SET status = ?, owner = ?, owner_lock = ?, started_at = ? WHERE id = ?",
+                  name_of(RunStatus::running), own_identity(), show_presence(folder_), now_ms(), id);
+}
+
+void Store::place_run(RunId id, const std::vector<Commit>& commits) {
+    if (commits.empty()) return;
+    Transaction transaction(database_, Transaction::Mode::write);
+    testd::place_run(database_, id, commits);
+    transaction.commit();
 }
 
 void Store::add_problem(RunId id, const Problem& problem) {
@@ -132,9 +169,11 @@ void Store::finish_run(RunId id, const Conclusion& conclusion) {
 
 void Store::recover() {
     std::vector<RunId> orphans;
-    for (auto rows = database_.query("SELECT id, owner FROM runs WHERE finished_at IS NULL"); rows.next();) {
+    for (auto rows =
+             database_.query("SELECT id, owner, owner_lock FROM runs WHERE finished_at IS NULL AND owner != ''");
+         rows.next();) {
         const auto id = rows.integer();
-        if (known_dead(rows.bytes())) orphans.push_back(id);
+        if (known_dead(rows.bytes()) || is_absent(folder_, rows.bytes())) orphans.push_back(id);
     }
     for (const auto id : orphans) {
         finish_run(id, {RunStatus::interrupted, exit_status::machine_fault, "the process that ran it died"});

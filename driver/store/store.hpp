@@ -34,7 +34,7 @@ struct RunQuery {
     std::string branch;
     std::string commit; ///< Or its start.
     std::string tag;
-    std::string gpu; ///< The model of its first card.
+    std::string gpu; ///< The model of any of its cards.
     std::optional<RunStatus> status;
     std::optional<Origin> origin;
 };
@@ -52,6 +52,9 @@ public:
 
     /// Makes the run this process's.
     void start_run(RunId id);
+
+    /// For a run whose host has no checkout: its commit, and then that commit's ancestors.
+    void place_run(RunId id, const std::vector<Commit>& commits);
 
     void add_problem(RunId id, const Problem& problem);
     void add_remark(RunId id, const std::string& text);
@@ -84,8 +87,8 @@ public:
     enum class Cases : bool { all, measured };
     [[nodiscard]] std::optional<RunReport> report(RunId id, Cases cases = Cases::all);
 
-    /// Runs with a benchmark's time on that model of GPU, newest first. With a commit, only those of exactly that
-    /// source. An empty project is any.
+    /// Runs with a benchmark's time on that model of GPU, latest in history first. With a commit, only those of exactly
+    /// that source. An empty project is any, and a commit is the same source in every project.
     [[nodiscard]] std::vector<RunId> benchmark_runs(const std::string& project, const std::string& gpu_model,
                                                     const std::optional<std::string>& commit, std::size_t limit);
 
@@ -102,6 +105,7 @@ public:
 
 private:
     Database database_;
+    std::string folder_;
 };
 
 } // namespace testd

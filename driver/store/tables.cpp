@@ -1,4 +1,5 @@
-// The tables of the store. Times of day are milliseconds since 1970, and durations are nanoseconds.
+// The tables of the store, in its first format. Times of day are milliseconds since 1970, and durations are
+// nanoseconds.
 
 #include "store/schema.hpp"
 
@@ -234,43 +235,11 @@ CREATE TABLE submissions (
 );
 )sql";
 
-constexpr const char* second_format = R"sql(
-ALTER TABLE runs ADD COLUMN remarks TEXT NOT NULL DEFAULT '[]'; -- JSON
-
-CREATE TABLE properties (
-    run_id     INTEGER NOT NULL,
-    case_index INTEGER NOT NULL,
-    name       TEXT NOT NULL,
-    value      TEXT NOT NULL,
-    PRIMARY KEY (run_id, case_index, name)
-) WITHOUT ROWID;
-
--- The contents of artifacts. Their names are in `details`.
-CREATE TABLE artifacts (
-    run_id   INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    attempt  INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    bytes    BLOB NOT NULL,                     -- zstd
-    PRIMARY KEY (run_id, sequence, attempt, position)
-);
-
--- What the passes of a suite rested on, for --changed.
-CREATE TABLE footprints (
-    run_id   INTEGER NOT NULL,
-    key      TEXT NOT NULL,                     -- a digest of the project, the suite and its settings
-    reported INTEGER NOT NULL,                  -- it came with a token that may only report
-    bytes    BLOB NOT NULL,                     -- zstd
-    PRIMARY KEY (key, run_id)
-);
-CREATE INDEX footprints_of_run ON footprints (run_id);
-)sql";
-
 } // namespace
 
 Migrations migrations() {
     // A released script never changes: add another.
-    static constexpr std::array all{runs_and_results, second_format};
+    static const std::array all{runs_and_results, second_format()};
     return all;
 }
 

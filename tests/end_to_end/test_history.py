@@ -102,7 +102,13 @@ def test_flakiness_is_told_from_breakage(lab):
 
 def test_a_case_is_not_slow_for_starting_cuda(lab):
     lab.run(lab.suite({"A.first": "gpu use;sleep 200", "A.second": "gpu use;sleep 50"}))
-    assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.second"]
+    assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.second", "A.first"]
+
+
+@pytest.mark.parametrize("isolation", ["auto", "case"])
+def test_a_slow_case_leads_though_it_started_cuda(lab, isolation):
+    lab.run("--isolate", isolation, lab.suite({"A.slow": "gpu use;sleep 800", "A.quick": "gpu use;sleep 50"}))
+    assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.slow", "A.quick"]
 
 
 def test_the_slowest_go_by_their_median_and_skips_by_their_reason(lab):
@@ -187,7 +193,8 @@ def test_a_benchmark_has_a_series_for_each_model_and_its_step_is_found(lab):
     assert (a100["steps"], "c4 (run 9)" in shown.out) == ([], True)
     (topic,) = lab.report("trend", "copy Size=2^4", "--branch", "topic", "--gpu", "H100").report["items"]
     assert [point["value"] for point in topic["points"]] == [9]
-    assert [each["value"] for each in lab.report("trend").report["items"]] == [9, 2]
+    assert [each["value"] for each in lab.report("trend").report["items"]] == [1.2, 2]
+    assert [each["recent"] for each in lab.report("trend", "--branch", "topic").report["items"]] == [[9]]
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,10 @@ def stored_runs(lab):
 
 
 def test_logs_are_compressed(lab):
+    lab.run(lab.suite({"A.a": "pass"}))
+    before = lab.store.stat().st_size
     run = lab.run(lab.suite({f"A.c{number}": "flood 1" for number in range(8)}))
-    assert sum(len(run.log(name)) for name in run.verdicts) > 4 * lab.store.stat().st_size
+    assert sum(len(run.log(name)) for name in run.verdicts) > 8 * (lab.store.stat().st_size - before)
 
 
 def test_prune_by_age_leaves_no_row_of_a_run_and_keeps_what_later_runs_say_of_it(lab):
@@ -110,6 +112,8 @@ def test_prune_by_age_leaves_no_row_of_a_run_and_keeps_what_later_runs_say_of_it
     dry = lab.call("prune", "--older-than", "30D", "--dry-run")
     assert (dry.out.splitlines()[0], stored_runs(lab)) == ("Would delete 2 runs with 4 results: 1-2", [3, 2, 1])
     assert lab.report("prune", "--older-than", "30d").report["runs"] == [1, 2]
+    for place in ("first_bad", "last_good"):
+        kept.report["marked_failures"][0][place]["pruned"] = True
     assert lab.report("show").report == kept.report
     for (table,) in query(lab.store, "SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%run_id%'"):
         assert query(lab.store, f"SELECT * FROM {table} WHERE run_id != 3") == []
@@ -119,7 +123,8 @@ def test_prune_by_age_leaves_no_row_of_a_run_and_keeps_what_later_runs_say_of_it
         [(0,)],
     ]
     (failure,) = lab.run(lab.suite({"A.a": "fail no"})).report["marked_failures"]
-    assert (failure["first_bad"], failure["last_good"]) == ({"run": 2, "commit": "bad"}, {"run": 1, "commit": "good"})
+    assert failure["first_bad"] == {"run": 2, "commit": "bad", "pruned": True}
+    assert failure["last_good"] == {"run": 1, "commit": "good", "pruned": True}
 
 
 def test_prune_by_size_deletes_what_its_dry_run_named_and_shrinks_the_file(lab):
@@ -127,7 +132,7 @@ def test_prune_by_size_deletes_what_its_dry_run_named_and_shrinks_the_file(lab):
     limit = lab.store.stat().st_size // 2
     planned = lab.report("prune", "--max-size", f"{limit}B", "-n").report
     done = lab.report("prune", "--max-size", f"{limit}B").report
-    assert planned["runs"] == done["runs"] == [1, 2, 3, 4, 5]
+    assert planned["runs"] == done["runs"] == [1, 2, 3, 4, 5, 6]
     assert lab.store.stat().st_size == done["bytes_after"] <= limit
     assert "above --max-size" in lab.call("prune", "--max-size", "1kB").out
     assert (stored_runs(lab), query(lab.store, "PRAGMA integrity_check")) == ([8], [("ok",)])

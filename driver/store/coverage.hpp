@@ -1,0 +1,30 @@
+// The suites of a stored run: those under which history keeps its cases, and the names that they had in the run.
+#pragma once
+
+#include "analysis/coverage.hpp"
+#include "store/store.hpp"
+
+#include <map>
+
+namespace testd {
+
+/// Throws UsageError if there is no such run.
+Coverage coverage_of(Store& store, RunId run);
+
+class SuiteLabels {
+public:
+    SuiteLabels(Database& database, RunId run);
+
+    /// The name that the suite of that case had in the run. `kept_under` is history's.
+    [[nodiscard]] std::string_view of(std::size_t case_index, std::string_view kept_under) const;
+
+private:
+    struct Label {
+        std::size_t first_index = 0;
+        std::string name;
+    };
+
+    std::map<std::size_t, Label> by_last_index_;
+};
+
+} // namespace testd

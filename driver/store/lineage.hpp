@@ -1,0 +1,79 @@
+// Which earlier runs a run is measured against, and what became of a case in them.
+#pragma once
+
+#include "model/history.hpp"
+#include "store/commits.hpp"
+
+#include <bitset>
+#include <map>
+
+namespace testd {
+
+/// A run, as history sees it.
+struct PastRun {
+    PastOutcome facts; ///< Of no case yet: only its circumstances are filled in.
+    Position position;
+    StoredCommit commit;   ///< Its id is 0 if the run has none.
+    bool is_mixed = false; ///< Some of its cases ran on another model of GPU than `facts` names.
+};
+
+/// A query of runs that starts so gives rows for `read_past_run`.
+inline constexpr std::string_view select_past_runs =
+    "SELECT runs.id, created_at, git_commit, git_modified, git_branch, gpu_model, sanitizer, cuda_start, runs.rank, "
+    "commit_id, time IS NOT NULL, is_mixed FROM runs LEFT JOIN commits ON commits.id = commit_id";
+
+PastRun read_past_run(Rows& row);
+
+enum class Towards : bool { earlier, later };
+
+/// The scope's runs that have cases, from just beyond `start`, the nearest first.
+Rows runs_in(Database& database, const Scope& scope, Position start, Towards direction);
+
+inline std::optional<std::string_view> model_in(const Scope& scope) {
+    return scope.gpu.empty() ? std::nullopt : std::optional<std::string_view>(scope.gpu);
+}
+
+/// What became of the case in that run, but for the message. Nothing if it was cached there, or if `gpu` names another
+/// model than the one that it ran on.
+std::optional<PastOutcome> outcome_in(Database& database, const PastRun& run, std::int64_t case_id,
+                                      std::optional<std::string_view> gpu);
+
+inline constexpr std::size_t longest_lineage = 256;
+
+/// Some of the runs of a lineage, by their places in it.
+using RunSet = std::bitset<longest_lineage>;
+
+/// Goes down the graph from some commits, only as far as it is asked to.
+class AncestorWalk {
+public:
+    explicit AncestorWalk(Database& database) : database_(&database) {}
+
+    /// The commit leads to those runs, and so do its ancestors.
+    void add(const StoredCommit& commit, const RunSet& runs);
+
+    /// The runs that the commit is known to lead to. Ranks must not rise from one call to the next.
+    RunSet descendants_of(const StoredCommit& commit);
+
+    /// Whether the graph breaks off above that rank, so that a commit may lead to a run without being known to.
+    [[nodiscard]] bool has_gap_above(std::int64_t rank) const { return rank <= gap_; }
+
+private:
+    Database* database_;
+    std::map<StoredCommit, RunSet> waiting_;
+    std::int64_t gap_ = -1;
+};
+
+struct Forebear {
+    PastRun run;
+    RunSet descendants; ///< The runs before it in the lineage that contain its source.
+};
+
+/// The run itself, and then those of its commit and its ancestors, latest first. Where the graph does not tell, they
+/// are the earlier runs of its branch, and the main branch's before them. All have its project and sanitizer, and cases
+/// on that model of GPU, which by default is the run's first.
+std::vector<Forebear> lineage(Database& database, RunId run, const std::optional<std::string>& gpu = std::nullopt);
+
+/// The first of "main", "master", "trunk" and "develop" that the project has a run of, or else its busiest of late.
+std::string main_branch(Database& database, const std::string& project);
+
+} // namespace testd
