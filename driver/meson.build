@@ -85,7 +85,7 @@ foreach folder, folder_sources : sources_by_folder
   parts += static_library(
     folder,
     folder_sources,
-    cpp_args: fuzzing + ['-DCPPHTTPLIB_LISTEN_BACKLOG=512'] + cpp.get_supported_arguments('-Wno-subobject-linkage'),
+    cpp_args: fuzzing + cpp.get_supported_arguments('-Wno-subobject-linkage'),
     dependencies: core_dependencies + private_dependencies,
     override_options: as_one_source,
   )

@@ -17,6 +17,8 @@ endforeach
 
 install_data('gpu-testd.service', install_dir: 'lib/systemd/system')
 
+install_data('Containerfile', 'kubernetes.yaml', install_dir: get_option('datadir') / 'gpu-testd')
+
 doc_folder = get_option('datadir') / 'doc/gpu-testd'
 install_data('../README.md', '../CHANGELOG.md', 'NOTICES.md', install_dir: doc_folder)
 install_subdir('../docs', install_dir: doc_folder / 'docs', strip_directory: true)

@@ -46,6 +46,8 @@ Caller identify(const Gate& gate, const HttpRequest& request) {
 }
 
 void authorise(const Route& route, const Caller& caller, const HttpRequest& request) {
+    if (caller.run && !route.takes_run_token)
+        throw HttpError(403, fmt::format("the token is good only for joining run {}", *caller.run));
     if (route.scope && !caller.token.allows(*route.scope)) {
         throw HttpError(403, fmt::format("the token {} lacks the scope {}", caller.token.name, name_of(*route.scope)));
     }
@@ -94,13 +96,18 @@ HttpResponse answer(Daemon& daemon, const HttpRequest& request, Match found) {
 
 Daemon::Daemon(const DaemonSettings& settings)
     : store_path(settings.queue.store_path), readers(store_path, 6), writers(store_path, 2), bulk(store_path, 2),
-      answers(store_path), gate(settings.token, settings.address, settings.behind_proxy, readers),
+      answers(store_path), gate(settings.token, settings.address, settings.behind_proxy, readers, writers),
       notices(settings.webhook, store_path), depot(store_path, settings.upload_quota),
-      queue(settings.queue, depot, news, [this](const Run& run) {
-          metrics.count_run(run);
-          notices.consider(run.id);
-          answers.forget();
-      }) {}
+      queue(settings.queue, depot, news, std::bind_front(&Daemon::note_end, this)),
+      joined({store_path, settings.lease, std::bind_front(&News::announce, &news),
+              std::bind_front(&Daemon::note_end, this)},
+             readers) {}
+
+void Daemon::note_end(const Run& run) {
+    metrics.count_run(run);
+    notices.consider(run.id);
+    answers.forget();
+}
 
 HttpResponse Daemon::respond(const HttpRequest& request) {
     const auto start = Clock::now();

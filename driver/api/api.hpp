@@ -3,6 +3,7 @@
 
 #include "daemon/answer_cache.hpp"
 #include "daemon/gate.hpp"
+#include "daemon/joined_runs.hpp"
 #include "daemon/metrics.hpp"
 #include "daemon/notices.hpp"
 #include "daemon/queue.hpp"
@@ -17,6 +18,7 @@ struct DaemonSettings {
     bool behind_proxy = false;
     std::uint64_t upload_quota = 0;
     Webhook webhook;
+    Duration lease{}; ///< Of a joined host.
 };
 
 struct Daemon {
@@ -40,6 +42,10 @@ struct Daemon {
     Notices notices;
     Depot depot;
     Queue queue;
+    JoinedRuns joined;
+
+private:
+    void note_end(const Run& run);
 };
 
 } // namespace testd

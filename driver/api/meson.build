@@ -1,9 +1,11 @@
 sources += files(
   'api.cpp',
   'history_routes.cpp',
+  'join_routes.cpp',
   'live_routes.cpp',
   'openapi.cpp',
   'pages.cpp',
+  'rerun_routes.cpp',
   'route.cpp',
   'run_routes.cpp',
   'service_routes.cpp',

@@ -1,8 +1,8 @@
-// The OpenAPI document, made from the routes and from the types that they answer with; and the JSON of the daemon's own
-// types.
+// The OpenAPI document, made from the routes and from the types that they answer with.
 
 #include "api/route.hpp"
 #include "api/schemas.hpp"
+#include "fleet/message_fields.hpp"
 #include "model/history_fields.hpp"
 #include "model/json_fields.hpp"
 #include "model/service_fields.hpp"
@@ -13,7 +13,13 @@ namespace {
 
 /// These are written a piece at a time, so they have no `fields`.
 constexpr const char* streamed_schemas = R"({
-  "CaseIndex": {"type": "object", "required": ["suites", "items", "next"], "properties": {
+  "CaseIndex": {"type": "object", "required": ["suites", "items", "reasons", "cached", "next"], "properties": {
+    "reasons": {"type": "array", "description": "Why cases were skipped or not run.",
+      "items": {"type": "object", "required": ["text", "cases"], "properties": {
+      "text": {"type": "string"}, "cases": {"type": "array", "items": {"type": "integer"}}}}},
+    "cached": {"type": "array", "description": "Cached cases, by the run in which they passed.",
+      "items": {"type": "object", "required": ["run", "cases"], "properties": {
+      "run": {"type": ["integer", "null"]}, "cases": {"type": "array", "items": {"type": "integer"}}}}},
     "suites": {"type": "array", "items": {"type": "string"}},
     "items": {"type": "array", "items": {
       "description": "The case's index, its suite's place in `suites`, its name, its status and its seconds.",
@@ -22,6 +28,8 @@ constexpr const char* streamed_schemas = R"({
     "next": {"type": ["string", "null"]}}},
   "Report": {"allOf": [{"$ref": "#/components/schemas/Run"}], "required": ["cases"], "properties": {
     "marked_failures": {"type": "array", "items": {"$ref": "#/components/schemas/MarkedFailure"}},
+    "children": {"type": "array", "items": {"$ref": "#/components/schemas/ChildLife"}},
+    "commits": {"type": "array", "items": {"$ref": "#/components/schemas/Commit"}},
     "raw_logs": {"type": "array", "items": {"$ref": "#/components/schemas/RawLog"}},
     "cases": {"type": "array", "items": {"$ref": "#/components/schemas/CaseResult"}}}}
 })";
@@ -30,6 +38,7 @@ template <class... Values>
 Json schemas_of() {
     Schemas schemas;
     (schemas.of<Values>(), ...);
+    std::apply([&]<class... Answers>(const Answers&...) { (schemas.of<Answers>(), ...); }, HistoryAnswers{});
     schemas.defined.update(Json::parse(streamed_schemas));
     return std::move(schemas.defined);
 }
@@ -62,9 +71,11 @@ std::string operation_id(const Route& route) {
 }
 
 Json describe(const Route& route) {
-    constexpr std::array in_paths{Parameter{"id", "integer", "The run's number.", true},
-                                  Parameter{"index", "integer", "The case's `index` in that run.", true},
-                                  Parameter{"hash", "string", "The SHA-256 of the archive.", true}};
+    constexpr std::array in_paths{
+        Parameter{"id", "integer", "The run's number.", true},
+        Parameter{"index", "integer", "The case's `index` in that run.", true},
+        Parameter{"ticket", "string", "32 or more random letters, by which a host names itself.", true},
+        Parameter{"hash", "string", "The SHA-256 of the archive.", true}};
     Json operation{{"operationId", operation_id(route)},
                    {"summary", route.summary},
                    {"security", Json::array()},
@@ -105,17 +116,9 @@ std::string openapi_document() {
     auto& components = document["components"];
     components["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "bearer"}};
     components["schemas"] =
-        schemas_of<ApiError, CaseRecord, Comparisons, Created, Page<CaseResult>, Page<ChildSpan>, Page<Device>,
-                   Page<MarkedFailure>, Page<Project>, Page<RankedCase>, Page<Run>, Page<Series>, Page<SkipGroup>,
-                   RawLog, RunChanges, Submission, Token, Trend, Upload>();
+        schemas_of<Admission, ApiError, Bulletin, Comparisons, Created, Offer, Page<CaseResult>, Page<Device>,
+                   Page<Run>, RawLog, Reply, Rerun, RunHosts, Submission, Token, Upload>();
     return document.dump();
 }
-
-template std::string encode(const Page<Device>&);
-template std::string encode(const Page<Token>&);
-template std::string encode(const std::string&);
-template std::string encode(const Token&);
-template std::string encode(const Upload&);
-TESTD_JSON(Submission);
 
 } // namespace testd

@@ -45,8 +45,11 @@ std::string without_token(std::string_view target) {
 
 /// A wrong token leaves the address too: it may be right somewhere else.
 HttpResponse sign_in(const Gate& gate, const HttpRequest& request, const std::string& token) {
-    HttpResponse response{.status = 303, .type = "", .headers = {{"Location", without_token(request.target)}}};
-    if (auto cookie = gate.cookie_for(request, token)) response.headers.emplace_back("Set-Cookie", std::move(*cookie));
+    auto address = without_token(request.target);
+    auto cookie = gate.cookie_for(request, token);
+    if (!cookie) address += address.contains('?') ? "&refused=1" : "?refused=1";
+    HttpResponse response{.status = 303, .type = "", .headers = {{"Location", address}}};
+    if (cookie) response.headers.emplace_back("Set-Cookie", std::move(*cookie));
     return response;
 }
 
@@ -55,14 +58,18 @@ HttpResponse sign_in(const Gate& gate, const HttpRequest& request, const std::st
 std::optional<HttpResponse> dashboard_response(const Gate& gate, const HttpRequest& request) {
     if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
     if (request.path.starts_with("/assets/")) return asset_response(request, request.path);
-    if (!is_page(request.path)) return std::nullopt;
+    const bool is_known = is_page(request.path);
+    if (!is_known && (request.path.starts_with("/api/") || !request.header("Accept").contains("text/html")))
+        return std::nullopt;
 
-    const auto token = request.query.find("token");
+    // An address that is not ours is never the goal of a redirect.
+    const auto token = is_known ? request.query.find("token") : request.query.end();
     auto response =
         token != request.query.end() ? sign_in(gate, request, token->second) : asset_response(request, "/index.html");
     if (!response) return std::nullopt;
     // The page holds no data, and asks for a token itself.
     if (response->status == 200 && !gate.identify(request)) response->status = 401;
+    if (response->status == 200 && !is_known) response->status = 404;
     response->headers.insert(response->headers.end(),
                              {{"Content-Security-Policy", page_policy}, {"Referrer-Policy", "same-origin"}});
     return response;

@@ -53,6 +53,8 @@ const std::vector<Route>& all_routes() {
         add(history_routes(), true);
         add(live_routes(), false);
         add(work_routes(), false);
+        add(rerun_routes(), false);
+        add(join_routes(), false);
         add(service_routes(), false);
         return all;
     }();

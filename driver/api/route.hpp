@@ -94,8 +94,9 @@ struct Route {
     std::optional<Content> body;
     std::uint64_t max_body = max_request_bytes;
     bool takes_cookie = true;
-    bool is_open = false;   ///< It needs no token.
-    bool is_cached = false; ///< Its answer depends on its address and the store alone.
+    bool takes_run_token = false; ///< One that is good for a single joined run.
+    bool is_open = false;         ///< It needs no token.
+    bool is_cached = false;       ///< Its answer depends on its address and the store alone.
 };
 
 inline constexpr Parameter limit_parameter{"limit", "integer", "The most items in the page."};
@@ -104,10 +105,20 @@ inline constexpr Parameter project_parameter{"project", "string", "Only this pro
 inline constexpr Parameter branch_parameter{"branch", "string", "Only runs of this branch."};
 inline constexpr Parameter gpu_parameter{"gpu", "string", "Only runs on this model of GPU."};
 
+inline constexpr Parameter idempotency_key{.name = "Idempotency-Key",
+                                           .type = "string",
+                                           .description =
+                                               "The same request with the same key gives the same run, and a 200.",
+                                           .in_header = true};
+
+HttpResponse queue_submission(const Call& call, Submission submission);
+
 std::vector<Route> run_routes();
 std::vector<Route> live_routes();
 std::vector<Route> history_routes();
 std::vector<Route> work_routes();
+std::vector<Route> rerun_routes();
+std::vector<Route> join_routes();
 std::vector<Route> service_routes();
 const std::vector<Route>& all_routes();
 

@@ -94,7 +94,7 @@ HttpResponse get_index(const Call& call) {
     each_case(*store, call.run(*store).id, call.cursor(), limit + 1, [&](const CaseRow& row) {
         if (++count > limit) return;
         last = row.sequence;
-        index.add(row.index, row.suite, row.name, row.status, row.duration);
+        index.add(row);
     });
     return {.body = index.json(count > limit ? std::optional(std::to_string(last)) : std::nullopt)};
 }
@@ -183,9 +183,9 @@ std::vector<Route> run_routes() {
          {limit_parameter, cursor_parameter}},
         {"GET",
          "/api/v1/runs/{id}/timeline",
-         "The run's children, and when each ran on which GPU",
+         "The run's children, and where its time went",
          get_timeline,
-         {"ChildSpanPage"}},
+         {"RunTimeline"}},
         {"GET", "/api/v1/runs/{id}/junit", "The run as JUnit XML", get_junit, {.types = "application/xml"}},
         {"GET",
          "/api/v1/runs/{id}/export",

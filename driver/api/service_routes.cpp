@@ -14,10 +14,11 @@ HttpResponse get_document(const Call& /*call*/) {
 
 HttpResponse list_queue(const Call& call) {
     auto [ids, waiting] = call.daemon->queue.contents();
-    ids.insert(ids.end(), waiting.begin(), waiting.end());
+    const auto store = call.daemon->readers.lease();
+    ids.append_range(open_joins(*store));
+    ids.append_range(waiting);
     const auto first = std::min(ids.size(), call.cursor());
     const auto end = std::min(ids.size(), first + call.limit(100, 1000));
-    const auto store = call.daemon->readers.lease();
     Page<Run> page{.next = end < ids.size() ? std::optional(std::to_string(end)) : std::nullopt};
     for (auto place = first; place < end; ++place) {
         if (auto run = store->find_run(ids[place]); run && !is_over(run->status)) page.items.push_back(std::move(*run));
@@ -62,7 +63,7 @@ HttpResponse sign_in(const Call& call) {
 }
 
 HttpResponse sign_out(const Call& call) {
-    return {.status = 204, .type = "", .headers = {{"Set-Cookie", call.daemon->gate.expired_cookie(*call.request)}}};
+    return {.status = 204, .type = "", .headers = {{"Set-Cookie", call.daemon->gate.end_session(*call.request)}}};
 }
 
 } // namespace
@@ -72,7 +73,8 @@ std::vector<Route> service_routes() {
     return {
         {"GET",
          "/api/v1/queue",
-         "The runs under way, then those that wait, in the order in which they will start",
+         "The runs under way, those that hosts have joined, then those that wait, in the order in which they will "
+         "start",
          list_queue,
          {"RunPage"},
          {limit_parameter, cursor_parameter}},
@@ -94,7 +96,7 @@ std::vector<Route> service_routes() {
          .takes_cookie = false},
         {.method = "DELETE",
          .path = "/api/v1/session",
-         .summary = "Has the browser drop the cookie",
+         .summary = "Ends the cookie, and every copy of it",
          .handler = sign_out,
          .answer = nothing,
          .scope = std::nullopt,

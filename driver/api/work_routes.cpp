@@ -4,11 +4,8 @@
 #include "client/archive.hpp"
 #include "model/text.hpp"
 #include "report/import.hpp"
-#include "store/history.hpp"
 
 #include <malloc.h>
-
-#include <set>
 
 namespace testd {
 namespace {
@@ -19,17 +16,16 @@ HttpResponse created(const Stored& stored) {
             .headers = {{"Location", fmt::format("{}runs/{}", api_root, stored.id)}}};
 }
 
-HttpResponse submit(const Call& call, Submission submission) {
-    return created(
-        call.daemon->queue.submit(*call.daemon->writers.lease(), std::move(submission), call.text("Idempotency-Key")));
+HttpResponse submit_run(const Call& call) {
+    return queue_submission(call, decode<Submission>(call.body(), OtherKeys::refused));
 }
-
-HttpResponse submit_run(const Call& call) { return submit(call, decode<Submission>(call.body(), OtherKeys::refused)); }
 
 HttpResponse cancel_run(const Call& call) {
     const auto store = call.daemon->writers.lease();
     const auto run = call.run(*store);
-    if (run.origin != Origin::here) {
+    if (!read_join(*store, run.id, JoinPart::listing).empty()) {
+        call.daemon->joined.cancel(run.id);
+    } else if (run.origin != Origin::here) {
         store->finish_run(run.id,
                           {RunStatus::cancelled, exit_status::failed, "it was cancelled before every shard had come"});
     } else if (!is_over(run.status) && call.daemon->queue.cancel(*store, run.id)) {
@@ -41,47 +37,6 @@ HttpResponse cancel_run(const Call& call) {
                              ? fmt::format("run {} is over: its status is {}", run.id, name_of(now.status))
                              : fmt::format("run {} belongs to another process: interrupt that one", run.id));
 }
-
-/// The same request, for the cases that neither passed nor skipped.
-Submission second_try(const Call& call) {
-    constexpr std::size_t most_filters = 1000;
-    const auto store = call.daemon->readers.lease();
-    auto run = call.run(*store);
-    const auto belongings = belongings_of(*store, run.id);
-    const auto refuse_if = [&](bool condition, std::string_view why) {
-        if (condition) throw HttpError(409, fmt::format("run {} cannot be run again: {}", run.id, why));
-    };
-    // A token that may only report must not get to choose what is executed.
-    refuse_if(run.origin != Origin::here, "it was made on another host");
-    refuse_if(!is_over(run.status), "it is not over");
-    refuse_if(!belongings.secrets.empty(),
-              "the values of its --env variables, its secret arguments or its uploaded settings were not kept");
-    refuse_if(!belongings.upload.empty() && !call.daemon->depot.find_upload(belongings.upload),
-              "its upload was evicted");
-
-    std::set<std::string> filters;
-    each_case(*store, run.id, 0, run.total + 1, [&](const CaseRow& row) {
-        if (row.status == Status::passed || row.status == Status::skipped) return;
-        auto glob = glob_for(row.name);
-        // A request is stored as JSON, which cannot hold every byte.
-        if (printable(glob) != glob)
-            std::ranges::replace_if(glob, [](unsigned char byte) { return byte >= 0x80; }, '?');
-        filters.insert(std::move(glob));
-    });
-    refuse_if(filters.empty() && run.status == RunStatus::passed, "nothing went wrong in it");
-    auto& request = run.request;
-    request.selection.shard.key.clear();
-    request.placement.slurm = {};
-    // A suite's problem belongs to no case, so all of them run.
-    if (run.problems.empty() && !filters.empty() && filters.size() <= most_filters) {
-        request.selection.filters.assign(filters.begin(), filters.end());
-        request.selection.shard = {};
-        request.selection.rerun_failed = false;
-    }
-    return {std::move(request), belongings.upload};
-}
-
-HttpResponse rerun(const Call& call) { return submit(call, second_try(call)); }
 
 HttpResponse get_upload(const Call& call) {
     const auto upload = call.daemon->depot.find_upload(call.text("hash"));
@@ -128,18 +83,19 @@ HttpResponse post_import(const Call& call) {
 
 } // namespace
 
+HttpResponse queue_submission(const Call& call, Submission submission) {
+    return created(
+        call.daemon->queue.submit(*call.daemon->writers.lease(), std::move(submission), call.text("Idempotency-Key")));
+}
+
 std::vector<Route> work_routes() {
-    constexpr Parameter key{.name = "Idempotency-Key",
-                            .type = "string",
-                            .description = "The same request with the same key gives the same run, and a 200.",
-                            .in_header = true};
     return {
         {.method = "POST",
          .path = "/api/v1/runs",
          .summary = "Queues a run. It is on the disk before the answer",
          .handler = submit_run,
          .answer = {"Created"},
-         .parameters = {key},
+         .parameters = {idempotency_key},
          .scope = Permission::execute,
          .statuses = {201, 200},
          .body = Content{"Submission"},
@@ -150,14 +106,6 @@ std::vector<Route> work_routes() {
          .handler = cancel_run,
          .answer = {"Run"},
          .scope = Permission::execute},
-        {.method = "POST",
-         .path = "/api/v1/runs/{id}/rerun",
-         .summary = "Queues a run of the cases that went wrong in this one",
-         .handler = rerun,
-         .answer = {"Created"},
-         .parameters = {key},
-         .scope = Permission::execute,
-         .statuses = {201, 200}},
         {.method = "GET",
          .path = "/api/v1/uploads/{hash}",
          .summary = "An upload, if the daemon has it",

@@ -14,6 +14,8 @@ sources += files(
   'health.cpp',
   'history.cpp',
   'import.cpp',
+  'join.cpp',
+  'kubernetes.cpp',
   'list.cpp',
   'main.cpp',
   'manual.cpp',
@@ -30,4 +32,5 @@ sources += files(
   'submit.cpp',
   'token.cpp',
   'trend.cpp',
+  'upload.cpp',
 )

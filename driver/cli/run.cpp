@@ -1,6 +1,7 @@
 // gpu-testd run
 
 #include "cli/common.hpp"
+#include "cli/kubernetes.hpp"
 #include "cli/outbox.hpp"
 #include "cli/preparing.hpp"
 #include "cli/slurm.hpp"
@@ -19,11 +20,31 @@ Examples:
   gpu-testd run tests/test_kernels.py
   gpu-testd run --filter 'Radix.*' --junit report.xml build/sort_tests
   gpu-testd run build/catch2_tests -- '[small]'
+  gpu-testd run --join "$CI_PIPELINE_ID" --server https://results:7878 build/
 
 )";
 
-int run_suites(Options& options, const std::string& report_to) {
+struct RunOptions {
+    std::string report_to;
+    JoinOptions joining;
+    KubernetesOptions kubernetes;
+};
+
+int run_on_hosts(Options& options, const RunOptions& own) {
+    check_joinable(options, own.kubernetes.enabled ? "--kubernetes" : "--join", own.report_to);
+    if (!prepare_request(options)) return exit_status::passed;
+    if (own.kubernetes.enabled) return run_on_kubernetes(options, own.kubernetes, own.joining);
+    options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
+    name_environment(options.request.selection);
+    return end_as(run_joined(options, own.joining));
+}
+
+int run_suites(Options& options, const RunOptions& own) {
     check_reports(options);
+    if (own.kubernetes.has_any && !own.kubernetes.enabled)
+        throw UsageError("the options for Kubernetes need --kubernetes");
+    if (own.kubernetes.enabled || !options.request.placement.join.empty()) return run_on_hosts(options, own);
+    const auto& report_to = own.report_to;
     // Such a rerun learns its targets from the store, and only then can they be built.
     const auto& selection = options.request.selection;
     const bool builds_later = selection.rerun_failed && !options.from_run && selection.targets.empty() &&
@@ -53,17 +74,20 @@ int run_suites(Options& options, const std::string& report_to) {
 } // namespace
 
 Subcommand run_command(Options& options) {
-    auto report_to = std::make_shared<std::string>();
+    auto own = std::make_shared<RunOptions>();
     return {.name = "run",
             .help = "Run suites here, and store their results",
             .options = {selection_options(options),
                         execution_options(options),
+                        join_options(options, own->joining),
+                        kubernetes_options(own->kubernetes),
                         slurm_options(options.request.placement.slurm),
                         {json_option(options), junit_option(options), html_option(options), store_option(options),
-                         report_to_option(*report_to),
-                         text_option("--server", "URL", "The daemon that --from-run asks", options.server)}},
+                         report_to_option(own->report_to),
+                         text_option("--server", "URL", "The daemon for --join, --kubernetes and --from-run",
+                                     options.server)}},
             .footer = std::string(examples) + exit_statuses,
-            .run = [&options, report_to] { return run_suites(options, *report_to); },
+            .run = [&options, own] { return run_suites(options, *own); },
             .takes_settings = true};
 }
 

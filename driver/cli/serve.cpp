@@ -35,6 +35,7 @@ struct ServeOptions {
     std::size_t max_runs = std::clamp(std::thread::hardware_concurrency(), 4U, 16U);
     double drain_s = 60;
     double upload_quota_gib = 20;
+    double lease_s = 15;
     SlurmRequest slurm;
     Webhook webhook{environment_variable("GPU_TESTD_WEBHOOK"), environment_variable("GPU_TESTD_WEBHOOK_SECRET")};
 };
@@ -95,6 +96,7 @@ void wind_down(Queue& queue, const Control& control, double drain_s) {
 int serve(const Options& options, const ServeOptions& own) {
     constexpr std::size_t most_runs = 256;
     if (own.max_runs > most_runs) throw UsageError(fmt::format("--max-runs takes at most {}", most_runs));
+    if (own.lease_s < 0.1) throw UsageError("--lease takes at least 0.1 seconds");
     check_slurm(own.slurm, {});
     check_webhook(own.webhook);
     const auto address = checked_address(own);
@@ -110,7 +112,8 @@ int serve(const Options& options, const ServeOptions& own) {
                    .address = server->address(),
                    .behind_proxy = own.behind_proxy,
                    .upload_quota = static_cast<std::uint64_t>(own.upload_quota_gib * (1U << 30U)),
-                   .webhook = own.webhook});
+                   .webhook = own.webhook,
+                   .lease = from_seconds(own.lease_s)});
     const Finally stop_serving([&] {
         daemon.news.close();
         server.reset();
@@ -143,6 +146,7 @@ Subcommand serve_command(Options& options) {
               amount_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),
               amount_option("--upload-quota", "GIB", "Evict uploads beyond this size (default: 20)",
                             own->upload_quota_gib),
+              amount_option("--lease", "SECONDS", "How long a joined host may be silent (default: 15)", own->lease_s),
               text_option("--webhook", "URL",
                           "Post here when a branch or tag breaks or recovers (default: $GPU_TESTD_WEBHOOK)",
                           own->webhook.url),

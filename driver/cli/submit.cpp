@@ -3,22 +3,18 @@
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "cli/preparing.hpp"
+#include "cli/upload.hpp"
 #include "client/client.hpp"
-#include "http/files.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "process/control.hpp"
-#include "projects/ctest.hpp"
-#include "projects/git.hpp"
 #include "report/terminal.hpp"
 
 #include <fmt/format.h>
 
 namespace testd {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* submit_examples = R"(Arguments after -- go to every target.
 
@@ -44,48 +40,6 @@ Option priority_option(RunRequest& request) {
             }};
 }
 
-/// A path may be given from the working folder, or from the upload's.
-std::string within(const fs::path& folder, const std::string& given) {
-    const auto absolute = fs::absolute(given).lexically_normal();
-    std::error_code ignored;
-    // The last part stays as it is: a program may go by the name of its link.
-    const auto from_here =
-        (fs::weakly_canonical(absolute.parent_path(), ignored) / absolute.filename()).lexically_relative(folder);
-    for (const auto& path :
-         {from_here, fs::weakly_canonical(absolute, ignored).lexically_relative(folder), fs::path(given)}) {
-        if (stays_inside(path) && fs::exists(folder / path, ignored)) return path;
-    }
-    throw UsageError(fmt::format("{} is not in the uploaded folder {}", given, folder.string()));
-}
-
-/// The daemon sees neither the checkout nor the folders around the upload. Returns the folder.
-fs::path move_into_upload(RunRequest& request, const std::string& upload) {
-    std::error_code error;
-    const auto folder = fs::canonical(upload, error);
-    if (error || !fs::is_directory(folder)) throw UsageError("--upload takes a folder, which " + upload + " is not");
-    if (request.selection.targets.empty()) request.selection.targets = {folder};
-    const auto revision = find_revision({request.selection.directory, folder});
-    request.filing.project = project_of(request);
-    if (request.filing.commit.empty()) request.filing.commit = revision.commit;
-    if (request.filing.branch.empty()) request.filing.branch = revision.branch;
-    request.filing.modified = is_modified(revision);
-    auto& settings = request.selection.settings;
-    settings.upload_folder = folder;
-    if (!settings.file.empty()) settings.text = read_file(settings.file);
-    for (auto& target : request.selection.targets) {
-        const bool is_settings = !settings.file.empty() && fs::equivalent(target, settings.file, error);
-        target = is_settings ? fs::path(settings.file).filename().string() : within(folder, target);
-    }
-    for (auto* file : {&request.selection.shard.durations, &request.policy.suppressions}) {
-        if (!file->empty()) *file = within(folder, *file);
-    }
-    // CMake's lists of tests spell the folder as it was reached then, which may have been through a link.
-    const auto cache = read_file(folder / "CMakeCache.txt");
-    const auto origin = cmake_setting(cache, "CMAKE_CACHEFILE_DIR");
-    request.selection.directory = origin.empty() ? folder.native() : origin;
-    return folder;
-}
-
 void cancel_unless_over(const Options& options, RunId id) {
     try {
         Client(server_url(options)).cancel(id);
@@ -103,7 +57,7 @@ int submit(Options& options, const SubmitOptions& own) {
     if (!prepare_request(options)) return exit_status::passed;
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
-    if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission.request, own.upload));
+    if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission, own.upload));
     const auto id = client.submit(submission, own.key);
     if (own.detach) {
         write_file(options.json, [&](std::ostream& out) { out << encode(Created{id}) << '\n'; });

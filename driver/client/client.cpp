@@ -1,6 +1,8 @@
 #include "client/client.hpp"
 
 #include "client/archive.hpp"
+#include "http/digest.hpp"
+#include "http/files.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -100,6 +102,17 @@ void Client::persist(const std::function<void(bool&)>& attempt, const std::funct
     }
 }
 
+void Client::await_daemon(const std::function<void()>& attempt) {
+    for (const auto deadline = Clock::now() + std::min<Duration>(patience_, 10s);; std::this_thread::sleep_for(100ms)) {
+        try {
+            persist([&](bool&) { attempt(); });
+            return;
+        } catch (const Unreachable&) {
+            if (Clock::now() >= deadline) throw;
+        }
+    }
+}
+
 RunId Client::submit(const Submission& submission, const std::string& key) {
     const auto sure_key = key.empty() ? random_hex() : key;
     RunId id = 0;
@@ -114,6 +127,19 @@ std::string Client::upload(const std::string& folder) {
         if (!exists(route)) put(route, packed.file);
     });
     return packed.hash;
+}
+
+void Client::download(const std::string& route, const std::string& hash, const std::string& path) {
+    await_daemon([&] {
+        Draft draft(path);
+        Sha256 digest;
+        stream(route, {}, [&](std::string_view part) {
+            digest.add(part);
+            draft.write(part);
+        });
+        if (digest.finish() != hash) throw std::runtime_error("the upload that came from " + url() + " is damaged");
+        draft.publish();
+    });
 }
 
 Stored Client::send_report(const RunReport& report) {
@@ -140,9 +166,9 @@ std::vector<Run> Client::runs(std::size_t limit, Parameters filters) {
     return runs;
 }
 
-RunReport Client::report(RunId id) {
+RunReport Client::report_at(const std::string& route, const Parameters& parameters) {
     std::optional<RunReport> report;
-    persist([&](bool&) { report = read_json(get(run_route(id, "/export"))); });
+    persist([&](bool&) { report = read_json(get(route, parameters)); });
     if (!report) throw std::runtime_error("the server's answer is not gpu-testd's");
     return std::move(*report);
 }

@@ -22,21 +22,30 @@ public:
     /// Sends the folder, unless the daemon has it already. Returns its hash.
     std::string upload(const std::string& folder);
 
+    /// Writes the route's answer, which must have that SHA-256, to a new file.
+    void download(const std::string& route, const std::string& hash, const std::string& path);
+
     Stored send_report(const RunReport& report);
 
     Run cancel(RunId id);
     Run run(RunId id);
     std::vector<Run> runs(const RunQuery& query) { return runs(query.limit, values_of(query)); }
     std::vector<Run> runs(std::size_t limit, Parameters filters = {});
-    RunReport report(RunId id);
+    RunReport report(RunId id) { return report_at(fmt::format("runs/{}/export", id)); }
 
     /// Sends each of the run's results once to `events`, and heartbeats, until it is over. Returns it.
     Run follow(RunId id, const EventSink& events);
 
-private:
+    /// Of a route that answers with a whole run.
+    RunReport report_at(const std::string& route, const Parameters& parameters = {});
+
+    /// As `persist`, but it gives a daemon that it has never reached a few seconds too, since that may be restarting.
+    void await_daemon(const std::function<void()>& attempt);
+
     /// Repeats `attempt` until it does not throw Unreachable. It may set `progressed`, which renews the patience.
     void persist(const std::function<void(bool& progressed)>& attempt, const std::function<void()>& on_wait = [] {});
 
+private:
     Duration patience_;
     bool reached_ = false;
 };

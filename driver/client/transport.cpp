@@ -65,8 +65,6 @@ std::string body_of(const std::string& url, httplib::Result result) {
     return std::move(result->body);
 }
 
-} // namespace
-
 /// A bundled OpenSSL does not know where this host keeps its certificates.
 std::string trusted_certificates() {
     for (const char* variable : {"GPU_TESTD_CA_FILE", "SSL_CERT_FILE"}) {
@@ -77,6 +75,19 @@ std::string trusted_certificates() {
         if (access(path, R_OK) == 0) return path;
     }
     return "";
+}
+
+} // namespace
+
+std::expected<int, std::string> post_elsewhere(const std::string& server, const std::string& path,
+                                               const HeaderList& headers, const std::string& body) {
+    httplib::Client client(server);
+    if (server.starts_with("https")) client.set_ca_cert_path(trusted_certificates());
+    client.set_connection_timeout(std::chrono::seconds(5));
+    client.set_read_timeout(std::chrono::seconds(5));
+    const auto result = client.Post(path, httplib::Headers(headers.begin(), headers.end()), body, json_type);
+    if (!result) return std::unexpected(httplib::to_string(result.error()));
+    return result->status;
 }
 
 Transport::Transport(std::string_view url)
@@ -91,6 +102,11 @@ Transport::Transport(std::string_view url)
 }
 
 Transport::~Transport() = default;
+
+void Transport::keep_connection() {
+    http_->set_keep_alive(true);
+    http_->set_read_timeout(std::chrono::seconds(60));
+}
 
 std::string Transport::get(const std::string& route, const Parameters& parameters) {
     return body_of(url(), http_->Get(path_of(route, parameters)));

@@ -5,6 +5,7 @@
 #include "http/http.hpp"
 #include "process/fd.hpp"
 
+#include <expected>
 #include <memory>
 
 namespace httplib {
@@ -19,8 +20,9 @@ struct Unreachable : std::runtime_error {
     bool was_connected;
 };
 
-/// The file of the authorities that this host trusts.
-std::string trusted_certificates();
+/// Posts JSON to a server that is not a daemon, with no token. Returns the status, or why there is none.
+std::expected<int, std::string> post_elsewhere(const std::string& server, const std::string& path,
+                                               const HeaderList& headers, const std::string& body);
 
 /// A request that the daemon finds wrong throws UsageError; any other trouble is the machine's fault.
 class Transport {
@@ -34,6 +36,9 @@ public:
     ~Transport();
 
     [[nodiscard]] std::string url() const { return address_.url(); }
+
+    /// For a client that calls often, and is answered soon.
+    void keep_connection();
 
     // A `route` is what follows /api/v1/. Parameters with empty values are left out.
     std::string get(const std::string& route, const Parameters& parameters = {});

@@ -1,11 +1,15 @@
 #include "daemon/depot.hpp"
 
 #include "client/archive.hpp"
+#include "daemon/join_records.hpp"
 #include "http/digest.hpp"
 #include "http/files.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/random.hpp"
+#include "store/joins.hpp"
+
+#include <fcntl.h>
 
 #include <set>
 
@@ -59,6 +63,11 @@ std::optional<Upload> Depot::find_upload(const std::string& hash) {
     return absent ? std::nullopt : std::optional(Upload{hash, fs::file_size(path)});
 }
 
+Fd Depot::open_upload(const std::string& hash) {
+    if (!find_upload(hash)) throw HttpError(404, "there is no upload " + hash);
+    return {open((root_ / uploads / hash).c_str(), O_RDONLY | O_CLOEXEC), "open an upload"};
+}
+
 Upload Depot::add_upload(const std::string& hash, std::uint64_t bytes,
                          const std::function<void(const ByteSink&)>& read) {
     require_hash(hash);
@@ -83,6 +92,7 @@ void Depot::evict_uploads(Store& store, const std::string& newest) {
     const std::scoped_lock lock(eviction_);
     std::set<std::string> spared{newest};
     for (const auto id : open_submissions(store)) spared.insert(belongings_of(store, id).upload);
+    for (const auto id : open_joins(store)) spared.insert(read_listing(store, id).upload);
     std::multimap<fs::file_time_type, fs::path> by_use;
     std::uint64_t total = 0;
     for (const auto& path : paths_in(root_ / uploads)) {

@@ -21,6 +21,9 @@ public:
     /// Finding it counts as a use. Throws UsageError if `hash` is not a SHA-256.
     std::optional<Upload> find_upload(const std::string& hash);
 
+    /// Throws HttpError if it is gone.
+    Fd open_upload(const std::string& hash);
+
     /// Throws UsageError unless the bytes are a sound archive with that hash.
     Upload add_upload(const std::string& hash, std::uint64_t bytes, const std::function<void(const ByteSink&)>& read);
 

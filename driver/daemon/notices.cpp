@@ -2,11 +2,11 @@
 
 #include "client/transport.hpp"
 #include "http/digest.hpp"
-#include "http/httplib.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "report/render.hpp"
+#include "store/commits.hpp"
 #include "store/history.hpp"
 
 #include <fmt/ranges.h>
@@ -75,9 +75,11 @@ std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery que
     std::erase_if(alike, [&](const Run& other) {
         return other.id == run.id || !has_verdict(other) || coverage_of(other) != coverage_of(run);
     });
-    // A later run has told how things stand.
-    if (!alike.empty() && alike.front().id > run.id) return std::nullopt;
-    if ((alike.empty() ? RunStatus::passed : alike.front().status) == run.status) return std::nullopt;
+    const auto position = [&](const Run& each) { return position_of(store.database(), each.id); };
+    const auto latest = std::ranges::max_element(alike, {}, position);
+    // A run of a later commit has told how things stand.
+    if (latest != alike.end() && position(*latest) > position(run)) return std::nullopt;
+    if ((latest == alike.end() ? RunStatus::passed : latest->status) == run.status) return std::nullopt;
 
     const bool broke = run.status == RunStatus::failed;
     std::vector<std::string> cases;
@@ -146,19 +148,14 @@ void Notices::work(const std::stop_token& stop) {
 /// The URL is in no message, since it often holds a secret.
 void Notices::deliver(const std::string& body, const std::stop_token& stop) {
     const auto [host, path] = divide_url(webhook_.url);
-    httplib::Client client(host);
-    if (host.starts_with("https")) client.set_ca_cert_path(trusted_certificates());
-    client.set_connection_timeout(5s);
-    client.set_read_timeout(5s);
-    const httplib::Headers headers{{"X-GPU-Testd-Signature", "sha256=" + hmac_sha256(webhook_.secret, body)}};
+    const HeaderList headers{{"X-GPU-Testd-Signature", "sha256=" + hmac_sha256(webhook_.secret, body)}};
     auto pause = 1s;
     for (int tries = 1;; ++tries, pause *= 3) {
-        const auto result = client.Post(path, headers, body, json_type);
-        if (result && result->status / 100 == 2) return;
-        const bool is_refused = result && result->status < 500 && result->status != 408 && result->status != 429;
+        const auto status = post_elsewhere(host, path, headers, body);
+        if (status && *status / 100 == 2) return;
+        const bool is_refused = status && *status < 500 && *status != 408 && *status != 429;
         if (is_refused || tries == most_tries || stop.stop_requested())
-            throw std::runtime_error("the webhook gave " + (result ? fmt::format("HTTP {}", result->status)
-                                                                   : httplib::to_string(result.error())));
+            throw std::runtime_error("the webhook gave " + (status ? fmt::format("HTTP {}", *status) : status.error()));
         std::unique_lock lock(mutex_);
         changed_.wait_for(lock, stop, pause, [] { return false; });
     }

@@ -85,6 +85,7 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
             fmt::format("the priority must be from -{0} to {0}", max_priority));
     require(request.selection.shard.key.empty(),
             "a shard key joins runs that were made elsewhere: use it with 'run --report-to'");
+    require(request.placement.join.empty(), "a submitted run is executed by the daemon: to join one, use 'run --join'");
     require(!request.placement.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
     request.placement.slurm = settings_.slurm;
     if (submission.upload.empty()) {
@@ -101,6 +102,7 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
         require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
     }
     if (request.filing.project.empty()) request.filing.project = "upload";
+    name_environment(request.selection);
     return std::move(request);
 }
 
@@ -113,6 +115,7 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
     }
 
     Belongings belongings{.upload = submission.upload};
+    const auto commits = std::move(submission.commits);
     const auto request = admit_submission(store, std::move(submission));
     belongings.secrets = depot_->keep_secrets(secrets_of(request));
     Stored stored{.is_new = false};
@@ -121,6 +124,7 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
     });
     stored = enqueue(store, request, belongings, receipt);
     if (stored.is_new) {
+        if (!commits.empty()) store.place_run(stored.id, commits);
         const std::scoped_lock lock(mutex_);
         waiting_.insert(place_of({.id = stored.id, .request = request, .created_at = timestamp_now()}));
         changed_.notify_one();

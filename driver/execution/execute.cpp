@@ -4,11 +4,11 @@
 #include "execution/baseline.hpp"
 #include "execution/local_run.hpp"
 #include "execution/quarantine_review.hpp"
-#include "fleet/coordinator.hpp"
+#include "execution/tally.hpp"
 #include "fleet/slurm.hpp"
+#include "fleet/slurm_run.hpp"
 #include "model/error.hpp"
 #include "model/secrets.hpp"
-#include "plan/planner.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
 #include "store/recorder.hpp"
@@ -20,50 +20,6 @@
 
 namespace testd {
 namespace {
-
-/// What decides a run's conclusion.
-class Tally {
-public:
-    explicit Tally(const RunRequest& request) : request_(&request) {}
-
-    void add(const Event& event) {
-        if (const auto* result = std::get_if<CaseResult>(&event)) {
-            if (result->confirming) return;
-            failed_ = failed_ || request_->policy.fails_on(*result);
-            any_ran_ = any_ran_ || result->status != Status::skipped;
-            if (skip_reason_.empty()) skip_reason_ = result->message;
-        } else if (const auto* problem = std::get_if<Problem>(&event)) {
-            failed_ = true;
-            if (problem->kind == ProblemKind::load && !load_failure_) {
-                load_failure_ = describe_load_problem(*problem);
-            }
-        }
-    }
-
-    /// `matched` counts the cases of all shards, and `selected` those of this one.
-    [[nodiscard]] Conclusion conclude(std::size_t matched, std::size_t selected) const {
-        if (load_failure_) return {RunStatus::error, exit_status::wrong_call, *load_failure_};
-        if (failed_) return {RunStatus::failed, exit_status::failed, ""};
-        if (matched > 0 && selected == 0 && request_->selection.rerun_failed)
-            return {RunStatus::passed, exit_status::passed,
-                    "nothing to rerun: no such case went wrong when these targets last ran"};
-        if (matched == 0) {
-            return {RunStatus::error, exit_status::wrong_call, describe_no_match(request_->selection)};
-        }
-        if (selected > 0 && !any_ran_) {
-            return {RunStatus::error, exit_status::machine_fault,
-                    "nothing ran: every case skipped" + (skip_reason_.empty() ? "" : " (" + skip_reason_ + ")")};
-        }
-        return {RunStatus::passed, exit_status::passed, ""};
-    }
-
-private:
-    const RunRequest* request_;
-    bool failed_ = false;
-    bool any_ran_ = false;
-    std::string skip_reason_;
-    std::optional<std::string> load_failure_;
-};
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
@@ -86,8 +42,7 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     Provenance provenance;
     bool is_held = false;
     const auto publish_provenance = [&] {
-        provenance.commit = request.filing.commit.empty() ? revision.get().commit : request.filing.commit;
-        provenance.branch = request.filing.branch.empty() ? revision.get().branch : request.filing.branch;
+        file_under(provenance, revision.get(), request.filing);
         publish(provenance);
     };
     const EventSink events = [&](Event event) {
@@ -111,14 +66,7 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     for (const auto& remark : review.remarks()) store.add_remark(run, remark.text);
     if (control.stopping()) return stopped_by(control.signal());
 
-    auto conclusion = tally.conclude(counts.matched, counts.selected);
-    if (request.policy.baseline.empty() || conclusion.status == RunStatus::error) return conclusion;
-    const auto commits = merge_base_history(revision.get(), request.policy.baseline);
-    const auto outcome = compare_with_baseline(store, run, commits, {.min_effect = request.policy.min_effect});
-    for (const auto& regression : outcome.regressions) store.add_problem(run, regression);
-    if (!outcome.regressions.empty()) conclusion = {RunStatus::failed, exit_status::failed};
-    conclusion.message = outcome.summary;
-    return conclusion;
+    return hold_to_baseline(store, run, request, tally.conclude(counts.matched, counts.selected));
 }
 
 } // namespace
@@ -166,11 +114,18 @@ void take_latest_targets(Store& store, RunRequest& request) {
             "the earlier run had a secret argument, which was not kept: give its arguments again after --");
 }
 
+void name_environment(Selection& selection) {
+    selection.environment_names.clear();
+    for (const auto& variable : selection.environment)
+        selection.environment_names.push_back(variable.substr(0, variable.find('=')));
+}
+
 RunRequest admit(Store& store, RunRequest request) {
     if (request.selection.rerun_failed && request.selection.targets.empty()) take_latest_targets(store, request);
     check_slurm(request.placement.slurm, request.selection.environment);
     check_request(request);
-    if (!request.policy.baseline.empty()) merge_base_history(revision_of(request), request.policy.baseline);
+    check_baseline(store, request);
+    name_environment(request.selection);
     return request;
 }
 

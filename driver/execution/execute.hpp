@@ -17,6 +17,9 @@ struct Observers {
 /// Checks all that can be checked without starting a program. Throws UsageError.
 void check_request(const RunRequest& request);
 
+/// Fills in the names of its variables, which are all that is stored of them.
+void name_environment(Selection& selection);
+
 /// Checks a request. With `rerun_failed` and no target, it takes the targets of the store's latest run. Throws
 /// UsageError.
 RunRequest admit(Store& store, RunRequest request);

@@ -4,4 +4,5 @@ sources += files(
   'execute.cpp',
   'local_run.cpp',
   'quarantine_review.cpp',
+  'tally.cpp',
 )

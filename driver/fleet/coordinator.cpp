@@ -1,247 +1,202 @@
 #include "fleet/coordinator.hpp"
 
-#include "fleet/fleet.hpp"
-#include "fleet/worklist.hpp"
 #include "model/text.hpp"
-#include "plan/durations.hpp"
-#include "plan/planner.hpp"
 
 #include <fmt/ranges.h>
-#include <poll.h>
-
-#include <csignal>
-#include <set>
 
 namespace testd {
-namespace {
 
-class Coordinator {
-public:
-    Coordinator(const std::vector<Suite>& suites, std::vector<SuiteHistory> histories, const RunRequest& request,
-                Control& control, const EventSink& events)
-        : request_(&request), control_(&control), events_(&events),
-          task_limit_(std::max<std::size_t>(request.placement.slurm.tasks, 1)),
-          fleet_(request, control,
-                 {[this](TaskId id, Report report) { take(id, std::move(report)); },
-                  [this](TaskId id, const std::string& account) { lose(id, account); }}) {
-        auto durations = read_durations(request.selection);
-        for (std::size_t index = 0; index < suites.size(); ++index) {
-            auto& known = known_[suites[index].name] = {suites[index], std::move(histories[index])};
-            for (const auto& [name, duration] : durations[known.suite.name])
-                known.history.cases[name].duration = duration;
-        }
+Coordinator::Coordinator(const Policy& policy, Terms terms, EventSink events)
+    : policy_(&policy), terms_(terms), events_(std::move(events)) {}
+
+void Coordinator::welcome(HostId id, const Arrival& arrival) {
+    const auto& machine = arrival.machine;
+    Member member{.name = machine.host, .lanes = std::max(arrival.lanes, 1UZ), .overhead = arrival.listing_time};
+    const auto has_name = [&](const Member& other) { return other.is_present && other.name == member.name; };
+    for (int twin = 2; std::ranges::any_of(members_ | std::views::values, has_name); ++twin)
+        member.name = fmt::format("{}#{}", machine.host, twin);
+
+    auto& gpus = machines_.gpus;
+    for (const auto& gpu : machine.gpus) {
+        const auto found = gpu.uuid.empty() ? gpus.end() : std::ranges::find(gpus, gpu.uuid, &Gpu::uuid);
+        member.devices.push_back(static_cast<std::size_t>(found - gpus.begin()));
+        if (found == gpus.end()) gpus.push_back(gpu);
     }
+    members_[id] = std::move(member);
 
-    CaseCounts run() {
-        try {
-            while (!is_over()) step();
-        } catch (const std::exception& error) {
-            close(error.what());
-            if (!control_->stopping()) throw;
-        }
-        const auto* stop = control_->signal() != 0 ? "the run was interrupted" : "the run was cancelled";
-        close(control_->stopping() ? stop : "an earlier case failed, and the run stops at the first failure");
-        if (given_up_ > 0 && !control_->stopping()) {
-            throw std::runtime_error(
-                fmt::format("{} got no verdict: {}", count_of(given_up_, "case"), last_giving_up_));
-        }
-        return {matched_, worklist_ ? worklist_->total() : 0};
+    std::set<std::string_view> hosts(std::from_range, split(machines_.host, ','));
+    hosts.insert(machine.host);
+    machines_.host = fmt::to_string(fmt::join(hosts, ","));
+    if (machines_.driver.empty()) machines_.driver = machine.driver;
+    events_(machines_);
+}
+
+void Coordinator::begin(Plan plan, Duration now) {
+    began_at_ = now;
+    std::size_t widest = 0;
+    for (const auto& [suite, cases, uses_gpu] : plan.suites)
+        widest += suite.split.value_or(policy_->split) || !suite.entries.empty() ? cases.size() : 1;
+    widest_ = std::max(widest, 1UZ);
+    worklist_.emplace(std::move(plan), terms_.parts, [this](CaseResult result) {
+        note(result);
+        events_(std::move(result));
+    });
+}
+
+void Coordinator::resume(Plan plan, const Run& run, std::map<HostId, Member> members, Worklist::Past past) {
+    members_ = std::move(members);
+    machines_ = {.host = run.provenance.host, .gpus = run.provenance.gpus, .driver = run.provenance.driver};
+    for (const auto& problem : run.problems) problems_.emplace(problem.suite, problem.kind, problem.message);
+    for (const auto& [id, member] : members_) {
+        child_count_ = std::max(child_count_, member.children_end);
+        if (!member.lot.empty()) past.lots[id] = member.lot;
     }
+    for (const auto& result : past.results) note(result);
+    begin(std::move(plan), std::max(run.duration(), Duration{}));
+    worklist_->resume(std::move(past));
+}
 
-private:
-    struct Known {
-        Suite suite;
-        SuiteHistory history;
+void Coordinator::note(const CaseResult& result) {
+    const bool is_fatal = !result.confirming && is_failure(result.status) && policy_->fails_on(result);
+    failed_fast_ = failed_fast_ || (policy_->fail_fast && is_fatal);
+    has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
+}
+
+/// A host takes a third of its share of what waits, so lots shrink towards the end and even it out. But a lot must be
+/// worth its start, unless that would leave other hosts with nothing.
+Portion Coordinator::portion_for(const Member& member, Duration now) const {
+    const auto width = width_of(member);
+    std::size_t all_widths = 0;
+    for (const auto& other : members_ | std::views::values) all_widths += other.is_present ? width_of(other) : 0;
+    const auto lanes = static_cast<Duration::rep>(std::max(all_widths, width * expected_hosts_.value_or(1)));
+
+    const auto& pile = worklist_->pile();
+    const auto worthwhile = std::max({terms_.shortest_lot, 6 * member.overhead, Duration{1}});
+    const auto fair = std::max(worklist_->undecided_work() / lanes, expected_hosts_ ? Duration{} : member.overhead);
+    auto time = std::max(pile.work() / (3 * lanes), std::min(worthwhile, fair));
+    Portion portion{.width = width};
+    if (!expected_hosts_) {
+        time = std::min(time, 2 * std::max(now - began_at_, member.overhead));
+        portion.most_guessed = std::max({width, 2 * pile.learned(), worklist_->total() / 32});
+    }
+    portion.work = time * static_cast<Duration::rep>(width);
+    if (worklist_->is_guessing())
+        portion.stretches = std::clamp(static_cast<std::size_t>(time / worthwhile), 1UZ, Pile::stretch_count);
+    return portion;
+}
+
+bool Coordinator::employ(HostId id, Duration now) {
+    if (!worklist_ || is_done()) return false;
+    auto& member = members_.at(id);
+    member.lot = worklist_->give(id, portion_for(member, now));
+    if (member.lot.empty()) return false;
+    ++member.lots;
+    member.given_at = now;
+    member.first_start.reset();
+    member.last_end = {};
+    member.children.clear();
+    return true;
+}
+
+void Coordinator::take(HostId id, Report report, Duration now) {
+    auto& member = members_.at(id);
+    if (member.lot.empty()) return;
+    const auto take_child = [&](ChildLife& life) {
+        adopt(member, life);
+        life.ended += member.given_at;
+        for (auto* moment : {&life.ready, &life.first_case, &life.last_case, &life.exiting}) {
+            if (*moment) **moment += member.given_at;
+        }
+        events_(std::move(life));
     };
+    std::visit(Overloaded{[&](CaseResult& result) { take_result(id, std::move(result)); },
+                          [&](Problem& problem) { report_problem(std::move(problem)); },
+                          [&](Remark& remark) { events_(std::move(remark)); },
+                          [&](LateProperties& late) {
+                              if (late.index < worklist_->total()) events_(std::move(late));
+                          },
+                          take_child, [&](Heartbeat& heartbeat) { member.oldest_case = heartbeat.oldest_case; },
+                          [&](PartDone&) { finish(id, now); }, [](auto&) {}},
+               report);
+}
 
-    /// What turns a task's own numbers and times into the run's.
-    struct Member {
-        std::string node;
-        std::vector<std::size_t> devices;
-        std::map<std::size_t, std::size_t> children; ///< Of its current order.
-        Duration ordered_at{};
-        std::size_t lots = 0;
-        std::string oldest_case;
-    };
-
-    [[nodiscard]] bool is_over() const {
-        return control_->stopping() || failed_fast_ || (worklist_ && worklist_->unfinished() == 0);
+/// Turns the host's own numbers and time into the run's.
+void Coordinator::adopt(Member& member, auto& record) {
+    record.host = member.name;
+    record.started += member.given_at;
+    if (record.child >= member.children.size()) member.children.resize(record.child + 1);
+    auto& number = member.children[record.child];
+    if (!number) {
+        number = child_count_++;
+        member.children_end = child_count_;
     }
+    record.child = *number;
+    const bool is_known = record.device && *record.device < member.devices.size();
+    record.device = is_known ? std::optional(member.devices[*record.device]) : std::nullopt;
+}
 
-    void step() {
-        fleet_.keep(worklist_ ? std::min(task_limit_, worklist_->unfinished()) : task_limit_);
-        pollfd woken{.fd = control_->fd(), .events = POLLIN, .revents = 0};
-        poll(&woken, 1, static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(fleet_.pause()).count()));
-        control_->acknowledge();
-        if (control_->take_suspend()) std::raise(SIGSTOP);
-        fleet_.listen();
-        if (is_over()) return;
-        for (const auto id : fleet_.idle()) employ(id);
-        (*events_)(Heartbeat{.total = worklist_ ? worklist_->total() : 0, .oldest_case = activity()});
+void Coordinator::take_result(HostId id, CaseResult result) {
+    auto& member = members_.at(id);
+    for (auto& attempt : result.attempts) {
+        adopt(member, attempt);
+        const auto end = attempt.started + attempt.duration;
+        member.first_start = std::min(member.first_start.value_or(end), end - own_time(attempt));
+        member.last_end = std::max(member.last_end, end);
     }
-
-    /// The cases are listed on a node, since a suite may need a GPU for that, or list other cases without one.
-    void employ(TaskId id) {
-        if (!worklist_) {
-            if (!lister_) fleet_.send(lister_.emplace(id), ListOrder{});
-        } else if (worklist_->waiting() == 0) {
-            fleet_.send(id, Dismissal{});
-        } else {
-            auto& member = members_[id];
-            member.ordered_at = Clock::now() - start_;
-            member.children.clear();
-            ++member.lots;
-            fleet_.send(id, worklist_->give(id));
-        }
+    if (is_failure(result.status)) result.notes.push_back(fmt::format("it ran on the {} {}", terms_.noun, member.name));
+    const bool is_verdict = !result.confirming;
+    const auto reception = worklist_->accept(id, result);
+    if (reception == Worklist::Reception::taken && is_verdict) ++member.verdicts;
+    // It keeps its one verdict, but a failure must not go unseen.
+    if (reception == Worklist::Reception::passed_before && is_verdict && is_failure(result.status) &&
+        policy_->fails_on(result)) {
+        report_problem(
+            {.suite = result.suite,
+             .kind = ProblemKind::setup,
+             .message = fmt::format("{} failed when it ran again on {}: {}", result.name, member.name, result.message),
+             .log = result.deciding_attempt().log});
     }
+}
 
-    void take(TaskId id, Report report) {
-        std::visit(Overloaded{[&](const Arrival& arrival) { welcome(members_[id], arrival.machine); },
-                              [&](Listed& listed) { plan(std::move(listed.catalog)); },
-                              [&](Remark& remark) { (*events_)(std::move(remark)); },
-                              [&](LateProperties& late) { (*events_)(std::move(late)); },
-                              [&](CaseResult& result) { take_result(id, std::move(result)); },
-                              [&](Problem& problem) { report_problem(std::move(problem)); },
-                              [&](const Heartbeat& heartbeat) { members_[id].oldest_case = heartbeat.oldest_case; },
-                              [&](const PartDone&) {
-                                  members_[id].oldest_case.clear();
-                                  worklist_->finish(id);
-                              },
-                              [](const Departure&) {}},
-                   report);
+void Coordinator::finish(HostId id, Duration now) {
+    auto& member = members_.at(id);
+    if (member.first_start)
+        member.overhead =
+            std::max(member.overhead / 2, now - member.given_at - (member.last_end - *member.first_start));
+    member.lot.clear();
+    member.oldest_case.clear();
+    worklist_->finish(id);
+}
+
+void Coordinator::report_problem(Problem problem) {
+    if (problems_.emplace(problem.suite, problem.kind, problem.message).second) events_(std::move(problem));
+}
+
+std::size_t Coordinator::lose(HostId id, const std::string& account, bool may_be_lot_s_fault) {
+    const auto found = members_.find(id);
+    if (found == members_.end()) return 0;
+    auto& member = found->second;
+    member.is_present = false;
+    member.lot.clear();
+    const Loss loss{member.name, std::exchange(member.oldest_case, {}), account, may_be_lot_s_fault};
+    return worklist_ ? worklist_->lose(id, loss) : 0;
+}
+
+void Coordinator::close(const std::string& reason) {
+    if (worklist_) worklist_->close(reason);
+    for (auto& member : members_ | std::views::values) {
+        member.is_present = false;
+        member.lot.clear();
+        member.oldest_case.clear();
     }
-
-    void welcome(Member& member, const Provenance& machine) {
-        member.node = machine.host;
-        auto& gpus = provenance_.gpus;
-        for (const auto& gpu : machine.gpus) {
-            member.devices.push_back(
-                static_cast<std::size_t>(std::ranges::find(gpus, gpu.uuid, &Gpu::uuid) - gpus.begin()));
-            if (member.devices.back() == gpus.size()) gpus.push_back(gpu);
-        }
-        nodes_.insert(machine.host);
-        provenance_.host = fmt::to_string(fmt::join(nodes_, ","));
-        if (provenance_.driver.empty()) provenance_.driver = machine.driver;
-        (*events_)(provenance_);
+    const auto& gpus = machines_.gpus;
+    if (has_benchmarks_ && std::ranges::adjacent_find(gpus, std::not_equal_to{}, &Gpu::name) != gpus.end()) {
+        report_problem({.suite = terms_.parts == Parts::share_files ? "slurm" : "hosts",
+                        .kind = ProblemKind::selection,
+                        .message = fmt::format("its benchmarks ran on several models of GPU, so their times cannot be "
+                                               "compared: {}",
+                                               terms_.one_model_advice)});
     }
-
-    void plan(Catalog catalog) {
-        lister_.reset();
-        std::vector<SuiteHistory> histories;
-        for (auto& listed : catalog) {
-            // A node can find suites in a build folder that this host does not.
-            auto& known = known_.try_emplace(listed.suite.name, Known{.suite = listed.suite}).first->second;
-            listed.suite = known.suite;
-            histories.push_back(std::move(known.history));
-        }
-        auto planning = make_plan(std::move(catalog), histories, request_->selection);
-        matched_ = planning.matched;
-        if (planning.load_problem() != nullptr) planning.plan = {};
-        for (auto& problem : planning.problems) report_problem(std::move(problem));
-        (*events_)(planning.plan);
-        worklist_.emplace(std::move(planning.plan), [this](CaseResult result) {
-            failed_fast_ = failed_fast_ || (request_->policy.fail_fast && !result.confirming &&
-                                            is_failure(result.status) && request_->policy.fails_on(result));
-            has_benchmarks_ = has_benchmarks_ || result.has_benchmark_time();
-            (*events_)(std::move(result));
-        });
-        task_limit_ = worklist_->divide(request_->placement.slurm.tasks);
-    }
-
-    void take_result(TaskId id, CaseResult result) {
-        auto& member = members_[id];
-        for (auto& attempt : result.attempts) {
-            attempt.started += member.ordered_at;
-            const auto [child, is_new] = member.children.try_emplace(attempt.child, child_count_);
-            child_count_ += is_new ? 1 : 0;
-            attempt.child = child->second;
-            if (attempt.device && *attempt.device < member.devices.size())
-                attempt.device = member.devices[*attempt.device];
-        }
-        if (is_failure(result.status)) result.notes.push_back("it ran on the node " + member.node);
-        // A fixture runs again wherever it is needed. It keeps its one verdict, but a failure must not go unseen.
-        if (!worklist_->accept(id, result) && !result.confirming && request_->policy.fails_on(result) &&
-            is_failure(result.status)) {
-            report_problem({.suite = result.suite,
-                            .kind = ProblemKind::setup,
-                            .message = fmt::format("{} failed when it ran again on {}: {}", result.name, member.node,
-                                                   result.message),
-                            .log = result.deciding_attempt().log});
-        }
-    }
-
-    /// Every task that has a part of a suite meets that suite's problems.
-    void report_problem(Problem problem) {
-        if (problems_.emplace(problem.suite, problem.kind, problem.message).second) (*events_)(std::move(problem));
-    }
-
-    void lose(TaskId id, const std::string& account) {
-        const auto member = std::exchange(members_[id], {});
-        const auto giving_up =
-            fmt::format("{} Slurm tasks in a row were lost. The last: {}", max_resubmissions + 1, account);
-        if (lister_ == id) {
-            lister_.reset();
-            if (++listing_losses_ > max_resubmissions)
-                throw std::runtime_error("the cases were not listed: " + giving_up);
-        } else if (worklist_) {
-            const auto limit = member.lots == 1 ? std::optional(max_resubmissions) : std::nullopt;
-            const auto count = worklist_->lose(id, member.oldest_case, limit, giving_up);
-            given_up_ += count;
-            if (count > 0) last_giving_up_ = giving_up;
-        }
-    }
-
-    [[nodiscard]] std::string activity() const {
-        for (const auto& [id, member] : members_) {
-            if (!member.oldest_case.empty()) return member.oldest_case;
-        }
-        if (!nodes_.empty()) return "";
-        return fmt::format("(waiting for Slurm{}{})", fleet_.reason_to_wait().empty() ? "" : ": ",
-                           fleet_.reason_to_wait());
-    }
-
-    void close(const std::string& reason) {
-        if (worklist_) worklist_->close(reason);
-        const auto& gpus = provenance_.gpus;
-        if (has_benchmarks_ && std::ranges::adjacent_find(gpus, std::not_equal_to{}, &Gpu::name) != gpus.end()) {
-            report_problem({.suite = "slurm",
-                            .kind = ProblemKind::selection,
-                            .message =
-                                "its benchmarks ran on several models of GPU, so their times cannot be compared: "
-                                "name one model, as in --slurm-option=--gres=gpu:h100:1"});
-        }
-        (*events_)(provenance_);
-    }
-
-    const RunRequest* request_;
-    Control* control_;
-    const EventSink* events_;
-    Clock::time_point start_ = Clock::now();
-    std::map<std::string, Known> known_;
-    std::size_t task_limit_;
-    Fleet fleet_;
-    std::map<TaskId, Member> members_;
-
-    std::optional<TaskId> lister_;
-    std::size_t listing_losses_ = 0;
-    std::size_t matched_ = 0;
-    std::optional<Worklist> worklist_;
-
-    Provenance provenance_;
-    std::set<std::string> nodes_;
-    std::set<std::tuple<std::string, ProblemKind, std::string>> problems_;
-    std::size_t child_count_ = 0;
-    std::size_t given_up_ = 0;
-    std::string last_giving_up_;
-    bool has_benchmarks_ = false;
-    bool failed_fast_ = false;
-};
-
-} // namespace
-
-CaseCounts run_on_slurm(const std::vector<Suite>& suites, std::vector<SuiteHistory> histories,
-                        const RunRequest& request, Control& control, const EventSink& events) {
-    return Coordinator(suites, std::move(histories), request, control, events).run();
 }
 
 } // namespace testd

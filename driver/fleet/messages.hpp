@@ -1,4 +1,4 @@
-// What a run and its Slurm tasks tell each other.
+// What a run and its hosts tell each other. Slurm's tasks send these one by one.
 #pragma once
 
 #include "plan/assignment.hpp"
@@ -23,9 +23,11 @@ struct Dismissal {};
 
 using Order = std::variant<Job, ListOrder, Assignment, Dismissal>;
 
-/// A task's first report.
+/// A host's first report.
 struct Arrival {
     Provenance machine;
+    std::size_t lanes = 1;   ///< The most children that it runs at once.
+    Duration listing_time{}; ///< A first guess at what it costs to start a suite there.
 };
 
 /// The answer to a ListOrder. Of each suite only its name and its path travel.
@@ -36,18 +38,26 @@ struct Listed {
 /// Ends the answer to an Assignment.
 struct PartDone {};
 
-/// The task is ending before it was dismissed.
+/// The host is ending before it was dismissed.
 struct Departure {
     std::string error; ///< Empty if it was told to stop, or has lost sight of the run.
     bool wrong_call = false;
 };
 
-using Report =
-    std::variant<Arrival, Listed, CaseResult, Problem, Remark, LateProperties, Heartbeat, PartDone, Departure>;
+using Report = std::variant<Arrival, Listed, CaseResult, Problem, Remark, LateProperties, ChildLife, Heartbeat,
+                            PartDone, Departure>;
 
-/// An Order or a Report as bytes. Names and logs come back exactly, though they need not be UTF-8.
+/// JSON, from which names and logs come back exactly, though they need not be UTF-8.
+template <class Value>
+std::string to_wire(Value value);
+
+/// Throws UsageError.
+template <class Value>
+Value from_wire(std::string_view text);
+
+/// The same for an Order or a Report.
 template <class Message>
-std::string pack(const Message& message);
+std::string pack(Message message);
 
 template <class Message>
 Message unpack(std::string_view bytes);

@@ -81,9 +81,13 @@ bool TaskState::has_ended() const {
 }
 
 bool TaskState::cannot_start() const {
-    return state == "PENDING" && (is_one_of(reason, {"PartitionTimeLimit", "PartitionConfig", "BadConstraints",
-                                                     "DependencyNeverSatisfied"}) ||
-                                  (reason.contains("Max") && reason.contains("PerJob")));
+    // A limit on one job is passed or not, whatever else runs. One on a user or a group lifts as their other jobs end.
+    const bool is_own_limit = reason.starts_with("QOSMin") ||
+                              (reason.contains("Max") && (reason.contains("PerJob") || reason.contains("PerNode")));
+    return state == "PENDING" &&
+           (is_own_limit || is_one_of(reason, {"AccountNotAllowed", "BadConstraints", "DependencyNeverSatisfied",
+                                               "InvalidAccount", "InvalidQOS", "MaxMemPerLimit", "PartitionConfig",
+                                               "PartitionNodeLimit", "PartitionTimeLimit", "QOSNotAllowed"}));
 }
 
 Slurm::Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& control)

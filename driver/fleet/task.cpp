@@ -1,7 +1,7 @@
 #include "fleet/task.hpp"
 
+#include "fleet/lots.hpp"
 #include "fleet/reporter.hpp"
-#include "host/host.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "process/environment.hpp"
@@ -67,24 +67,6 @@ void keep_within_allocation(Suite& suite) {
     suite.environment[setting.key()] = fmt::to_string(fmt::join(devices, ","));
 }
 
-void run_assignment(Host& host, const Assignment& assignment, Reporter& reporter) {
-    // If the node turns out to be at fault, the host throws, and another task runs what this one could not.
-    std::vector<CaseResult> not_run;
-    host.run(assignment, [&](Event event) {
-        std::visit(Overloaded{[&](CaseResult& result) {
-                                  result.status == Status::not_run ? not_run.push_back(std::move(result))
-                                                                   : reporter.send(std::move(result));
-                              },
-                              [&]<class Other>(Other& other) {
-                                  if constexpr (std::constructible_from<Report, Other>) reporter.send(std::move(other));
-                              }},
-                   event);
-    });
-    for (auto& result : not_run) reporter.send(std::move(result));
-    reporter.send(Heartbeat{});
-    reporter.send(PartDone{});
-}
-
 void obey(const RunRequest& request, Inbox& inbox, Control& control, Reporter& reporter) {
     if (std::ranges::any_of(request.selection.environment, &std::string::empty)) {
         throw UsageError("the run's variables did not reach its Slurm tasks: leave sbatch's --export at ALL");
@@ -92,14 +74,15 @@ void obey(const RunRequest& request, Inbox& inbox, Control& control, Reporter& r
     Host host(request, control);
     auto suites = resolve_targets(request.selection);
     for (auto& suite : suites) keep_within_allocation(suite);
-    auto machine = host.machine();
-    if (const auto node = environment_variable("SLURMD_NODENAME"); !node.empty()) machine.host = node;
-    reporter.send(Arrival{std::move(machine)});
+    reporter.send(arrival_of(host, request, environment_variable("SLURMD_NODENAME")));
     // Every task needs the listing, so each makes it while it waits for its first order.
     const auto catalog = host.list(suites);
     for (auto order = inbox.next(); !std::holds_alternative<Dismissal>(order); order = inbox.next()) {
         if (std::holds_alternative<ListOrder>(order)) reporter.send(Listed{catalog});
-        if (const auto* assignment = std::get_if<Assignment>(&order)) run_assignment(host, *assignment, reporter);
+        if (const auto* assignment = std::get_if<Assignment>(&order)) {
+            run_lot(host, *assignment, std::bind_front(&Reporter::send, &reporter));
+            reporter.send(PartDone{});
+        }
     }
 }
 

@@ -1,157 +1,228 @@
 #include "fleet/worklist.hpp"
 
-#include "plan/groups.hpp"
+#include <fmt/format.h>
+
+#include <algorithm>
 
 namespace testd {
 
-Worklist::Worklist(Plan plan, std::function<void(CaseResult)> publish)
-    : plan_(std::move(plan)), publish_(std::move(publish)) {
-    std::vector<Suite> suites;
-    std::vector<std::optional<Duration>> known;
-    for (const auto& planned : plan_.suites) {
-        for (const auto& each : planned.cases) {
-            cases_.push_back({suites.size(), &each});
-            known.push_back(each.history.duration);
+using namespace std::chrono_literals;
+
+Worklist::Worklist(Plan plan, Parts parts, std::function<void(CaseResult)> publish)
+    : plan_(std::move(plan)), parts_(parts), pieces_(cut_into_pieces(plan_, parts)), publish_(std::move(publish)) {
+    std::vector<Weight> weights(pieces_.all.size());
+    for (std::size_t suite = 0; suite < plan_.suites.size(); ++suite) {
+        for (const auto& each : plan_.suites[suite].cases) {
+            const auto index = cases_.size();
+            cases_.push_back({suite, &each});
+            weights[pieces_.of_case[index]] += weight_of(index);
+            undecided_ += weight_of(index);
         }
-        suites.push_back(planned.suite);
     }
-    estimates_ = estimate(known);
-    const auto guessed = std::ranges::count_if(known, std::logical_not{});
-    basis_ = static_cast<std::size_t>(guessed) > known.size() / 10 ? Basis::guess : Basis::history;
-    groups_ = tied_groups(suites, Parts::share_files);
+    const auto known = static_cast<Duration::rep>(total() - undecided_.guessed);
+    pile_ = Pile(std::move(weights), known > 0 ? undecided_.known / known : 1s);
+    resume({});
 }
 
-std::size_t Worklist::divide(std::size_t tasks) {
-    if (tasks == 0) tasks = tasks_worth_having(estimates_);
-    std::ranges::move(cut(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), tasks, 0),
-                      std::back_inserter(waiting_));
-    return tasks;
-}
-
-std::vector<Worklist::Lot> Worklist::cut(const std::vector<std::size_t>& cases, std::size_t tasks,
-                                         std::size_t losses) const {
-    std::vector<Duration> pieces;
-    std::vector<std::size_t> first_cases;
-    std::map<std::pair<std::size_t, std::size_t>, std::size_t> group_pieces;
-    std::multimap<std::size_t, std::size_t> other_cases;
-    for (const auto index : cases) {
-        const auto suite = cases_[index].suite;
-        const auto group = cases_[index].planned->group;
-        const auto tie = groups_[suite] ? std::pair(*groups_[suite], 0UZ) : std::pair(suite, group);
-        const bool is_tied = groups_[suite] || group != 0;
-        const auto piece = is_tied ? group_pieces.emplace(tie, pieces.size()).first->second : pieces.size();
-        if (piece == pieces.size()) {
-            pieces.emplace_back();
-            first_cases.push_back(index);
-        } else {
-            other_cases.emplace(piece, index);
+void Worklist::resume(Past past) {
+    for (auto& setback : past.setbacks) setbacks_[setback.piece] = std::move(setback);
+    std::vector<bool> is_lent(pieces_.all.size());
+    for (auto& [host, lot] : past.lots) {
+        for (const auto index : lot) is_lent[pieces_.of_case.at(index)] = true;
+        lend(host, std::move(lot));
+    }
+    for (auto& result : past.results) {
+        if (!result.confirming) settle(result);
+        for (auto& given : given_ | std::views::values) {
+            if (result.confirming && given.cases.contains(result.index)) given.confirming[result.index] = result;
         }
-        pieces[piece] += estimates_[index];
     }
-    std::vector<Lot> lots;
-    for (const auto& part : plan_parts(pieces, tasks, basis_)) {
-        auto& lot = lots.emplace_back(Lot{.losses = losses});
-        for (const auto piece : part) {
-            lot.cases.push_back(first_cases[piece]);
-            for (auto [other, end] = other_cases.equal_range(piece); other != end; ++other)
-                lot.cases.push_back(other->second);
+    apart_.clear();
+    for (std::size_t piece = 0; piece < pieces_.all.size(); ++piece) {
+        pile_.remove(piece);
+        if (!is_lent[piece] && piece != pieces_.servants) put_back(piece);
+    }
+    put_back_servants();
+}
+
+Weight Worklist::weight_of(std::size_t index) const {
+    const auto& duration = cases_[index].planned->history.duration;
+    return duration ? Weight{.known = std::max<Duration>(*duration, 100us)} : Weight{.guessed = 1};
+}
+
+Lot Worklist::give(HostId host, const Portion& portion) {
+    Lot lot;
+    while (lot.empty() && pile_.size() > 0) lot = cases_to_run(pile_.take(portion));
+    for (; lot.empty() && !apart_.empty(); apart_.pop_front()) lot = cases_to_run({apart_.front()});
+    if (!lot.empty()) lend(host, lot);
+    return lot;
+}
+
+Lot Worklist::cases_to_run(const std::vector<std::size_t>& pieces) const {
+    Lot lot;
+    for (const auto piece : pieces) {
+        const auto& cases = pieces_.all[piece].cases;
+        const auto open = undecided(cases);
+        if (parts_ == Parts::share_files || open.size() == cases.size()) {
+            lot.append_range(open);
+            continue;
         }
-        std::ranges::sort(lot.cases);
+        // What the earlier cases of a sequence left behind is on the host that ran them.
+        std::set<std::size_t> sequences;
+        for (const auto index : open) sequences.insert(pieces_.sequence[index]);
+        const auto setback = setbacks_.find(piece);
+        for (const auto index : cases) {
+            const bool is_blamed = setback != setbacks_.end() && std::ranges::contains(setback->second.blamed, index);
+            if (sequences.contains(pieces_.sequence[index]) && !is_blamed) lot.push_back(index);
+        }
     }
-    return lots;
+    std::ranges::sort(lot);
+    return lot;
 }
 
-Assignment Worklist::give(std::size_t task) {
-    auto& given = given_[task] = {.lot = std::move(waiting_.front())};
-    waiting_.pop_front();
-    given.awaited.insert_range(given.lot.cases);
-    return assign(plan_, given.lot.cases);
+void Worklist::lend(HostId host, Lot lot) {
+    auto& given = given_[host] = {.lot = std::move(lot)};
+    for (const auto& suite : assignment(given.lot).suites)
+        given.cases.insert_range(suite.cases | std::views::transform(&PlannedCase::index));
 }
 
-bool Worklist::accept(std::size_t task, CaseResult& result) {
-    auto& given = given_.at(task);
-    if (!given.awaited.contains(result.index)) return false;
+Worklist::Reception Worklist::accept(HostId host, CaseResult& result) {
+    const auto found = given_.find(host);
+    if (found == given_.end() || !found->second.cases.contains(result.index)) return Reception::dropped;
+    const auto& entry = cases_[result.index];
+    result.suite = plan_.suites[entry.suite].suite.name;
+    result.name = entry.planned->name;
+    if (entry.verdict) return is_failure(*entry.verdict) ? Reception::dropped : Reception::passed_before;
     if (result.confirming) {
-        publish_(given.confirming[result.index] = std::move(result));
-        return true;
-    }
-    given.awaited.erase(result.index);
-    given.confirming.erase(result.index);
-    if (given.awaited.empty() && !is_failure(result.status)) {
-        given.last = std::move(result);
+        publish_(found->second.confirming[result.index] = std::move(result));
     } else {
+        found->second.confirming.erase(result.index);
         decide(std::move(result));
     }
-    return true;
+    return Reception::taken;
 }
 
-void Worklist::finish(std::size_t task) {
-    auto given = std::move(given_.extract(task).mapped());
-    if (given.last) decide(std::move(*given.last));
-    give_up(given.lot.cases, "the node that was to run it did not list it");
+void Worklist::finish(HostId host) {
+    auto given = given_.extract(host);
+    if (!given) return;
+    uphold(given.mapped());
+    give_up(given.mapped().lot, "the host that was to run it did not list it");
+    put_back_servants();
 }
 
-std::size_t Worklist::lose(std::size_t task, const std::string& suspect, std::optional<std::size_t> max_losses,
-                           const std::string& account) {
-    auto given = given_.extract(task);
+void Worklist::put_back(std::size_t piece) {
+    if (undecided(pieces_.all[piece].cases).empty()) return;
+    const auto found = setbacks_.find(piece);
+    const bool is_suspect =
+        found != setbacks_.end() && (!found->second.suspected_by.empty() || found->second.losses > 1);
+    is_suspect ? apart_.push_back(piece) : pile_.put(piece);
+}
+
+/// A host can be lost between the last user of a fixture and its clean-up.
+void Worklist::put_back_servants() {
+    if (pieces_.servants && unfinished() == 0) put_back(*pieces_.servants);
+}
+
+/// A host's last results may die with it. So in each suite the first undecided case may be over, and the next may be
+/// running, or one that comes only a moment after that.
+std::set<std::size_t> Worklist::suspects(const Lot& open, const std::string& running) const {
+    constexpr Duration moment = 50ms;
+    std::set<std::size_t> pieces;
+    std::map<std::size_t, Duration> passed;
+    for (const auto index : open) {
+        const auto [since, is_first] = passed.try_emplace(cases_[index].suite);
+        if (since->second <= moment || cases_[index].planned->name == running) pieces.insert(pieces_.of_case[index]);
+        if (!is_first) since->second += pile_.time_of(weight_of(index));
+    }
+    return pieces;
+}
+
+std::size_t Worklist::lose(HostId host, const Loss& loss) {
+    auto given = given_.extract(host);
     if (!given) return 0;
     uphold(given.mapped());
-    auto cases = undecided(std::move(given.mapped().lot.cases));
-    const auto losses = given.mapped().lot.losses;
-    if (cases.empty()) return 0;
-    if (!max_losses) {
-        waiting_.push_front({std::move(cases), losses});
-        return 0;
+    const auto open = undecided(std::move(given.mapped().lot));
+    std::set<std::size_t> pieces;
+    for (const auto index : open) pieces.insert(pieces_.of_case[index]);
+    const auto suspected = suspects(open, loss.running);
+
+    std::size_t given_up = 0;
+    for (const auto piece : pieces) {
+        if (loss.counts) {
+            auto& setback = setbacks_.try_emplace(piece, piece).first->second;
+            ++setback.losses;
+            if (parts_ == Parts::share_files && setback.losses > max_resubmissions) {
+                given_up += undecided(pieces_.all[piece].cases).size();
+                give_up(pieces_.all[piece].cases, loss.account);
+            } else if (parts_ == Parts::share_nothing && pieces.size() == 1 && !setback.suspected_by.empty()) {
+                blame(open, setback, loss);
+            } else if (suspected.contains(piece)) {
+                setback.suspected_by.push_back(loss.host);
+            }
+        }
+        put_back(piece);
     }
-    if (losses == *max_losses) {
-        give_up(cases, account);
-        return cases.size();
-    }
-    // Halves fit a time limit that the whole did not, and a case that kills its task takes no other along.
-    const auto found =
-        std::ranges::find(cases, suspect, [&](std::size_t index) { return cases_[index].planned->name; });
-    if (found != cases.end() && !groups_[cases_[*found].suite]) {
-        waiting_.push_back({{*found}, losses + 1});
-        cases.erase(found);
-    }
-    std::ranges::move(cut(cases, 2, losses + 1), std::front_inserter(waiting_));
-    return 0;
+    put_back_servants();
+    return given_up;
+}
+
+void Worklist::blame(const Lot& open, Setback& setback, const Loss& loss) {
+    const auto named =
+        std::ranges::find(open, loss.running, [this](std::size_t index) { return cases_[index].planned->name; });
+    auto result = blank_result(named != open.end() ? *named : open.front());
+    result.status = Status::crashed;
+    result.message = fmt::format("it took down two hosts: {} and {} were lost while they had it",
+                                 setback.suspected_by.back(), loss.host);
+    for (const auto& host : {setback.suspected_by.back(), loss.host})
+        result.attempts.push_back({.status = result.status, .host = host, .message = result.message});
+    result.attempts.back().purpose = Purpose::alone;
+    result.deciding = 1;
+    setback.suspected_by.clear();
+    setback.blamed.push_back(result.index);
+    decide(std::move(result));
 }
 
 void Worklist::close(const std::string& reason) {
-    for (auto& [task, given] : std::exchange(given_, {})) {
-        uphold(given);
-        if (given.last) decide(std::move(*given.last));
-    }
-    waiting_.clear();
-    give_up(std::views::iota(0UZ, total()) | std::ranges::to<std::vector>(), reason);
+    for (auto& [host, given] : std::exchange(given_, {})) uphold(given);
+    give_up({std::from_range, std::views::iota(0UZ, total())}, reason);
+    resume({});
 }
 
 void Worklist::uphold(Given& given) {
-    for (auto& result : std::exchange(given.confirming, {}) | std::views::values) {
+    for (auto& [index, result] : std::exchange(given.confirming, {})) {
+        if (cases_[index].verdict) continue;
         result.confirming = false;
-        result.notes.emplace_back("its reruns were cut short: its task ended");
+        result.notes.emplace_back("its reruns were cut short: its host was lost, or the run was stopped");
         decide(std::move(result));
     }
 }
 
-std::vector<std::size_t> Worklist::undecided(std::vector<std::size_t> cases) const {
-    std::erase_if(cases, [this](std::size_t index) { return cases_[index].decided; });
+Lot Worklist::undecided(Lot cases) const {
+    std::erase_if(cases, [this](std::size_t index) { return cases_[index].verdict.has_value(); });
     return cases;
 }
 
+void Worklist::settle(const CaseResult& result) {
+    cases_.at(result.index).verdict = result.status;
+    const auto weight = weight_of(result.index);
+    undecided_ -= weight;
+    if (weight.guessed > 0 && !result.attempts.empty()) pile_.learn(own_time(result.attempts.front()));
+}
+
 void Worklist::decide(CaseResult result) {
-    cases_[result.index].decided = true;
+    settle(result);
     publish_(std::move(result));
 }
 
-void Worklist::give_up(const std::vector<std::size_t>& cases, const std::string& reason) {
+CaseResult Worklist::blank_result(std::size_t index) const {
+    return {.index = index, .suite = plan_.suites[cases_[index].suite].suite.name, .name = cases_[index].planned->name};
+}
+
+void Worklist::give_up(const Lot& cases, const std::string& reason) {
     for (const auto index : undecided(cases)) {
-        const auto& entry = cases_[index];
-        decide({.index = index,
-                .suite = plan_.suites[entry.suite].suite.name,
-                .name = entry.planned->name,
-                .message = reason});
+        auto result = blank_result(index);
+        result.message = reason;
+        decide(std::move(result));
     }
 }
 

@@ -1,80 +1,123 @@
-// The cases of a run on Slurm: which wait for a task, which a task has, and which have their one verdict.
+// The cases of a run over several hosts: which wait, which a host has, and which have their one verdict.
 #pragma once
 
-#include "fleet/messages.hpp"
-#include "fleet/parts.hpp"
+#include "fleet/pieces.hpp"
+#include "fleet/pile.hpp"
+#include "plan/assignment.hpp"
 
 #include <deque>
-#include <map>
 #include <set>
 
 namespace testd {
 
+using HostId = std::size_t;
+
+/// The cases that one host is given at once, by `CaseResult::index`, ascending.
+using Lot = std::vector<std::size_t>;
+
+/// How often Slurm is given the work of a lost task again.
+inline constexpr std::size_t max_resubmissions = 3;
+
+/// What a piece has been through.
+struct Setback {
+    std::size_t piece = 0;
+    std::size_t losses = 0;
+    std::vector<std::string> suspected_by; ///< The hosts that were lost when it may have been running.
+    std::vector<std::size_t> blamed;       ///< Those of its cases never run again.
+};
+
+struct Loss {
+    std::string host;
+    std::string running; ///< The name of a case, if the host last said that it was at one.
+    std::string account;
+    bool counts = true; ///< False if the lot cannot have been the cause.
+};
+
 class Worklist {
 public:
-    /// The cases that one task is given at once.
-    struct Lot {
-        std::vector<std::size_t> cases; ///< By `CaseResult::index`, ascending.
-        std::size_t losses = 0;         ///< How many tasks have been lost with them.
+    /// Results go to `publish`. Hosts that share files are Slurm's, whose limits can end any job. So there a case is
+    /// given up after several losses, where on other hosts it is blamed after two.
+    Worklist(Plan plan, Parts parts, std::function<void(CaseResult)> publish);
+    Worklist(const Worklist&) = delete;
+    Worklist& operator=(const Worklist&) = delete;
+    Worklist(Worklist&&) = delete;
+    Worklist& operator=(Worklist&&) = delete;
+    ~Worklist() = default;
+
+    /// What an earlier worklist of the same plan had come to.
+    struct Past {
+        std::vector<CaseResult> results; ///< Those that are being confirmed too. Of the others only the status counts.
+        std::vector<Setback> setbacks;
+        std::map<HostId, Lot> lots;
     };
+    void resume(Past past);
 
-    /// Results go to `publish`.
-    Worklist(Plan plan, std::function<void(CaseResult)> publish);
-
-    /// Cuts the cases into lots for that many tasks, or for as many as are worth having if it is 0. Returns the number.
-    std::size_t divide(std::size_t tasks);
-
+    [[nodiscard]] const Plan& plan() const { return plan_; }
+    [[nodiscard]] const Pile& pile() const { return pile_; }
     [[nodiscard]] std::size_t total() const { return cases_.size(); }
-    [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
-    [[nodiscard]] std::size_t unfinished() const { return waiting_.size() + given_.size(); }
+    [[nodiscard]] Duration undecided_work() const { return pile_.time_of(undecided_); }
+    [[nodiscard]] bool is_guessing() const { return undecided_.guessed > total() / 10; }
+    [[nodiscard]] std::vector<Setback> setbacks() const { return {std::from_range, std::views::values(setbacks_)}; }
 
-    /// Gives the task the next lot that waits.
-    Assignment give(std::size_t task);
+    /// Pieces.
+    [[nodiscard]] std::size_t waiting() const { return pile_.size() + apart_.size(); }
 
-    /// False if the case is not the task's to decide.
-    bool accept(std::size_t task, CaseResult& result);
+    /// Those, and the lots that hosts have.
+    [[nodiscard]] std::size_t unfinished() const { return waiting() + given_.size(); }
 
-    void finish(std::size_t task);
+    /// Empty if nothing waits.
+    Lot give(HostId host, const Portion& portion);
+    [[nodiscard]] Assignment assignment(const Lot& lot) const { return assign(plan_, lot); }
 
-    /// Queues the task's undecided cases again, or after `max_losses` gives them up and returns how many they are.
-    /// `suspect` names the case that was running. A task that had used up time on other lots is no fault of this one's.
-    std::size_t lose(std::size_t task, const std::string& suspect, std::optional<std::size_t> max_losses,
-                     const std::string& account);
+    /// A case that has its verdict may run again for the sake of others, as a fixture does.
+    enum class Reception : std::uint8_t { taken, passed_before, dropped };
+    Reception accept(HostId host, CaseResult& result);
+
+    void finish(HostId host);
+
+    /// Queues the host's undecided cases again. Returns how many it gives up instead.
+    std::size_t lose(HostId host, const Loss& loss);
 
     /// Every case that has no verdict yet is `not_run`.
     void close(const std::string& reason);
 
 private:
     struct Planned {
-        std::size_t suite;
-        const PlannedCase* planned;
-        bool decided = false;
+        std::size_t suite = 0;
+        const PlannedCase* planned = nullptr;
+        std::optional<Status> verdict;
     };
 
     struct Given {
         Lot lot;
-        std::set<std::size_t> awaited;
-        std::map<std::size_t, CaseResult> confirming; ///< These failures stand if the task is lost.
-
-        /// The lot's last verdict waits for its end. If the task is lost in a suite's teardown, that runs again.
-        std::optional<CaseResult> last;
+        std::set<std::size_t> cases;                  ///< With those of its fixtures.
+        std::map<std::size_t, CaseResult> confirming; ///< These failures stand if the host is lost.
     };
 
-    [[nodiscard]] std::vector<std::size_t> undecided(std::vector<std::size_t> cases) const;
-    [[nodiscard]] std::vector<Lot> cut(const std::vector<std::size_t>& cases, std::size_t tasks,
-                                       std::size_t losses) const;
+    [[nodiscard]] Weight weight_of(std::size_t index) const;
+    [[nodiscard]] Lot undecided(Lot cases) const;
+    [[nodiscard]] Lot cases_to_run(const std::vector<std::size_t>& pieces) const;
+    [[nodiscard]] std::set<std::size_t> suspects(const Lot& open, const std::string& running) const;
+    [[nodiscard]] CaseResult blank_result(std::size_t index) const;
+    void lend(HostId host, Lot lot);
+    void put_back(std::size_t piece);
+    void put_back_servants();
+    void blame(const Lot& open, Setback& setback, const Loss& loss);
+    void settle(const CaseResult& result);
     void decide(CaseResult result);
     void uphold(Given& given);
-    void give_up(const std::vector<std::size_t>& cases, const std::string& reason);
+    void give_up(const Lot& cases, const std::string& reason);
 
     Plan plan_;
-    std::vector<std::optional<std::size_t>> groups_; ///< Tied suites stay in one lot.
-    std::vector<Planned> cases_;
-    std::vector<Duration> estimates_;
-    Basis basis_;
+    Parts parts_;
+    Pieces pieces_;
     std::function<void(CaseResult)> publish_;
-    std::deque<Lot> waiting_;
-    std::map<std::size_t, Given> given_;
+    std::vector<Planned> cases_;
+    Weight undecided_;
+    Pile pile_;
+    std::deque<std::size_t> apart_; ///< These pieces go one at a time, and last, since they may cost a host.
+    std::map<std::size_t, Setback> setbacks_;
+    std::map<HostId, Given> given_;
 };
 
 } // namespace testd

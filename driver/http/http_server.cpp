@@ -1,5 +1,6 @@
-// The library accepts, parses heads and writes responses. Its own connections have no limit on a request's whole time,
-// and it reads a body before it knows who sent it, so it is given ours, and is never shown a body.
+// The one source that serves through the library, which parses heads and writes responses. Its own connections have no
+// limit on a request's whole time, and it reads a body before it knows who sent it. So it is given our connections,
+// through what it offers to a subclass, and is never shown a body.
 
 #include "http/http_server.hpp"
 
@@ -7,20 +8,23 @@
 #include "model/json.hpp"
 #include "model/text.hpp"
 
-#include <fmt/format.h>
+#include <set>
 
 namespace testd {
 namespace {
 
-class ConnectionStream final : public httplib::Stream {
+/// To the library a request ends with its head.
+class HeadStream final : public httplib::Stream {
 public:
-    explicit ConnectionStream(Connection& connection) : connection_(&connection) {}
+    explicit HeadStream(Connection& connection) : connection_(&connection) {}
+
+    void end_head() { is_over_ = true; }
 
     // Reading and writing do their own waiting.
     [[nodiscard]] bool is_readable() const override { return connection_->has_unread(); }
     [[nodiscard]] bool wait_readable() const override { return true; }
     [[nodiscard]] bool wait_writable() const override { return true; }
-    ssize_t read(char* bytes, std::size_t size) override { return connection_->read({bytes, size}); }
+    ssize_t read(char* bytes, std::size_t size) override { return is_over_ ? 0 : connection_->read({bytes, size}); }
     ssize_t write(const char* bytes, std::size_t size) override { return connection_->write({bytes, size}); }
     void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
     void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
@@ -29,15 +33,7 @@ public:
 
 private:
     Connection* connection_;
-};
-
-/// `Connections` has the threads.
-struct AtOnce final : httplib::TaskQueue {
-    bool enqueue(std::function<void()> task) override {
-        task();
-        return true;
-    }
-    void shutdown() override {}
+    bool is_over_ = false;
 };
 
 /// One request and its response.
@@ -53,7 +49,6 @@ public:
         if (head.has_header("Transfer-Encoding") || head.get_header_value_count("Content-Length") > 1) unread_.reset();
         awaits_continue_ = head.has_header("Expect");
         for (const char* name : {"Content-Length", "Transfer-Encoding", "Expect"}) head.headers.erase(name);
-        head.headers.emplace("Content-Length", "0");
     }
 
     void respond(const HttpHandler& handler, httplib::Response& out) {
@@ -85,9 +80,13 @@ public:
 private:
     HttpResponse answer(const HttpHandler& handler) {
         if (!unread_) return problem_response(411, "send the body with one Content-Length, not in chunks");
-        const auto& given = head_->params;
-        const auto twice = std::ranges::adjacent_find(given, {}, &httplib::Params::value_type::first);
-        return twice == given.end() ? handler(request()) : problem_response(400, twice->first + " is given twice");
+        // The library's own list drops a pair that it has seen, and its releases differ in the order of the rest.
+        std::set<std::string> names;
+        for (const auto pair : split(between(head_->target, "?", "#").value_or(""), '&')) {
+            const auto name = decode_hex_escapes(pair.substr(0, pair.find('=')), "%");
+            if (!pair.empty() && !names.insert(name).second) return problem_response(400, name + " is given twice");
+        }
+        return handler(request());
     }
 
     HttpRequest request() {
@@ -130,27 +129,19 @@ private:
     bool may_go_on_ = false;
 };
 
-thread_local Exchange* current_exchange = nullptr;
-
-} // namespace
-
-class HttpServer::Protocol final : public httplib::Server {
+/// Speaks on one connection.
+class Protocol final : public httplib::Server {
 public:
-    explicit Protocol(TlsContext tls) : connections(std::move(tls), [this](Connection& each) { serve(each); }) {
-        new_task_queue = [] { return new AtOnce; };
-        set_tcp_nodelay(true);
+    Protocol(Connection& connection, const HttpHandler& handler) : connection_(&connection) {
+        // The library ends every stream while it has no socket.
+        svr_sock_ = connection.socket();
         set_keep_alive_timeout(30);
         set_keep_alive_max_count(std::numeric_limits<int>::max());
         set_default_headers({{"X-Content-Type-Options", "nosniff"},
                              {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"},
                              {"Cache-Control", "no-store"}});
-        // The library's default would let a second daemon share the port.
-        set_socket_options([](int socket) {
-            const int on = 1;
-            setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-        });
-        set_pre_routing_handler([this](const httplib::Request&, httplib::Response& response) {
-            current_exchange->respond(handler, response);
+        set_pre_routing_handler([this, &handler](const httplib::Request&, httplib::Response& response) {
+            exchange_->respond(handler, response);
             return HandlerResponse::Handled;
         });
         set_error_handler([](const httplib::Request&, httplib::Response& response) {
@@ -162,32 +153,30 @@ public:
         });
     }
 
-    HttpHandler handler;
-    Connections connections;
-
-private:
-    bool process_and_close_socket(socket_t socket) override {
-        connections.add(Fd(socket, "accept a connection"));
-        return true;
-    }
-
-    void serve(Connection& connection) {
-        ConnectionStream stream(connection);
-        for (bool closed = false; !closed && connection.await_request();) {
-            Exchange exchange(connection);
-            current_exchange = &exchange;
+    void serve() {
+        for (bool closed = false; !closed && connection_->await_request();) {
+            HeadStream stream(*connection_);
+            exchange_.emplace(*connection_);
+            const auto begin = [&](httplib::Request& head) {
+                stream.end_head();
+                exchange_->begin(head);
+            };
             try {
-                const auto begin = [&](httplib::Request& head) { exchange.begin(head); };
-                if (!process_request(stream, "", 0, "", 0, false, closed, begin) || !exchange.may_go_on())
+                if (!process_request(stream, "", 0, "", 0, false, closed, begin) || !exchange_->may_go_on())
                     closed = true;
             } catch (const std::exception&) {
                 closed = true; // One connection's trouble must not end the daemon.
             }
-            current_exchange = nullptr;
         }
-        connection.close_gently();
+        connection_->close_gently();
     }
+
+private:
+    Connection* connection_;
+    std::optional<Exchange> exchange_;
 };
+
+} // namespace
 
 HttpResponse problem_response(int status, const std::string& detail) {
     return {.status = status,
@@ -195,29 +184,17 @@ HttpResponse problem_response(int status, const std::string& detail) {
             .body = encode(ApiError{status, httplib::status_message(status), detail})};
 }
 
-HttpServer::HttpServer(Address address, TlsContext tls) : address_(std::move(address)) {
+HttpServer::HttpServer(Address address, TlsContext tls)
+    : address_(std::move(address)),
+      connections_(tls, [this](Connection& connection) { Protocol(connection, handler_).serve(); }),
+      listener_({address_.host, address_.port, tls != nullptr}) {
     address_.tls = tls != nullptr;
-    protocol_ = std::make_unique<Protocol>(std::move(tls));
-    const int wanted = address_.port.value_or(default_port);
-    const int port = wanted == 0 ? protocol_->bind_to_any_port(address_.host) : wanted;
-    if (port < 0 || (wanted != 0 && !protocol_->bind_to_port(address_.host, port))) {
-        throw_errno("listen on " + address_.url());
-    }
-    address_.port = port;
+    address_.port = listener_.port();
 }
 
 void HttpServer::start(HttpHandler handler) {
-    protocol_->handler = std::move(handler);
-    listener_ = std::thread([this] { protocol_->listen_after_bind(); });
-    protocol_->wait_until_ready();
-}
-
-HttpServer::~HttpServer() {
-    if (!listener_.joinable()) return;
-    // Streams end with the listener, so they go first.
-    protocol_->connections.close_all();
-    protocol_->stop();
-    listener_.join();
+    handler_ = std::move(handler);
+    listener_.start(std::bind_front(&Connections::add, &connections_));
 }
 
 } // namespace testd

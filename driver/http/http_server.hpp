@@ -1,9 +1,9 @@
 // Speaks HTTP on the daemon's connections.
 #pragma once
 
-#include "http/access.hpp"
 #include "http/connection.hpp"
 #include "http/http.hpp"
+#include "http/listener.hpp"
 
 namespace testd {
 
@@ -16,11 +16,6 @@ class HttpServer {
 public:
     /// Binds the address; port 0 takes any free one. `tls` may be empty.
     HttpServer(Address address, TlsContext tls);
-    HttpServer(const HttpServer&) = delete;
-    HttpServer& operator=(const HttpServer&) = delete;
-    HttpServer(HttpServer&&) = delete;
-    HttpServer& operator=(HttpServer&&) = delete;
-    ~HttpServer();
 
     /// Serves from threads of its own, until it is destroyed.
     void start(HttpHandler handler);
@@ -28,11 +23,10 @@ public:
     [[nodiscard]] const Address& address() const { return address_; }
 
 private:
-    class Protocol;
-
     Address address_;
-    std::unique_ptr<Protocol> protocol_;
-    std::thread listener_;
+    HttpHandler handler_;
+    Connections connections_;
+    Listener listener_;
 };
 
 } // namespace testd

@@ -24,6 +24,16 @@ struct Submission {
     /// The hash of an archive that the run is to happen in. `directory` is then where that folder was when it was
     /// built.
     std::string upload;
+    std::vector<Commit> commits; ///< The ancestry of its source, which the daemon cannot see.
+};
+
+/// What went wrong in a run, and how it can be run again.
+struct Rerun {
+    std::size_t failed = 0;
+    std::size_t not_run = 0;
+    bool whole = false;  ///< What went wrong belongs to no case, so all of them would run.
+    std::string refusal; ///< Why the daemon cannot do it, if so.
+    std::string command;
 };
 
 struct Upload {

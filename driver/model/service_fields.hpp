@@ -19,6 +19,15 @@ void fields(auto& io, Submission& submission) {
     fields(io, submission.request);
     io("env", submission.request.selection.environment);
     io("upload", submission.upload);
+    io("commits", submission.commits);
+}
+
+void fields(auto& io, Rerun& rerun) {
+    io("failed", rerun.failed);
+    io("not_run", rerun.not_run);
+    io("whole", rerun.whole);
+    io("refusal", rerun.refusal);
+    io("command", rerun.command);
 }
 
 void fields(auto& io, Upload& upload) {

@@ -9,6 +9,7 @@ sources += files(
   'footprints.cpp',
   'health.cpp',
   'lineage.cpp',
+  'joins.cpp',
   'marks.cpp',
   'presence.cpp',
   'queries.cpp',

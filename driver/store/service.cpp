@@ -2,6 +2,7 @@
 
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "store/rows.hpp"
 
 namespace testd {
 namespace {
@@ -52,6 +53,23 @@ std::vector<Token> all_tokens(Store& store) {
         tokens.push_back(read_token(rows));
     }
     return tokens;
+}
+
+void add_session(Store& store, const std::string& hash, const std::string& token_hash, Timestamp expiry) {
+    store.database().run("DELETE FROM sessions WHERE expires_at < ?", column_of(timestamp_now()));
+    store.database().run("INSERT INTO sessions VALUES (?, ?, ?)", hash, token_hash, column_of(expiry));
+}
+
+void remove_session(Store& store, const std::string& hash) {
+    Transaction transaction(store.database(), Transaction::Mode::durable);
+    store.database().run("DELETE FROM sessions WHERE hash = ?", hash);
+    transaction.commit();
+}
+
+std::optional<std::string> find_session(Store& store, const std::string& hash) {
+    auto row = store.database().query("SELECT token_hash FROM sessions WHERE hash = ? AND expires_at > ?", hash,
+                                      column_of(timestamp_now()));
+    return row.next() ? std::optional(row.bytes()) : std::nullopt;
 }
 
 std::optional<RunId> redeem(Store& store, const Receipt& receipt) {

@@ -1,4 +1,4 @@
-// What the daemon keeps in the store for itself: its tokens, and its queue.
+// What the daemon keeps in the store for itself: its tokens, its sessions, and its queue.
 #pragma once
 
 #include "model/service.hpp"
@@ -11,6 +11,13 @@ void add_token(Store& store, const Token& token, const std::string& hash);
 bool remove_token(Store& store, const std::string& name);
 std::optional<Token> find_token(Store& store, const std::string& hash);
 std::vector<Token> all_tokens(Store& store);
+
+/// A browser that has signed in, by the hash of its cookie. Adding one removes those that have expired.
+void add_session(Store& store, const std::string& hash, const std::string& token_hash, Timestamp expiry);
+void remove_session(Store& store, const std::string& hash);
+
+/// Its token's hash.
+std::optional<std::string> find_session(Store& store, const std::string& hash);
 
 /// Lets a request be sent again without a second effect.
 struct Receipt {

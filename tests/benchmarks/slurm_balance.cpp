@@ -1,7 +1,7 @@
-// Simulates a million cases on 256 GPUs. The planner and the worklist are the real ones; the cluster and the clock are
+// Simulates a million cases on 256 GPUs. The coordinator is the real one; the cluster and the clock are
 // not. Efficiency is the cases' own time over 256 times the length of the run.
 
-#include "fleet/worklist.hpp"
+#include "fleet/slurm_tasks.hpp"
 
 #include <fmt/format.h>
 
@@ -28,7 +28,7 @@ struct Scenario {
 
 struct World {
     Plan plan;
-    std::vector<double> seconds; ///< By a case's name, which is its number.
+    std::vector<double> seconds; ///< By a case's index.
 };
 
 /// Suites of 10 to 5,000 cases. Times are log-normal between suites and within them, and at most the default timeout.
@@ -57,10 +57,11 @@ void simulate(const Scenario& scenario, unsigned seed) {
     std::mt19937_64 random(seed);
     auto world = make_world(scenario, random);
     const auto start = Clock::now();
-    Worklist worklist(std::move(world.plan), [](const CaseResult&) {});
-    worklist.divide(gpus);
+    const Policy policy;
+    Coordinator coordinator(policy, slurm_terms, [](const Event&) {});
+    coordinator.begin(std::move(world.plan), {});
+    coordinator.expect_hosts(gpus);
     const auto planning_s = to_seconds(Clock::now() - start);
-    const auto parts = worklist.waiting();
 
     using Free = std::pair<double, std::size_t>;
     std::priority_queue<Free, std::vector<Free>, std::greater<>> free;
@@ -72,24 +73,33 @@ void simulate(const Scenario& scenario, unsigned seed) {
     }
     double work_s = 0;
     double end_s = 0;
-    while (worklist.waiting() > 0) {
+    std::size_t lots = 0;
+    std::vector<std::vector<CaseResult>> results(gpus);
+    for (; !free.empty(); free.pop()) {
         auto [now, task] = free.top();
-        free.pop();
-        now += handover_s;
-        for (const auto& suite : worklist.give(task).suites) {
-            now += suite_start_s;
+        if (!coordinator.members().contains(task))
+            coordinator.welcome(task, {.machine = {.host = std::to_string(task)}});
+        for (auto& result : std::exchange(results[task], {}))
+            coordinator.take(task, std::move(result), from_seconds(now));
+        coordinator.take(task, PartDone{}, from_seconds(now));
+        if (!coordinator.employ(task, from_seconds(now))) continue;
+        ++lots;
+        double spent = handover_s;
+        for (const auto& suite : coordinator.assignment(task).suites) {
+            spent += suite_start_s;
             for (const auto& ordered : suite.cases) {
-                const auto seconds = world.seconds[std::stoul(ordered.name)] * slowness[task];
-                now += seconds;
+                const auto seconds = world.seconds[ordered.index] * slowness[task];
+                const Attempt attempt{.started = from_seconds(spent), .duration = from_seconds(seconds)};
+                results[task].push_back({.index = ordered.index, .status = Status::passed, .attempts = {attempt}});
+                spent += seconds;
                 work_s += seconds;
             }
         }
-        worklist.finish(task);
-        end_s = std::max(end_s, now);
-        free.emplace(now, task);
+        end_s = std::max(end_s, now + spent);
+        free.emplace(now + spent, task);
     }
-    fmt::print("{:<44} seed {}: {:.1f}% of {:.0f} s, {} parts, planned in {:.2f} s\n", scenario.name, seed,
-               100 * work_s / (gpus * end_s), end_s, parts, planning_s);
+    fmt::print("{:<44} seed {}: {:.1f}% of {:.0f} s, {} lots, planned in {:.2f} s\n", scenario.name, seed,
+               100 * work_s / (gpus * end_s), end_s, lots, planning_s);
 }
 
 } // namespace

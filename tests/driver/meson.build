@@ -1,8 +1,8 @@
 driver_tests = executable(
   'driver_tests',
   files(
-    'cluster_test.cpp',
     'comparison_test.cpp',
+    'fleet_test.cpp',
     'history_test.cpp',
     'judge_test.cpp',
     'pool_test.cpp',

@@ -12,7 +12,14 @@ from harness import wait_until
 from served import Daemon, held
 
 EXECUTE = {"POST runs", "POST runs/1/cancel", "POST runs/1/rerun", "GET uploads/1", "PUT uploads/1"}
-REPORT = {"POST reports", "POST imports"}
+REPORT = {
+    "POST reports",
+    "POST imports",
+    "POST hosts/1/join",
+    "POST hosts/1/bulletins",
+    "GET hosts/1/report",
+    "GET hosts/upload",
+}
 ANY = {"GET session", "POST session", "DELETE session", "GET openapi.json"}
 
 
@@ -85,7 +92,7 @@ def test_a_token_in_a_pages_address_is_traded_for_a_cookie(daemon):
     cookie, *attributes = answer.headers["Set-Cookie"].split("; ")
     assert {"HttpOnly", "SameSite=Strict"} <= set(attributes)
     wrong = daemon.request("GET", "/?token=wrong", Authorization=None)
-    assert (wrong.headers["Location"], wrong.headers["Set-Cookie"]) == ("/", None)
+    assert (wrong.headers["Location"], wrong.headers["Set-Cookie"]) == ("/?refused=1", None)
     assert daemon.request("GET", "/runs/7", Authorization=None).status == 401
 
     def status(method, path, **headers):
@@ -95,6 +102,29 @@ def test_a_token_in_a_pages_address_is_traded_for_a_cookie(daemon):
     origins = (daemon.url, None, "http://127.0.0.1:1")
     assert [status("POST", "runs/7/cancel", Origin=origin) for origin in origins] == [404, 403, 403]
     assert status("POST", "runs", Origin=daemon.url) == 403
+
+
+def test_signing_out_ends_that_cookie_alone_and_for_good(daemon):
+    one, other = (daemon.request("POST", "session").headers["Set-Cookie"].partition(";")[0] for _ in range(2))
+    assert daemon.request("DELETE", "session", Authorization=None, Cookie=one, Origin=daemon.url).status == 204
+    daemon.process.kill()
+    daemon = daemon.restarted()
+    assert [daemon.request("GET", "runs", Authorization=None, Cookie=each).status for each in (one, other)] == [
+        401,
+        200,
+    ]
+
+
+def test_a_browser_gets_the_page_for_an_unknown_address_and_a_program_a_problem(daemon):
+    page = daemon.request("GET", "/nope", Accept="text/html,*/*")
+    assert (page.status, page.body) == (404, daemon.request("GET", "/").body)
+    assert daemon.request("GET", "/nope?token=x", Accept="text/html").headers["Location"] is None
+    assert daemon.refusal("GET", "/nope")[0] == daemon.refusal("GET", "nope", Accept="text/html")[0] == 404
+
+
+@pytest.mark.parametrize("query", ["tag=1&branch=2&tag=3", "tag=1&tag=1", "tag=1&%74ag=2"])
+def test_a_repeated_parameter_is_refused(daemon, query):
+    assert daemon.refusal("GET", f"runs?{query}") == (400, "tag is given twice")
 
 
 def test_foreign_hosts_and_origins_are_refused(daemon):

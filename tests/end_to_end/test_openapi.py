@@ -88,7 +88,8 @@ def test_every_route_answers_as_the_document_says(lab):
         suite = lab.suite({**cases, "G.trap": "artifact a.txt;property 1;gpu trap"})
         run = call("POST", "runs", {"targets": [str(suite)], "project": "p", "commit": commit, "env": []}, 201)["id"]
         call("GET", f"runs/{run}/end")
-    call("POST", "runs/2/rerun", status=201)
+    call("GET", "runs/2/rerun")
+    call("POST", "runs/2/rerun?only=failed", status=201)
     daemon.end(3)
     lab.suite(dict.fromkeys(MIXED, "pass"))
     call("GET", f"runs/{daemon.post_run(suite, project='p', commit='c2')}/end")
@@ -112,7 +113,16 @@ def test_every_route_answers_as_the_document_says(lab):
         "changes?base=1&candidate=2",
     ):
         call("GET", target)
-    for target in ("benchmarks", "series?name=copy", "devices", "session", "openapi.json", "/metrics", "/healthz"):
+    for target in (
+        "benchmarks",
+        "times?project=q",
+        "series?name=copy",
+        "devices",
+        "session",
+        "openapi.json",
+        "/metrics",
+        "/healthz",
+    ):
         call("GET", target)
     daemon.end(daemon.post_run(lab.suite(MIXED), project="s"))
     call("GET", "skips?project=s")
@@ -125,6 +135,18 @@ def test_every_route_answers_as_the_document_says(lab):
     call("GET", upload, status=404)
     call("PUT", upload, bytes(1024), 201)
     call("GET", upload)
+    host = f"hosts/{'t' * 32}"
+    machine = {"host": "box", "project": "p"}
+    opening = {"request": {"join": "k"}, "arrival": {"machine": machine}, "upload": upload.partition("/")[2]}
+    admission = call("POST", f"hosts/{'o' * 32}/join", json.dumps(opening))
+    proposal = {"matched": 1, "suites": [{"name": "s", "cases": [{"name": "a"}]}]}
+    call("POST", f"{host}/join", json.dumps({**opening, "upload": "", "proposal": proposal}))
+    assert call("POST", f"{host}/bulletins", json.dumps({"serial": 1}))["assignment"]
+    call("GET", f"runs/{admission['run']}/hosts")
+    call("GET", f"{host}/report")
+    owner, daemon.token = daemon.token, admission["token"]
+    assert call("GET", "hosts/upload") == bytes(1024)
+    daemon.token = owner
     call("POST", "session", status=204)
     call("DELETE", "session", status=204)
     assert not untried

@@ -1,4 +1,4 @@
-#include "fleet/fleet.hpp"
+#include "fleet/slurm_tasks.hpp"
 
 #include "model/error.hpp"
 #include "model/text.hpp"
@@ -24,14 +24,14 @@ Duration task_patience() {
 
 } // namespace
 
-Fleet::Fleet(const RunRequest& request, const Control& control, Listener listener)
+SlurmTasks::SlurmTasks(const RunRequest& request, const Control& control, Listener listener)
     : job_{request, request.selection.environment.size(), task_patience()}, listener_(std::move(listener)),
       spool_(std::filesystem::path(request.selection.directory) / environment_variable("GPU_TESTD_SPOOL")),
       slurm_(request, spool_, control) {
     spool_.write(spool_.pulse(), "start");
 }
 
-Fleet::~Fleet() {
+SlurmTasks::~SlurmTasks() {
     try {
         if (count(Phase::busy) > 0 || may_have_strays_) {
             slurm_.cancel(Slurm::Which::all);
@@ -42,7 +42,7 @@ Fleet::~Fleet() {
     }
 }
 
-void Fleet::keep(std::size_t wanted) {
+void SlurmTasks::keep(std::size_t wanted) {
     most_wanted_ = std::max(most_wanted_, wanted);
     if (alive() >= wanted || (alive() > 0 && Clock::now() < next_submission_)) return;
     if (false_starts_ > max_resubmissions * most_wanted_) {
@@ -69,7 +69,7 @@ void Fleet::keep(std::size_t wanted) {
     }
 }
 
-void Fleet::submit(std::size_t count) {
+void SlurmTasks::submit(std::size_t count) {
     std::vector<Task> added;
     for (auto id = tasks_.size(); id < tasks_.size() + count; ++id) {
         auto& task = added.emplace_back(Task{.orders = spool_.orders(id), .reports = spool_.reports(id)});
@@ -89,7 +89,7 @@ void Fleet::submit(std::size_t count) {
     ask_soon();
 }
 
-void Fleet::listen() {
+void SlurmTasks::listen() {
     if (Clock::now() >= next_pulse_) {
         next_pulse_ = Clock::now() + 500ms;
         spool_.write(spool_.pulse(), std::to_string(next_pulse_.time_since_epoch().count()));
@@ -108,7 +108,7 @@ void Fleet::listen() {
     if (any_silent && Clock::now() >= last_question_ + question_interval_) ask_slurm();
 }
 
-void Fleet::take(TaskId id, Report report) {
+void SlurmTasks::take(TaskId id, Report report) {
     auto& task = tasks_[id];
     if (task.phase == Phase::ended) return;
     task.heard = Clock::now();
@@ -129,9 +129,9 @@ void Fleet::take(TaskId id, Report report) {
     listener_.on_report(id, std::move(report));
 }
 
-void Fleet::ask_soon() { question_interval_ = shortest_question_interval; }
+void SlurmTasks::ask_soon() { question_interval_ = shortest_question_interval; }
 
-void Fleet::ask_slurm() {
+void SlurmTasks::ask_slurm() {
     question_interval_ = std::min(question_interval_ * 3 / 2, longest_question_interval);
     std::optional<std::map<TaskId, TaskState>> states;
     try {
@@ -156,7 +156,7 @@ void Fleet::ask_slurm() {
     }
 }
 
-void Fleet::lose(TaskId id, const std::string& how) {
+void SlurmTasks::lose(TaskId id, const std::string& how) {
     auto& task = tasks_[id];
     if (!task.was_ordered) ++false_starts_;
     // A task that was only cut off from the controller may still be at work.
@@ -171,9 +171,9 @@ void Fleet::lose(TaskId id, const std::string& how) {
     send(id, Dismissal{});
 }
 
-Duration Fleet::pause() const { return std::max<Duration>(50ms, static_cast<Duration::rep>(alive()) * 4ms); }
+Duration SlurmTasks::pause() const { return std::max<Duration>(50ms, static_cast<Duration::rep>(alive()) * 4ms); }
 
-std::vector<TaskId> Fleet::idle() const {
+std::vector<TaskId> SlurmTasks::idle() const {
     std::vector<TaskId> ids;
     for (TaskId id = 0; id < tasks_.size(); ++id) {
         if (tasks_[id].phase == Phase::idle) ids.push_back(id);
@@ -181,7 +181,7 @@ std::vector<TaskId> Fleet::idle() const {
     return ids;
 }
 
-void Fleet::send(TaskId id, const Order& order) {
+void SlurmTasks::send(TaskId id, const Order& order) {
     auto& task = tasks_[id];
     task.phase = std::holds_alternative<Dismissal>(order) ? Phase::ended : Phase::busy;
     task.was_ordered = true;
@@ -189,7 +189,7 @@ void Fleet::send(TaskId id, const Order& order) {
     task.orders.flush();
 }
 
-std::size_t Fleet::count(Phase phase) const {
+std::size_t SlurmTasks::count(Phase phase) const {
     return static_cast<std::size_t>(std::ranges::count(tasks_, phase, &Task::phase));
 }
 

@@ -1,20 +1,22 @@
 // The Slurm tasks of one run, from their submission to their end. It knows nothing of cases.
 #pragma once
 
-#include "fleet/messages.hpp"
+#include "fleet/coordinator.hpp"
 #include "fleet/slurm.hpp"
 
 #include <deque>
 
 namespace testd {
 
-/// How often the work of a lost task is submitted again.
-inline constexpr std::size_t max_resubmissions = 3;
+using TaskId = HostId;
 
-using TaskId = std::size_t;
+inline constexpr Terms slurm_terms{.parts = Parts::share_files,
+                                   .noun = "node",
+                                   .shortest_lot = std::chrono::seconds(20),
+                                   .one_model_advice = "name one model, as in --slurm-option=--gres=gpu:h100:1"};
 
 /// Destroying it cancels the tasks that are left.
-class Fleet {
+class SlurmTasks {
 public:
     struct Listener {
         std::function<void(TaskId, Report)> on_report;
@@ -23,12 +25,12 @@ public:
         std::function<void(TaskId, const std::string& account)> on_loss;
     };
 
-    Fleet(const RunRequest& request, const Control& control, Listener listener);
-    Fleet(const Fleet&) = delete;
-    Fleet& operator=(const Fleet&) = delete;
-    Fleet(Fleet&&) = delete;
-    Fleet& operator=(Fleet&&) = delete;
-    ~Fleet();
+    SlurmTasks(const RunRequest& request, const Control& control, Listener listener);
+    SlurmTasks(const SlurmTasks&) = delete;
+    SlurmTasks& operator=(const SlurmTasks&) = delete;
+    SlurmTasks(SlurmTasks&&) = delete;
+    SlurmTasks& operator=(SlurmTasks&&) = delete;
+    ~SlurmTasks();
 
     /// Submits tasks until `wanted` are queued or running. Throws if there are none, and none can be had.
     void keep(std::size_t wanted);

@@ -1,0 +1,91 @@
+// What a joined host and the daemon tell each other. The host always calls, and may send any message twice.
+#pragma once
+
+#include "fleet/messages.hpp"
+
+namespace testd {
+
+/// Something in which all hosts of a run must agree.
+struct Trait {
+    std::string name;
+    std::string value;
+};
+
+/// What a host would run. Of a suite only its name and its ties travel.
+struct Proposal {
+    std::vector<Trait> traits;
+    Plan plan;
+    std::vector<Problem> problems; ///< Of the listing.
+    std::size_t matched = 0;
+};
+
+/// A host's first message. The key is the request's `join`.
+struct Offer {
+    RunRequest request;
+    Arrival arrival;             ///< Its machine also tells of the source.
+    std::vector<Commit> commits; ///< That source's ancestry.
+
+    /// Without one the caller runs nothing. It opens the run for hosts that it will start, and keeps it open.
+    std::optional<Proposal> proposal;
+    std::string upload; ///< Which those hosts may fetch.
+
+    std::size_t ci_attempt = 0; ///< If its CI system tells: a late host of the same attempt is no retry.
+};
+
+struct Admission {
+    RunId run = 0;
+    std::size_t attempt = 1;
+    std::string name;  ///< Of this host in the run.
+    Duration lease{};  ///< It is lost after a silence of this length.
+    std::string token; ///< For one who opens a run: it lets hosts join that run, and do nothing else.
+};
+
+enum class Stance : std::uint8_t { working, free, leaving };
+
+constexpr auto names(Stance /*tag*/) { return std::to_array<std::string_view>({"working", "free", "leaving"}); }
+
+/// What a host has to say since its last.
+struct Bulletin {
+    std::size_t serial = 0; ///< From 1.
+    std::size_t lot = 0;    ///< The number of the one that it has, or had last.
+    Stance stance = Stance::free;
+    std::vector<CaseResult> results;
+    std::vector<Problem> problems;
+    std::vector<Remark> remarks;
+    std::vector<LateProperties> properties;
+    std::vector<ChildLife> children;
+    std::string oldest_case;
+    Departure departure; ///< If it is leaving.
+};
+
+/// Once a host has this, what its bulletin said is in the store.
+struct Reply {
+    std::size_t lot = 0;
+    std::optional<Assignment> assignment;
+    bool revoked = false;    ///< Its lot has gone to others.
+    std::size_t present = 0; ///< Hosts of the run.
+    std::optional<Run> end;
+};
+
+enum class HostState : std::uint8_t { working, waiting, left, lost };
+
+constexpr auto names(HostState /*tag*/) {
+    return std::to_array<std::string_view>({"working", "waiting", "left", "lost"});
+}
+
+struct JoinedHost {
+    std::string name;
+    HostState state = HostState::waiting;
+    std::vector<Gpu> gpus;
+    Timestamp joined_at;
+    std::size_t cases = 0;
+    std::string current_case;
+    std::string message; ///< Why it is gone.
+};
+
+struct RunHosts {
+    std::size_t attempt = 1;
+    std::vector<JoinedHost> hosts;
+};
+
+} // namespace testd

@@ -1,0 +1,22 @@
+// This machine's part in a run that it shares with others through a daemon. It knows no store.
+#pragma once
+
+#include "fleet/line.hpp"
+#include "process/control.hpp"
+
+namespace testd {
+
+struct Joining {
+    std::string name; ///< Of this host. Empty for the machine's own.
+    std::function<void(const Admission&)> on_admission;
+    EventSink on_event; ///< For what happens here.
+};
+
+/// Lists the request's targets, joins the run of its key, and runs lots until that is over. Returns the run. Throws
+/// Interrupted when `control` asks for a stop: the others then go on without this host.
+Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const Joining& joining);
+
+/// What an offer tells of the request, and of the source that `checkout` tests here.
+Offer offer_for(const RunRequest& request, const RunRequest& checkout);
+
+} // namespace testd
