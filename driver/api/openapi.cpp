@@ -24,7 +24,8 @@ constexpr const char* streamed_schemas = R"({
     "items": {"type": "array", "items": {
       "description": "The case's index, its suite's place in `suites`, its name, its status and its seconds.",
       "type": "array", "minItems": 5, "items": false,
-      "prefixItems": [{"type": "integer"}, {"type": "integer"}, {"type": "string"}, {"type": "string"}, {"type": "number"}]}},
+      "prefixItems": [{"type": "integer"}, {"type": "integer"}, {"type": "string"},
+        {"$ref": "#/components/schemas/CaseResult/properties/status"}, {"type": "number"}]}},
     "next": {"type": ["string", "null"]}}},
   "Report": {"allOf": [{"$ref": "#/components/schemas/Run"}], "required": ["cases"], "properties": {
     "marked_failures": {"type": "array", "items": {"$ref": "#/components/schemas/MarkedFailure"}},

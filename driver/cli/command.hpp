@@ -71,6 +71,7 @@ Subcommand doctor_command(Options& options);
 Subcommand completions_command(Options& options);
 Subcommand manual_command(Options& options);
 Subcommand slurm_task_command(Options& options);
+Subcommand openapi_command(Options& options);
 Subcommand pod_command(Options& options);
 
 /// The options of each command write to `options`, which outlives them.

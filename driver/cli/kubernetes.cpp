@@ -128,10 +128,15 @@ int run_on_kubernetes(const Options& options, const KubernetesOptions& own, cons
     name_environment(request.selection);
     Ticket ticket(server_url(options), joining.patience_s);
     Client client(server_url(options), joining.patience_s);
-    const auto folder = own.upload.empty() ? "" : move_into_upload(submission, own.upload);
-    auto offer = offer_for(request, options.request);
-    if (own.upload.empty()) move_into_image(request);
-    if (!own.upload.empty()) offer.upload = submission.upload = client.upload(folder);
+    auto checkout = options.request;
+    if (own.upload.empty()) {
+        move_into_image(request);
+    } else {
+        checkout.selection.targets = {move_into_upload(submission, own.upload)};
+        submission.upload = client.upload(checkout.selection.targets.front());
+    }
+    auto offer = offer_for(request, checkout);
+    offer.upload = submission.upload;
     const auto& source = offer.arrival.machine;
     request.filing = {source.project, source.branch, source.commit, source.modified, request.filing.tags};
     submission.commits.clear();

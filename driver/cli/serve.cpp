@@ -1,6 +1,6 @@
-// gpu-testd serve
+// gpu-testd serve, and gpu-testd openapi, which prints the daemon's document for scripts/api_types.py
 
-#include "api/api.hpp"
+#include "api/route.hpp"
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
 #include "cli/slurm.hpp"
@@ -130,6 +130,13 @@ int serve(const Options& options, const ServeOptions& own) {
 }
 
 } // namespace
+
+Subcommand openapi_command(Options& /*options*/) {
+    return {.name = "openapi", .run = [] {
+                print(stdout, openapi_document());
+                return exit_status::passed;
+            }};
+}
 
 Subcommand serve_command(Options& options) {
     auto own = std::make_shared<ServeOptions>();

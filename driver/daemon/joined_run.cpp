@@ -21,20 +21,20 @@ constexpr Duration::rep leases_until_abandoned = 40;
 } // namespace
 
 JoinedRun::JoinedRun(const JoinSettings& settings, RunId id)
-    : settings_(&settings), store_(settings.store_path), run_{.id = id}, listing_(read_listing(store_, id)),
+    : settings_(&settings), id_(id), store_(settings.store_path), listing_(read_listing(store_, id)),
       progress_(read_progress(store_, id)) {
     for (const auto& text : read_seats(store_, id)) seats_.push_back(from_wire<Participant>(text));
     load();
 }
 
 void JoinedRun::load() {
-    run_ = store_.find_run(run_.id).value();
+    run_ = store_.find_run(id_).value();
     is_over_ = is_over(run_.status);
     if (is_over_) return;
-    writer_.emplace(store_, run_.id);
+    writer_.emplace(store_, id_);
     coordinator_.emplace(run_.request.policy, joined_terms, [this](Event event) {
         if (auto* result = std::get_if<CaseResult>(&event))
-            add_earlier_attempts(store_, run_.id, progress_.redos, *result);
+            add_earlier_attempts(store_, id_, progress_.redos, *result);
         if (auto* machines = std::get_if<Provenance>(&event)) {
             auto& known = run_.provenance;
             std::tie(known.host, known.gpus, known.driver) = std::tie(machines->host, machines->gpus, machines->driver);
@@ -48,7 +48,7 @@ void JoinedRun::load() {
         if (seats_[seat].member) members.emplace(seat, *seats_[seat].member);
     }
     coordinator_->resume(listing_.proposal->plan, run_, std::move(members),
-                         {current_results(store_, run_.id, progress_.redos), progress_.setbacks});
+                         {current_results(store_, id_, progress_.redos), progress_.setbacks});
 }
 
 void JoinedRun::require_sound() const {
@@ -68,7 +68,7 @@ void JoinedRun::change(const std::function<void()>& action) {
         changed_.notify_all();
         throw HttpError(503, error.what());
     }
-    settings_->on_commit(run_.id);
+    settings_->on_commit(id_);
     if (std::exchange(has_untold_end_, false)) settings_->on_end(run_);
 }
 
@@ -77,10 +77,10 @@ void JoinedRun::save() {
     unsaved_events_.clear();
     for (const auto seat : std::exchange(unsaved_seats_, {})) {
         if (const auto* known = member(seat)) seats_[seat].member = *known;
-        write_seat(store_, {run_.id, seat}, to_wire(seats_[seat]));
+        write_seat(store_, {id_, seat}, to_wire(seats_[seat]));
     }
     if (std::exchange(has_unsaved_progress_, false))
-        write_join(store_, run_.id, JoinPart::progress, to_wire(progress_));
+        write_join(store_, id_, JoinPart::progress, to_wire(progress_));
 }
 
 const Member* JoinedRun::member(std::size_t seat) const {
@@ -94,17 +94,18 @@ bool JoinedRun::has_company() const {
 }
 
 std::size_t JoinedRun::admit(const std::string& ticket_hash, Offer offer, bool may_retry) {
-    const std::scoped_lock lock(mutex_);
+    // This takes long for many cases, and needs no lock: only this function ever sets the proposal.
     if (offer.proposal && listing_.proposal) {
         if (const auto found = differences(*listing_.proposal, *offer.proposal); !found.empty()) {
-            throw UsageError(fmt::format("this host cannot join run {}: {}{}", run_.id, fmt::join(found, "; "),
+            throw UsageError(fmt::format("this host cannot join run {}: {}{}", id_, fmt::join(found, "; "),
                                          is_over_ ? ". That run is over: give another key for a new one" : ""));
         }
     }
+    const std::scoped_lock lock(mutex_);
     const auto seat = seats_.size();
     change([&] {
         if (is_over_ && may_retry) retry(offer);
-        add_seat(store_, ticket_hash, {run_.id, seat});
+        add_seat(store_, ticket_hash, {id_, seat});
         seats_.push_back({.gpus = offer.arrival.machine.gpus, .joined_at = timestamp_now()});
         unsaved_seats_.insert(seat);
         if (is_over_) {
@@ -123,11 +124,11 @@ std::size_t JoinedRun::admit(const std::string& ticket_hash, Offer offer, bool m
 Admission JoinedRun::admission(std::size_t seat) {
     const std::scoped_lock lock(mutex_);
     const auto& known = seats_.at(seat).member;
-    return {run_.id, progress_.attempt, known ? known->name : "", settings_->lease};
+    return {id_, progress_.attempt, known ? known->name : "", settings_->lease};
 }
 
 void JoinedRun::begin(Proposal proposal, std::size_t ci_attempt) {
-    start_join(store_, run_.id);
+    start_join(store_, id_);
     run_.started_at = timestamp_now();
     auto& planned = proposal.plan.suites;
     const auto suites = planned | std::views::transform(&PlannedSuite::suite) | std::ranges::to<std::vector>();
@@ -146,7 +147,7 @@ void JoinedRun::begin(Proposal proposal, std::size_t ci_attempt) {
     unsaved_events_.emplace_back(proposal.plan);
     coordinator_->begin(proposal.plan, now());
     listing_.proposal = std::move(proposal);
-    write_join(store_, run_.id, JoinPart::listing, to_wire(listing_));
+    write_join(store_, id_, JoinPart::listing, to_wire(listing_));
     progress_.ci_attempt = ci_attempt;
     has_unsaved_progress_ = true;
 }
@@ -284,15 +285,15 @@ void JoinedRun::end(const std::optional<Conclusion>& conclusion) {
         unsaved_seats_.insert(seat);
     }
     save();
-    store_.finish_run(run_.id, conclusion ? *conclusion : conclude());
-    run_ = store_.find_run(run_.id).value();
+    store_.finish_run(id_, conclusion ? *conclusion : conclude());
+    run_ = store_.find_run(id_).value();
     is_over_ = true;
     has_untold_end_ = true;
     changed_.notify_all();
 }
 
 Conclusion JoinedRun::conclude() {
-    auto run = store_.find_run(run_.id).value();
+    auto run = store_.find_run(id_).value();
     // Its folders are another host's, so git must not be run in them here.
     run.request.selection = {.directory = "/"};
     Tally tally(run.request);

@@ -24,7 +24,7 @@ public:
     JoinedRun(const JoinSettings& settings, RunId id);
 
     /// Throws UsageError if the host would run something else. With `may_retry`, a run that went wrong opens again.
-    /// Returns the number of its seat.
+    /// Returns the number of its seat. Only one thread at a time may call this one.
     std::size_t admit(const std::string& ticket_hash, Offer offer, bool may_retry);
     [[nodiscard]] Admission admission(std::size_t seat);
 
@@ -58,6 +58,7 @@ private:
     [[nodiscard]] bool has_company() const;
 
     const JoinSettings* settings_;
+    RunId id_;
     std::mutex mutex_;
     std::condition_variable changed_;
     Store store_;

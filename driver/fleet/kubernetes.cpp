@@ -15,6 +15,10 @@ using namespace std::chrono_literals;
 /// What only a person can mend, unless an autoscaler or a registry does so within this time.
 constexpr Duration hopeless_after = 30s;
 
+/// What kubectl is given is on no disk, and on no command line.
+constexpr int input_descriptor = 3;
+constexpr const char* from_input = "--filename=/dev/fd/3";
+
 /// Null if there is nothing at that place.
 Json found_at(const Json& object, const std::string& place) {
     const Json::json_pointer pointer(place);
@@ -98,7 +102,7 @@ KubernetesJob::KubernetesJob(KubernetesRequest request, std::string name, std::f
     if (!request_.pod_template.empty()) {
         try {
             // This makes JSON of YAML, and asks no cluster.
-            pod_ = kubectl({"patch", "--local", "--filename=-", "--type=merge", "--output=json",
+            pod_ = kubectl({"patch", "--local", from_input, "--type=merge", "--output=json",
                             "--patch-file=" + request_.pod_template},
                            R"({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "host"}})");
         } catch (const std::runtime_error& error) {
@@ -120,9 +124,8 @@ std::string KubernetesJob::kubectl(std::vector<std::string> arguments, const std
     arguments.insert(arguments.begin(), {"kubectl", "--request-timeout=20s"});
     if (!request_.name_space.empty()) arguments.push_back("--namespace=" + request_.name_space);
     const std::array files{make_memory_file(input), make_memory_file(""), make_memory_file("")};
-    lseek(files[0].get(), 0, SEEK_SET);
     Child child({std::move(arguments), inherited_environment({})},
-                {{files[0].get(), STDIN_FILENO}, {files[1].get(), STDOUT_FILENO}, {files[2].get(), STDERR_FILENO}});
+                {{files[0].get(), input_descriptor}, {files[1].get(), STDOUT_FILENO}, {files[2].get(), STDERR_FILENO}});
     for (const auto deadline = Clock::now() + 60s; !child.exit(); child.update()) {
         if (Clock::now() > deadline) throw std::runtime_error("kubectl got no answer from the cluster in time");
         pollfd watched{.fd = child.fd(), .events = POLLIN, .revents = 0};
@@ -135,9 +138,9 @@ std::string KubernetesJob::kubectl(std::vector<std::string> arguments, const std
 }
 
 void KubernetesJob::create(const PodBriefing& briefing) {
-    kubectl({"create", "--filename=-"}, secret_object(name_, briefing));
+    kubectl({"create", from_input}, secret_object(name_, briefing));
     may_exist_ = true;
-    const auto uid = kubectl({"create", "--filename=-", "--output=jsonpath={.metadata.uid}"},
+    const auto uid = kubectl({"create", from_input, "--output=jsonpath={.metadata.uid}"},
                              job_object(name_, request_, pod_, briefing.server));
     kubectl({"patch", "secret", name_, "--type=merge", "--patch=" + owned_by_job(name_, uid)});
     last_active_ = Clock::now();

@@ -1,7 +1,7 @@
 // The coordinator under random losses of hosts and of itself, the choice of lots, and the framing of messages.
 
 #include "fleet/coordinator.hpp"
-#include "fleet/spool.hpp"
+#include "fleet/slurm.hpp"
 #include "process/fd.hpp"
 
 #include <gtest/gtest.h>
@@ -182,6 +182,13 @@ TEST(Pile, WithGuessedTimesALotDrawsOnTheWholeRunAndGuessesImprove) {
     pile.learn(100ms);
     EXPECT_EQ(pile.take({.work = 5s}).size(), 50U);
     EXPECT_EQ(pile.take({.work = 5s, .most_guessed = 7}).size(), 7U);
+}
+
+TEST(Slurm, OnlyAReasonThatWaitingCannotMendEndsTheRun) {
+    for (const auto* reason : {"QOSMinGRES", "QOSMaxGRESPerNode", "AssocMaxGRESPerJob", "InvalidAccount", "PartitionNodeLimit"})
+        EXPECT_TRUE(TaskState("PENDING", reason).cannot_start()) << reason;
+    for (const auto* reason : {"Resources", "Priority", "QOSMaxGRESPerUser", "AssocGrpGRES", "JobHeldUser"})
+        EXPECT_FALSE(TaskState("PENDING", reason).cannot_start()) << reason;
 }
 
 TEST(Messages, AnyBytesComeBack) {

@@ -57,6 +57,7 @@ class Cluster:
             subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
         )
         self.stack.callback(process.kill)
+        return process
 
     def start_control_plane(self):
         self.port, clients, peers = free_ports(3)
@@ -84,10 +85,11 @@ class Cluster:
         )
         api_options = f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
             --secure-port={self.port} --tls-cert-file=cert.pem --tls-private-key-file=key.pem --token-auth-file=tokens
-            --service-account-key-file=key.pem --service-account-signing-key-file=key.pem --service-account-issuer=test
+            --service-account-key-file=cert.pem --service-account-signing-key-file=key.pem --service-account-issuer=test
             --service-cluster-ip-range=10.0.0.0/24 --endpoint-reconciler-type=none --authorization-mode=RBAC"""
-        self.start("kube-apiserver", *api_options.split())
-        wait_until(self.is_ready)
+        api = self.start("kube-apiserver", *api_options.split())
+        wait_until(lambda: api.poll() is not None or self.is_ready())
+        assert api.poll() is None, (self.folder / "kube-apiserver.log").read_text()
         alone = ("--kubeconfig=config", "--secure-port=0", "--leader-elect=false")
         self.start("kube-controller-manager", *alone, "--controllers=job,serviceaccount,garbagecollector")
         self.start("kube-scheduler", *alone)

@@ -246,3 +246,30 @@ def test_nothing_in_a_request_is_dropped_in_silence(lab, daemon):
 def test_a_case_whose_name_is_not_text_can_be_run_again(lab, daemon):
     daemon.end(daemon.post_run(lab.suite({b"A.\xff": "fail no", "A.b": "pass"}, "doctest")))
     assert daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])["total"] == 1
+
+
+def test_a_rerun_is_described_before_it_is_asked_for(lab, daemon):
+    run = daemon.post_run(lab.suite({"A.fails": "fail no", **HANGING}), commit="c1")
+    wait_until(lab.pids)
+    assert daemon.get(f"runs/{run}/rerun")["refusal"] == "it is not over"
+    daemon.request("POST", f"runs/{run}/cancel")
+    daemon.end(run)
+    told = daemon.get(f"runs/{run}/rerun")
+    assert (told["failed"], told["not_run"], told["whole"], told["refusal"]) == (1, 2, False, "")
+    again = daemon.end(daemon.request("POST", f"runs/{run}/rerun?only=failed").json["id"])
+    assert (daemon.verdicts(again["id"]), again["commit"]) == ({"A.fails": "failed"}, "")
+
+    problem = daemon.end(daemon.post_run(lab.suite({"A.a": "pass", "A.b": "pass", "@teardown": "fail no"})))["id"]
+    assert daemon.get(f"runs/{problem}/rerun")["whole"]
+    assert daemon.end(daemon.request("POST", f"runs/{problem}/rerun?only=failed").json["id"])["total"] == 2
+
+
+@pytest.mark.parametrize("command", ["submit", "run"])
+def test_a_run_with_variables_is_rerun_by_a_command_that_asks_for_them(lab, daemon, command):
+    lab.env.update(KEY="a-secret-value", PATH=f"{BINARY.parent}:{lab.env['PATH']}")
+    lab.call(command, "--env", "KEY", lab.suite({"A.a": "pass", "A.b": "getenv KEY;once first;fail no"}))
+    told = daemon.get("runs/1/rerun")
+    assert ("--env" in told["refusal"], daemon.refusal("POST", "runs/1/rerun")[0]) == (True, 409)
+    assert ("--env KEY " in told["command"], "a-secret-value" in told["command"]) == (True, False)
+    subprocess.run(told["command"], shell=True, cwd="/", env=lab.env, check=True, capture_output=True)
+    assert daemon.verdicts(2) == {"A.b": "passed"}

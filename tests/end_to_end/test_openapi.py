@@ -4,8 +4,10 @@ import hashlib
 import json
 import re
 import subprocess
+import sys
 
-from harness import python_of
+import pytest
+from harness import BINARY, ROOT, python_of
 from served import MIXED, Daemon, held
 
 JUNIT = '<testsuite name="old"><testcase classname="A" name="b" time="1"/></testsuite>'
@@ -151,3 +153,10 @@ def test_every_route_answers_as_the_document_says(lab):
     call("DELETE", "session", status=204)
     assert not untried
     subprocess.run([python_of("tools"), "-c", VALIDATE], input=json.dumps([components, checks]).encode(), check=True)
+
+
+def test_the_dashboard_s_types_are_those_of_the_document():
+    if not (ROOT / "web").exists():
+        pytest.skip("the archive of tests has no sources of the dashboard")
+    made = subprocess.check_output([sys.executable, ROOT / "scripts/api_types.py", BINARY], text=True)
+    assert (ROOT / "web/src/api/schema.ts").read_text() == made, "run scripts/api_types.py"

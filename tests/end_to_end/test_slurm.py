@@ -218,3 +218,10 @@ def test_the_ranks_of_srun_give_one_verdict_a_case(lab, cluster):
     suite = lab.suite({"A.a": "pass", "A.b": "on 1 gpu late", "A.c": "pass"})
     run = lab.run("--launcher", "srun --overcommit -n 2", suite)
     assert (run.statuses, run.problems, run["A.b"]["fault"]["rank"]) == (["passed", "faulted", "passed"], [], 1)
+
+
+def test_a_pipe_is_told_why_slurm_holds_a_job(lab, cluster):
+    process = start(lab, "--slurm-option=--hold", lab.suite({"A.a": "pass"}))
+    assert process.stderr.readline() == b"gpu-testd: waiting for Slurm: JobHeldUser\n"
+    cluster.call("scontrol", "release", *cluster.jobs())
+    assert finish(lab, process)["status"] == "passed"
