@@ -104,6 +104,8 @@ OptionList kubernetes_options(KubernetesOptions& own) {
         amount_option("--job-timeout", "SECONDS", "When the cluster ends the Job by itself (default: 86400)",
                       job.life_s)};
     for (auto& option : list) {
+        // A file of settings may give this one for `submit`.
+        if (option.names == "--upload") continue;
         option.take = [take = std::move(option.take), &own](const std::string& text) {
             own.has_any = true;
             take(text);

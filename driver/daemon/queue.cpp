@@ -1,5 +1,6 @@
 #include "daemon/queue.hpp"
 
+#include "execution/baseline.hpp"
 #include "execution/execute.hpp"
 #include "http/digest.hpp"
 #include "http/files.hpp"
@@ -96,12 +97,11 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
     // The rest is checked when the files are there.
     require(depot_->find_upload(submission.upload).has_value(), "there is no upload " + submission.upload);
     require(!request.selection.targets.empty(), "no target was given");
-    require(request.policy.baseline.empty(),
-            "a baseline needs a git checkout, which an upload is not: use 'compare' on the runs");
     for (const auto& target : request.selection.targets) {
         require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
     }
     if (request.filing.project.empty()) request.filing.project = "upload";
+    check_baseline(store, request);
     name_environment(request.selection);
     return std::move(request);
 }

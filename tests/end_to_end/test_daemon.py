@@ -2,10 +2,11 @@
 
 import json
 import signal
+import subprocess
 import xml.etree.ElementTree as xml
 
 import pytest
-from harness import is_alive, wait_until
+from harness import BINARY, is_alive, wait_until
 from served import HANGING, MIXED, Daemon, held, started
 
 

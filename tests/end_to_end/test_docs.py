@@ -16,7 +16,7 @@ PAGES = {page.name: page for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/
 # These need a cluster, a service manager, a desktop, a launcher, a terminal or the checkout,
 # or start a daemon, which the test does itself.
 NOT_RUN = re.compile(
-    r"--slurm|--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/"
+    r"--slurm|--kubernetes|podman |--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/"
     r"|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
 )
 
