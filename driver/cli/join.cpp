@@ -2,9 +2,11 @@
 
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
+#include "client/relocation.hpp"
 #include "execution/execute.hpp"
 #include "fleet/joined_host.hpp"
 #include "fleet/slurm.hpp"
+#include "projects/manifest.hpp"
 
 #include <set>
 
@@ -32,6 +34,18 @@ void check_joinable(const Options& options, std::string_view option, const std::
     refuse_if(!selection.shard.key.empty(), "--shard-key", "its hosts form one run already");
     refuse_if(selection.rerun_failed, "--rerun-failed", "use --from-run, or join the finished run again");
     check_slurm(placement.slurm, {});
+}
+
+void adopt_copied_builds(const Selection& selection) {
+    auto folders = selection.targets;
+    if (std::ranges::any_of(folders, [](const std::string& target) { return target.ends_with(".toml"); })) {
+        for (const auto& declared : settings_of(selection).suites) folders.push_back(declared.settings.path);
+    }
+    for (const auto& folder : folders) {
+        const auto origin = adopt_copied_build(std::filesystem::path(selection.directory) / folder);
+        if (!origin.empty())
+            print_error(fmt::format("{} is a copy of {}: its lists of tests now name the copy", folder, origin));
+    }
 }
 
 Run run_joined(const Options& options, const JoinOptions& own) {

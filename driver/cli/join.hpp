@@ -16,6 +16,9 @@ OptionList join_options(Options& options, JoinOptions& own);
 /// Throws UsageError for an option that cannot go with `option`, which shares a run among hosts.
 void check_joinable(const Options& options, std::string_view option, const std::string& report_to);
 
+/// Makes the CMake build folders among the targets work where they lie, if they were built elsewhere.
+void adopt_copied_builds(const Selection& selection);
+
 /// Returns the run once it is over, and has been shown and reported.
 Run run_joined(const Options& options, const JoinOptions& own);
 

@@ -35,6 +35,7 @@ int run_on_hosts(Options& options, const RunOptions& own) {
     if (!prepare_request(options)) return exit_status::passed;
     if (own.kubernetes.enabled) return run_on_kubernetes(options, own.kubernetes, own.joining);
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
+    adopt_copied_builds(options.request.selection);
     name_environment(options.request.selection);
     return end_as(run_joined(options, own.joining));
 }

@@ -1,5 +1,6 @@
 #include "client/archive.hpp"
 
+#include "client/relocation.hpp"
 #include "http/digest.hpp"
 #include "http/files.hpp"
 #include "http/http.hpp"
@@ -153,25 +154,6 @@ private:
     std::string block_ = std::string(block_bytes, '\0');
 };
 
-bool lists_tests(const fs::path& path, archive_entry* entry) {
-    constexpr la_int64_t most_bytes = la_int64_t{256} << 20U;
-    return path.extension() == ".cmake" && archive_entry_size(entry) <= most_bytes;
-}
-
-/// "/a/build-2" does not lie in "/a/build", nor does "/src/a/build".
-std::string relocated(std::string_view text, std::string_view origin, std::string_view folder) {
-    std::string result;
-    for (std::size_t found = 0; (found = text.find(origin)) != std::string_view::npos;) {
-        const auto rest = text.substr(found + origin.size());
-        result.append(text.substr(0, found));
-        const bool whole = (result.empty() || std::string_view("/\"' \t\n(;:=[,").contains({&result.back(), 1})) &&
-                           (rest.empty() || std::string_view("/\"' \r\n);:]").contains(rest.substr(0, 1)));
-        result.append(whole ? folder : origin);
-        text = rest;
-    }
-    return result.append(text);
-}
-
 } // namespace
 
 Packed pack_folder(const fs::path& folder) {
@@ -217,7 +199,7 @@ void unpack_archive(const fs::path& archive, const fs::path& folder, const std::
             const auto action = fmt::format("unpack {}", archive_entry_pathname(entry));
             const mode_t mode = (archive_entry_perm(entry) & S_IXUSR) != 0 ? 0755 : 0644;
             const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), action);
-            if (origin.size() > 1 && lists_tests(path, entry)) {
+            if (origin.size() > 1 && may_list_tests(path, static_cast<std::uint64_t>(archive_entry_size(entry)))) {
                 std::string text;
                 reader.read_data([&](std::string_view bytes) { text += bytes; });
                 write_all(file, relocated(text, origin, folder.native()), action);

@@ -2,6 +2,7 @@ sources += files(
   'archive.cpp',
   'client.cpp',
   'query.cpp',
+  'relocation.cpp',
   'transport.cpp',
 )
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from harness import fixture, wait_until
@@ -156,6 +157,27 @@ def test_each_host_sets_up_its_fixtures_and_locks_and_order_hold_across_hosts(la
     assert (one.code, two.code, one.statuses, one.problems) == (0, 0, ["passed"] * 10, [])
     assert {hosts_of(one[f"use{n}"])[0] for n in "123"} == {"one", "two"}
     assert not list(lab.folder.glob("*/data"))
+
+
+def test_a_cmake_build_that_was_copied_runs_where_it_lies(lab, daemon):
+    origin = lab.folder / "origin"
+    origin.mkdir()
+    lab.program("origin/check", '#!/bin/sh\necho "$0" "$1" "$PWD"\n')
+    lines = [
+        "cmake_minimum_required(VERSION 4.4)",
+        "project(p NONE)",
+        "enable_testing()",
+        "configure_file(check check COPYONLY)",
+    ]
+    lines.append("add_test(NAME check COMMAND ${CMAKE_BINARY_DIR}/check ${CMAKE_SOURCE_DIR}/data)")
+    (origin / "CMakeLists.txt").write_text("\n".join(lines))
+    subprocess.run(["cmake", "-B", "build"], cwd=origin, env=lab.env, check=True, capture_output=True)
+    # It is moved twice, and joins twice where it ends up.
+    for key, name in enumerate(("one", "two", "two")):
+        origin = origin.rename(lab.folder / name)
+        outcome = Host(lab, name, "build", key=f"key{key}").finish()
+        assert outcome.log("check") == f"{origin}/build/check {origin}/data {origin}/build\n"
+        assert ("is a copy of" in outcome.err) == (key < 2)
 
 
 def test_quarantine_retries_and_secrets_hold_on_a_joined_host(lab, daemon):
