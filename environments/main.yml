@@ -21,6 +21,7 @@ dependencies:
   - libboost-headers
   - libcapstone
   - libsqlite=*=*_10*
+  - lz4-c
   - nlohmann_json
   - openssl
   - pugixml

@@ -182,6 +182,23 @@ OptionList selection_options(Options& options) {
            };
 }
 
+OptionList judging_options(RunRequest& request) {
+    return {flag("--changed", "Leave out cases that passed before with the same inputs", request.selection.changed),
+            flag("--whole-units", "With --changed: run all of a test program or pytest session, or none of it",
+                 request.selection.whole_units),
+            choice_option<Isolation>("--isolate", "MODE",
+                                     "auto: cases share a process (default); case: each gets its own",
+                                     request.policy.isolation),
+            flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
+            list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults",
+                        request.policy.expected_faults),
+            count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
+            choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
+                                     request.policy.sanitizer),
+            text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out",
+                        request.policy.suppressions)};
+}
+
 OptionList execution_options(Options& options) {
     auto& request = options.request;
     auto from_run =
@@ -195,12 +212,6 @@ OptionList execution_options(Options& options) {
         {"-v,--verbose", "", "Show what the cases print",
          [&options](const std::string&) { options.verbosity = Verbosity::verbose; }},
         from_run,
-        choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
-                                 request.policy.isolation),
-        flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
-        list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults",
-                    request.policy.expected_faults),
-        count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
         {"--retries", "N", "Try a case that goes wrong up to N more times; a pass makes it flaky",
          [&request](const std::string& text) {
              request.policy.retries = parse_number<std::uint32_t>(text);
@@ -212,16 +223,13 @@ OptionList execution_options(Options& options) {
              request.selection.rerun_failed),
         flag("--require-gpu", "Exit with 3 unless a GPU passes the self-check", request.placement.require_gpu),
         flag("--no-diagnose", "Do not rerun a faulted case under compute-sanitizer", request.policy.diagnose, false),
-        choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
-                                 request.policy.sanitizer),
-        text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out",
-                    request.policy.suppressions),
         text_option("--baseline", "BRANCH", "Fail if a benchmark is slower than it was where HEAD left this branch",
                     request.policy.baseline),
         min_effect_option(request),
         text_option("--shard-key", "KEY", "Shards that reach one daemon under one key form one run",
                     request.selection.shard.key),
     };
+    list += judging_options(request);
     return list += filing_options(request);
 }
 

@@ -42,6 +42,9 @@ OptionList filing_options(RunRequest& request);
 OptionList listing_options(RunRequest& request);
 OptionList selection_options(Options& options);
 
+/// --changed, and the options that decide whether an earlier pass counts.
+OptionList judging_options(RunRequest& request);
+
 /// What `run` and `submit` take beside the selection and the reports.
 OptionList execution_options(Options& options);
 

@@ -27,6 +27,8 @@ inline ProbeSettings whole_program(const Executable& executable) {
             .only_starts_others = may_exec && !(executable.is_elf() && executable.mentions({"libcuda"}))};
 }
 
+struct SuiteTraces;
+
 /// How to start one child.
 struct Launch {
     Command command;
@@ -41,6 +43,7 @@ struct Launch {
     bool takes_stacks = false;      ///< At a crash or a hang.
     std::string* output = nullptr;  ///< All that it prints is added to this too.
     bool has_ranks = false;         ///< It is a launcher, whose ranks will call.
+    SuiteTraces* traces = nullptr;  ///< The tracer follows it, and its trace is added to these.
     std::vector<Inherited> shared;  ///< Descriptors of the adapter's.
 
     /// The socket of a waiting copy that can fork the child, and the variables with which that copy's process started.

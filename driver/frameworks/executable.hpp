@@ -1,13 +1,11 @@
 // What can be learned about a program by reading it, without running it.
 #pragma once
 
-#include <elf.h>
+#include "frameworks/elf_image.hpp"
 
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,15 +20,17 @@ public:
     [[nodiscard]] bool is_elf() const { return is_elf_; }
 
     /// It is ELF, or names its interpreter.
-    [[nodiscard]] bool is_program() const { return is_elf_ || bytes_.starts_with("#!"); }
+    [[nodiscard]] bool is_program() const { return is_elf_ || file_.bytes.starts_with("#!"); }
 
     /// With no line that names its interpreter, a build system leaves it to the shell.
-    [[nodiscard]] bool is_bare_script() const { return !bytes_.empty() && bytes_.front() != '\0' && !is_program(); }
+    [[nodiscard]] bool is_bare_script() const {
+        return !file_.bytes.empty() && file_.bytes.front() != '\0' && !is_program();
+    }
 
     /// False if it is static or changes its user, so that the loader would ignore LD_PRELOAD.
     [[nodiscard]] bool takes_preload() const { return takes_preload_; }
 
-    [[nodiscard]] std::int64_t modified_ns() const { return modified_ns_; }
+    [[nodiscard]] std::int64_t modified_ns() const;
 
     /// Whether its constants or its imports hold one of `words`.
     [[nodiscard]] bool mentions(std::initializer_list<std::string_view> words) const;
@@ -42,16 +42,10 @@ public:
     [[nodiscard]] std::uint64_t find_function(const std::function<bool(std::string_view)>& fits) const;
 
 private:
-    template <class Entry>
-    [[nodiscard]] std::span<const Entry> table(std::uint64_t offset, std::uint64_t count) const;
-    [[nodiscard]] std::string_view contents(std::size_t section) const;
-
-    std::shared_ptr<void> mapping_;
-    std::string_view bytes_;
-    std::span<const Elf64_Shdr> sections_;
+    MappedFile file_;
+    ElfImage image_;
     std::vector<std::string_view> texts_;
-    std::int64_t modified_ns_ = 0;
-    bool is_elf_ = false;
+    bool is_elf_;
     bool takes_preload_ = true;
 };
 

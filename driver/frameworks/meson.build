@@ -6,6 +6,7 @@ sources += files(
   'direct.cpp',
   'doctest.cpp',
   'doctest_stream.cpp',
+  'elf_image.cpp',
   'executable.cpp',
   'google_benchmark.cpp',
   'gputest_bench.cpp',

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from . import tracing
 from .link import Link
 from .session import Session
 
@@ -24,4 +25,5 @@ def leave_environment(added: list[list[str]]) -> None:
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     link = Link()
     leave_environment(link.settings["added"])
+    tracing.start(pluginmanager)
     pluginmanager.register(Session(link), "gpu-testd")

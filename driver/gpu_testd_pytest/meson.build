@@ -9,10 +9,12 @@ foreach module : [
   'hazards',
   'link',
   'listing',
+  'outline',
   'output',
   'reports',
   'running',
   'session',
+  'tracing',
   'workers',
 ]
   configure_file(input: module + '.py', output: '@PLAINNAME@', copy: true, install_dir: 'lib/gpu-testd/gpu_testd_pytest')

@@ -36,6 +36,9 @@ public:
 
     [[nodiscard]] virtual bool is_over() const = 0;
 
+    /// What its own processes have shown of its life. Call it once it is over.
+    [[nodiscard]] virtual ChildLife life() const = 0;
+
     /// It is going from case to case, and needs nothing from the driver.
     [[nodiscard]] virtual bool is_streaming() const { return false; }
 

@@ -31,6 +31,7 @@ ChildWorkers::ChildWorkers(const std::vector<Workload>& suites, std::vector<Prog
 
 bool ChildWorkers::reserve(const Batch& batch) {
     next_ = tenant_->request(demand_of((*suites_)[batch.suite], batch));
+    if (!next_ && !refused_) refused_ = Clock::now();
     return next_ != nullptr;
 }
 
@@ -88,6 +89,7 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     // The sanitizer and a benchmark's profiler want the driver's hook for themselves.
     launch.launch.is_followed = !launch.launch.is_sanitized && !work.is_timed && can_follow(environment);
     launch.launch.runs_cases = true;
+    if (batch.purpose != Purpose::diagnosis) launch.launch.traces = programs_[batch.suite]->traces;
     launch.launch.takes_stacks =
         !launch.launch.is_sanitized && (batch.cases.empty() || !work.cases[batch.cases.front()].is_declared);
     return launch;
@@ -109,7 +111,13 @@ void ChildWorkers::start(BatchId id, const Batch& batch) {
     auto part = batch;
     if (!batch.cases.empty()) part.cases.assign_range(runnable_part(batch));
     if ((*suites_)[batch.suite].is_timed) next_->observe();
-    Running running{.suite = batch.suite, .slot = free_slot(batch.suite), .own_card = batch.own_card};
+    const auto now = Clock::now();
+    Running running{.suite = batch.suite,
+                    .slot = free_slot(batch.suite),
+                    .own_card = batch.own_card,
+                    .purpose = batch.purpose,
+                    .waited = now - std::exchange(refused_, {}).value_or(now),
+                    .started = now - start_};
     auto prepared = prepare(part, running.slot);
     running.is_sanitized = prepared.launch.is_sanitized;
     running.worker = run(id, part, std::move(prepared));
@@ -162,6 +170,7 @@ std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, Batc
         !launch.is_sanitized) {
         auto spare = program.adapter->sessions()->spare();
         spare.is_followed = launch.is_followed;
+        spare.traces = launch.traces;
         spare.runs_cases = spare.takes_stacks = true;
         program.waiting_child = std::make_unique<ProbedChild>(spare);
     }
@@ -252,6 +261,7 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
                 add_attachments(work.suite, finished->attempt);
                 limit_attachments(finished->attempt, artifact_bytes_);
             }
+            if (std::holds_alternative<BatchEnded>(event)) running.undelivered.emplace_back(life_of(id, running));
             running.undelivered.push_back(std::move(event));
         }
         const auto now = Clock::now();
@@ -269,6 +279,17 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
         entry = has_ended ? workers_.erase(entry) : std::next(entry);
     }
     return count;
+}
+
+ChildLife ChildWorkers::life_of(BatchId id, const Running& running) const {
+    auto life = running.worker->life();
+    life.child = id;
+    life.suite = (*suites_)[running.suite].suite.name;
+    life.purpose = running.purpose;
+    life.waited = running.waited;
+    life.started = running.started;
+    life.ended = Clock::now() - start_;
+    return life;
 }
 
 /// Returns whether the next event can be delivered. An attempt on a broken card is dropped.

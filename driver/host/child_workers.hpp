@@ -46,6 +46,9 @@ private:
         bool own_card = false;
         bool is_sanitized = false;
         pid_t keeper = 0; ///< As the grant knows it.
+        Purpose purpose = Purpose::first;
+        Duration waited{};
+        Duration started{};
         std::unique_ptr<Grant> grant;
         std::unique_ptr<BatchRun> worker;   ///< After the grant, so that the children are gone before that is.
         std::deque<BatchEvent> undelivered; ///< They wait while the first one's card is on trial.
@@ -60,6 +63,7 @@ private:
     std::unique_ptr<ProbedChild> take_waiting_child(const Batch& batch, const Launch& launch);
     [[nodiscard]] std::vector<ProbedChild*> idle_children() const;
     std::unique_ptr<BatchRun> run(BatchId id, const Batch& batch, BatchLaunch prepared);
+    [[nodiscard]] ChildLife life_of(BatchId id, const Running& running) const;
     bool weigh_card(Running& running);
     void start_anchor();
 
@@ -72,6 +76,7 @@ private:
     CardTrials trials_;
     Clock::time_point start_ = Clock::now();
     std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have one.
+    std::optional<Clock::time_point> refused_;       ///< Since when a batch has waited for a card.
     std::optional<Child> anchor_;                    ///< Keeps the cards ready between children.
     std::string output_;
     std::uint64_t artifact_bytes_ = 0;

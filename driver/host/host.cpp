@@ -93,9 +93,13 @@ Provenance Host::machine() const {
     return {.host = host_name(), .gpus = inventory_.get().gpus, .driver = inventory_.get().driver};
 }
 
-Catalog Host::list(const std::vector<Suite>& suites) {
-    programs_ = list_programs(suites, *request_, *control_);
-    return programs_ | std::views::transform(&Program::listed) | std::ranges::to<Catalog>();
+Catalog Host::list(const std::vector<Suite>& suites, const std::vector<SuiteTraces*>& traces) {
+    Catalog catalog;
+    for (auto& program : list_programs(suites, *request_, *control_, traces)) {
+        catalog.push_back(program.listed);
+        std::swap(programs_[program.listed.suite.name], program);
+    }
+    return catalog;
 }
 
 Workload Host::workload_of(const Program& program, const AssignedSuite& assigned, Timing timing,
@@ -108,7 +112,7 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
                   .uses_gpu = assigned.uses_gpu,
                   .selection_time = adapter.selection_time(),
                   .is_timed = timing == Timing::all || adapter.is_benchmark(),
-                  .counts_coverage = program.counts_coverage,
+                  .needs_every_end = program.counts_coverage || program.traces != nullptr,
                   .pinning_args = adapter.pinning_args()};
     if (const auto* sessions = program.adapter->sessions()) {
         work.workers = sessions->workers();
@@ -152,21 +156,19 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
 void Host::reopen(Program& program) const {
     const auto* sessions = program.adapter->sessions();
     if (sessions == nullptr || sessions->workers() == 0 || program.controller) return;
-    auto fresh = list_programs({program.listed.suite}, *request_, *control_);
+    auto fresh = list_programs({program.listed.suite}, *request_, *control_, {program.traces});
     if (fresh.front().adapter) std::swap(program, fresh.front());
 }
 
 void Host::run(const Assignment& assignment, const EventSink& events, Timing timing) {
-    std::unordered_map<std::string, Program*> by_name;
-    for (auto& program : programs_) by_name[program.listed.suite.name] = &program;
     std::vector<Workload> suites;
     std::vector<Program*> programs;
     for (const auto& assigned : assignment.suites) {
-        const auto found = by_name.find(assigned.name);
-        if (found == by_name.end() || !found->second->adapter) continue;
-        reopen(*found->second);
-        programs.push_back(found->second);
-        suites.push_back(workload_of(*found->second, assigned, timing, events));
+        const auto found = programs_.find(assigned.name);
+        if (found == programs_.end() || !found->second.adapter) continue;
+        reopen(found->second);
+        programs.push_back(&found->second);
+        suites.push_back(workload_of(found->second, assigned, timing, events));
     }
 
     supervise(suites, std::move(programs), events);

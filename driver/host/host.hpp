@@ -17,8 +17,12 @@ public:
     /// Waits until its GPUs are known.
     [[nodiscard]] Provenance machine() const;
 
-    /// Returns early, with some suites empty, if `control` asks for a stop.
-    Catalog list(const std::vector<Suite>& suites);
+    /// Returns early, with some suites empty, if `control` asks for a stop. A later call adds to the suites that can be
+    /// run. `traces` is empty, or says for each suite where the traces of its children go.
+    Catalog list(const std::vector<Suite>& suites, const std::vector<SuiteTraces*>& traces = {});
+
+    /// Ends the children that still wait for work. The suites must then be listed again.
+    void end_programs() { programs_.clear(); }
 
     /// `all` runs each suite as a benchmark is run: with the host and the first card to itself.
     enum class Timing : bool { benchmarks, all };
@@ -35,8 +39,8 @@ private:
     const RunRequest* request_;
     Control* control_;
     std::shared_future<Inventory> inventory_;
-    std::string sanitizer_; ///< The path of compute-sanitizer, if any batch may run under it.
-    std::vector<Program> programs_;
+    std::string sanitizer_;                   ///< The path of compute-sanitizer, if any batch may run under it.
+    std::map<std::string, Program> programs_; ///< By the name of their suite.
 };
 
 } // namespace testd

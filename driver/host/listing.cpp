@@ -65,6 +65,11 @@ public:
         const Executable executable(suite.path);
         program.adapter = make_adapter(suite, executable, child_environment(suite, request.selection));
         program.counts_coverage = executable.mentions({".gcda", "LLVM_PROFILE_FILE"});
+        // A breakpoint in each function would be timed too.
+        if (program.traces != nullptr && (program.adapter->is_benchmark() || program.counts_coverage)) {
+            std::exchange(program.traces, nullptr)->obstacle =
+                program.counts_coverage ? "it measures coverage, which needs every case" : "it is a benchmark";
+        }
         if (auto* sessions = program.adapter->sessions()) {
             const auto asked = request.policy.split ? std::optional(true) : std::nullopt;
             sessions->arrange(suite.launcher.empty() ? suite.split.or_else([&] { return asked; }) : false,
@@ -152,6 +157,7 @@ private:
             const bool may_stay = program_->adapter->sessions() != nullptr;
             if (!may_stay) use_light_contexts(launch->command.environment);
             launch->is_followed = may_stay && can_follow(launch->command.environment);
+            launch->traces = program_->traces;
             launch->runs_cases = launch->takes_stacks = may_stay;
             const auto log_half = may_stay ? CappedLog::default_half : listing_log_half;
             const auto& launcher = listed_->suite.launcher;
@@ -242,9 +248,11 @@ Environment child_environment(const Suite& suite, const Selection& selection) {
     return environment;
 }
 
-std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control) {
+std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control,
+                                   const std::vector<SuiteTraces*>& traces) {
     std::vector<Program> programs(suites.size());
     for (const auto& [program, suite] : std::views::zip(programs, suites)) program.listed.suite = suite;
+    for (const auto& [program, own] : std::views::zip(programs, traces)) program.traces = own;
     const auto lanes = most_lanes(request.placement);
     auto next = programs.begin();
     Supervisor supervisor(control);

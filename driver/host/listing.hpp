@@ -14,13 +14,15 @@ struct Program {
     std::unique_ptr<ProbedChild> waiting_child; ///< It has collected the cases, and can run a batch.
     std::unique_ptr<ProbedChild> controller;    ///< Of a split session. It waits to close that.
     bool counts_coverage = false;
+    SuiteTraces* traces = nullptr; ///< Where the traces of its children go, if they are traced.
 };
 
 /// What a child of the suite has, before its framework's adapter and its card add theirs.
 Environment child_environment(const Suite& suite, const Selection& selection);
 
-/// Returns one for each suite. Some are empty if `control` asks for a stop.
-std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control);
+/// Returns one for each suite. Some are empty if `control` asks for a stop. `traces` is empty, or has one for each too.
+std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control,
+                                   const std::vector<SuiteTraces*>& traces = {});
 
 /// What `-j` says, or else the processors that this process may use.
 std::size_t most_lanes(const Placement& placement);

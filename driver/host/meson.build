@@ -22,5 +22,6 @@ sources += files(
   'session_end.cpp',
   'stacks.cpp',
   'supervisor.cpp',
+  'traces.cpp',
   'worker.cpp',
 )

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 
 #include <csignal>
-#include <filesystem>
 
 namespace testd {
 namespace {
@@ -19,11 +18,11 @@ constexpr Duration leftover_grace = 1s;
 constexpr Duration kill_patience = 30s;
 
 /// LD_PRELOAD has no way to quote a path with a space or a colon. Such a file is named by its descriptor.
-std::string preload_path() {
-    auto path = helper_path(probe::library_name);
+std::string preload_path(std::string_view name) {
+    auto path = helper_path(name);
     if (path.find_first_of(" :") == std::string::npos) return path;
-    static const Fd library(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path);
-    return fmt::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), library.get());
+    // It stays open for as long as this process lives.
+    return path_for_children(*new Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path));
 }
 
 std::string probe_settings(const ProbeSettings& settings, std::string_view socket, std::string_view cut) {
@@ -31,13 +30,18 @@ std::string probe_settings(const ProbeSettings& settings, std::string_view socke
                        settings.modified_ns);
 }
 
+void add_to_list(std::string& list, std::string_view item) { list.append(list.empty() ? "" : ":").append(item); }
+
 void preload_probe(Environment& environment) {
-    static const std::string library = preload_path();
-    auto& preload = environment["LD_PRELOAD"];
-    preload += (preload.empty() ? "" : ":") + library;
+    static const std::string library = preload_path(probe::library_name);
+    add_to_list(environment["LD_PRELOAD"], library);
     // The probe's own default is hidden by a program that has one.
-    auto& asan = environment["ASAN_OPTIONS"];
-    asan += (asan.empty() ? "" : ":") + std::string(probe::asan_option);
+    add_to_list(environment["ASAN_OPTIONS"], probe::asan_option);
+}
+
+void preload_tracer(Environment& environment) {
+    static const std::string library = preload_path(trace::tracer_name);
+    add_to_list(environment["LD_PRELOAD"], library);
 }
 
 /// Descendants count: a death test's child can be using the card before its parent has.
@@ -95,6 +99,10 @@ void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors
         static const auto follower = helper_path(probe::follower_name);
         added[probe::injection_variable] = follower;
     }
+    if (launch.traces != nullptr) {
+        added[trace::trace_variable] = trace_.emplace(*launch.traces).path();
+        launch.traces->programs.insert(launch.command.argv.front());
+    }
     if (link_ && launch.probe) added[probe::settings_variable] = probe_settings(*launch.probe, link_->name(), cut_);
     if (link_ && launch.copy != nullptr && !launch.is_sanitized) {
         auto changes = added;
@@ -108,6 +116,7 @@ void ProbedChild::start(const Launch& launch, std::vector<Inherited> descriptors
     if (rank_line) command.environment.clear();
     for (auto& [name, value] : added) command.environment[name] = std::move(value);
     if (link_) preload_probe(command.environment);
+    if (trace_) preload_tracer(command.environment);
     child_ = rank_line ? Child::answer(std::move(rank_line), command.environment, descriptors)
                        : std::make_unique<Child>(command, descriptors);
 }

@@ -6,6 +6,7 @@
 #include "host/log_splitter.hpp"
 #include "host/probe_link.hpp"
 #include "host/stacks.hpp"
+#include "host/traces.hpp"
 
 namespace testd {
 
@@ -42,6 +43,11 @@ public:
 
     /// Gives more input to a child that is waiting for some.
     void resume(std::string_view input);
+
+    /// For its trace: the case that the probe has just announced.
+    void trace_case(std::optional<std::size_t> position) {
+        if (trace_) trace_->add_case(position);
+    }
 
     std::vector<WaitingRank> take_ranks() { return callers_ ? callers_->take_ranks() : std::vector<WaitingRank>{}; }
 
@@ -86,7 +92,8 @@ private:
     std::array<Fd, 2> captured_;
     std::optional<LaneNumber> lane_;
     std::optional<ArtifactFolder> artifacts_;
-    std::unique_ptr<Child> child_; ///< After those two, so that it is gone before they are.
+    std::optional<OpenTrace> trace_;
+    std::unique_ptr<Child> child_; ///< After those three, so that it is gone before they are.
     std::optional<StackReader> stack_reader_;
     std::string stack_;
     std::string* output_copy_;

@@ -50,7 +50,8 @@ void RankMerger::take(int rank, std::size_t count, BatchEvent event, Clock::time
                           [&](LateProperties& late) {
                               if (rank == 0) events_.emplace_back(std::move(late));
                           },
-                          [&](EndInDoubt) { is_in_doubt_ = true; }, [](CasesWanted) {}, [](BatchEnded) {}},
+                          [&](EndInDoubt) { is_in_doubt_ = true; }, [](CasesWanted) {}, [](const ChildLife&) {},
+                          [](BatchEnded) {}},
                event);
     advance();
 }

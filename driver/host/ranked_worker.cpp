@@ -67,6 +67,16 @@ void RankedWorker::pump() {
                 launcher.timed_out(), workers_.size());
 }
 
+/// That of the first rank that ended badly, or else of the first.
+ChildLife RankedWorker::life() const {
+    const auto lives =
+        workers_ | std::views::values | std::views::transform(&Worker::life) | std::ranges::to<std::vector>();
+    const auto bad = std::ranges::find_if(
+        lives, [](const ChildLife& each) { return each.end != ChildEnd::exited && each.end != ChildEnd::stopped; });
+    if (bad != lives.end()) return *bad;
+    return lives.empty() ? ChildLife{} : lives.front();
+}
+
 void RankedWorker::discount(Duration stopped, Duration stalled) {
     for (auto& worker : workers_ | std::views::values) worker.discount(stopped, stalled);
 }

@@ -14,6 +14,7 @@ public:
 
     [[nodiscard]] std::vector<ProbedChild*> children() override;
     [[nodiscard]] std::optional<Clock::time_point> wake_time() const override;
+    [[nodiscard]] ChildLife life() const override;
     void pump() override;
     void discount(Duration stopped, Duration stalled) override;
     void stop() override;

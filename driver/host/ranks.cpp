@@ -4,7 +4,8 @@ namespace testd {
 namespace {
 
 Launch launcher_launch(const std::vector<std::string>& launcher, const Launch& rank) {
-    Launch launch{.command = rank.command, .keeps_descendants = rank.keeps_descendants, .has_ranks = true};
+    Launch launch{
+        .command = rank.command, .keeps_descendants = rank.keeps_descendants, .has_ranks = true, .traces = rank.traces};
     // Another host may not have our program.
     const std::array keeper{std::string("/bin/sh"), std::string("-c"),
                             std::string(R"(test -x "$0" && exec "$0" "$@"; exec "$@")"), helper_path("gpu-testd-rank")};

@@ -81,8 +81,13 @@ void Session::on_frame(Frame& frame) {
         if (current_) current_->evidence.log += frame.log;
         return;
     }
+    if (!life_.exiting && (frame.kind == Kind::exiting || frame.kind == Kind::last_check))
+        life_.exiting = frame.time - setup_.run_start;
     switch (frame.kind) {
-    case Kind::hello: setup_.is_checked = true; [[fallthrough]];
+    case Kind::hello:
+        setup_.is_checked = true;
+        life_.ready = std::max(frame.time, setup_.start) - setup_.run_start;
+        [[fallthrough]];
     case Kind::report_end: keep_log(std::move(frame.log)); break;
     case Kind::report: setup_.decoder->feed(frame.bytes, static_cast<probe::Skipping>(frame.value)); break;
     case Kind::case_start:
@@ -198,6 +203,7 @@ void Session::begin(std::optional<std::size_t> position, Clock::time_point time)
     if (position && setup_.work->cases[*position].limit > Duration{})
         current_->limit = std::max<Duration>(case_limit_, setup_.work->cases[*position].limit + 5s);
     state_ = State::in_case;
+    if (!life_.first_case) life_.first_case = time - setup_.run_start;
     if (is_new) events_.emplace_back(CaseBegan{*position});
     began_any_ = began_any_ || is_new;
     limit(time, current_->limit);
@@ -223,6 +229,7 @@ void Session::on_case_end(Frame& frame) {
 void Session::finish_current(Clock::time_point time) {
     auto current = std::exchange(current_, {}).value_or(Current{});
     state_ = State::outside;
+    life_.last_case = time - setup_.run_start;
     if (!current.owned || !current.position) return;
     const auto position = *current.position;
     const auto& report = current.evidence.report;

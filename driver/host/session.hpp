@@ -80,6 +80,12 @@ public:
     std::vector<BatchEvent> take_events() { return std::exchange(events_, {}); }
     Directives take_directives() { return std::exchange(directives_, {}); }
 
+    /// Its moments and its end, once it is over.
+    [[nodiscard]] const ChildLife& life() const { return life_; }
+
+    /// The case that it is in, if that is known.
+    [[nodiscard]] std::optional<std::size_t> position() const { return current_ ? current_->position : std::nullopt; }
+
     [[nodiscard]] bool can_be_cut() const { return setup_.announces_cases && setup_.rounds == 1 && undecided_.empty(); }
 
     /// It is going from case to case, and needs nothing from the driver.
@@ -150,6 +156,7 @@ private:
     [[nodiscard]] bool end_in_case(const Exit& exit, Ending& ending);
     [[nodiscard]] bool end_unannounced(const Exit& exit, const Ending& ending);
     void end_outside(const Exit& exit, const std::string& log);
+    void note_end(const Exit& exit);
     void search_transcript();
     void give_up(const std::string& reason, Status status = Status::not_run);
 
@@ -164,6 +171,7 @@ private:
     End end_ = End::own;
     std::vector<BatchEvent> events_;
     Directives directives_;
+    ChildLife life_;
 
     Cases cases_;
     std::set<std::size_t> waiting_;

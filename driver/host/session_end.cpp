@@ -55,8 +55,21 @@ void Session::on_end(Ending ending) {
         report_problem(ProblemKind::leftover, "processes that it started were still running, and were killed", "");
     }
     state_ = State::over;
+    note_end(ending.exit);
     yield();
     events_.emplace_back(BatchEnded{});
+}
+
+void Session::note_end(const Exit& exit) {
+    exit.signal != 0 ? life_.signal = exit.signal : life_.exit_code = exit.code;
+    if (has_context_) life_.device = setup_.device;
+    switch (end_) {
+    case End::own: life_.end = exit.signal != 0 ? ChildEnd::crashed : ChildEnd::exited; break;
+    case End::fault: life_.end = ChildEnd::faulted; break;
+    case End::dismissed: life_.end = ChildEnd::dismissed; break;
+    case End::timeout: life_.end = ChildEnd::timed_out; break;
+    case End::stop: life_.end = ChildEnd::stopped; break;
+    }
 }
 
 /// Takes the log. Returns whether the process's end is the case's doing, and so no problem of the suite.

@@ -44,7 +44,10 @@ void Worker::let_go() {
 }
 
 void Worker::read() {
-    child_->read([this](Frame& frame) { session_.on_frame(frame); });
+    child_->read([this](Frame& frame) {
+        session_.on_frame(frame);
+        if (frame.kind == probe::Kind::case_start) child_->trace_case(session_.position());
+    });
 }
 
 void Worker::extend(const Cases& cases, std::string_view input) {

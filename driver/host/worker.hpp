@@ -19,6 +19,7 @@ public:
     void stop() override;
     std::vector<BatchEvent> take_events() override;
     [[nodiscard]] bool is_over() const override { return is_over_; }
+    [[nodiscard]] ChildLife life() const override { return session_.life(); }
     [[nodiscard]] bool is_streaming() const override { return session_.is_streaming(); }
     [[nodiscard]] pid_t keeper() const override { return child_->keeper(); }
     std::unique_ptr<ProbedChild> release_child() override { return std::move(child_); }

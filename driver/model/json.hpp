@@ -31,6 +31,7 @@ struct Page {
 struct ListedCase {
     std::string suite;
     std::string name;
+    std::string reason; ///< Under --changed: why it would run.
 };
 
 /// With its quotes. Bytes that are not UTF-8 become U+FFFD.

@@ -35,6 +35,7 @@ void fields(auto& io, ApiError& error) {
 void fields(auto& io, ListedCase& listed) {
     io("suite", listed.suite);
     io("name", listed.name);
+    io("reason", listed.reason);
 }
 
 /// A log that a JSON string cannot hold.

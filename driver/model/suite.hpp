@@ -168,6 +168,7 @@ struct CaseHistory {
     bool runs_alone = false;
     bool needs_card = false;
     bool failed_last = false; ///< It neither passed nor skipped in the suite's latest run.
+    bool is_reached = false;  ///< It uses what has changed since it last passed, so it goes first.
 };
 
 struct SuiteHistory {

@@ -101,6 +101,16 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     return parts;
 }
 
+std::vector<std::string_view> words_in(std::string_view text) {
+    const auto is_in_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    std::vector<std::string_view> words;
+    for (const auto* start = text.begin(); (start = std::find_if(start, text.end(), is_in_word)) != text.end();) {
+        const auto* end = std::find_if_not(start, text.end(), is_in_word);
+        words.emplace_back(std::exchange(start, end), end);
+    }
+    return words;
+}
+
 std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close) {
     const auto start = text.find(open);
     if (start == std::string_view::npos) return std::nullopt;

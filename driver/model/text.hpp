@@ -28,6 +28,9 @@ std::string_view last_lines(std::string_view text, std::size_t count);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// The runs of letters, digits and underscores.
+std::vector<std::string_view> words_in(std::string_view text);
+
 /// What stands between the first `open` and the next `close`, or the end.
 std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close);
 

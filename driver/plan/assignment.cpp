@@ -21,7 +21,9 @@ Assignment assign(const Plan& plan, std::span<const std::size_t> indices) {
         first += planned.cases.size();
         wanted.push_back(!cases.empty());
     }
-    want_fixtures(plan.suites | std::views::transform(&PlannedSuite::suite) | std::ranges::to<std::vector>(), wanted);
+    if (std::ranges::any_of(plan.suites, [](const PlannedSuite& each) { return !each.suite.ties.fixtures.empty(); }))
+        want_fixtures(plan.suites | std::views::transform(&PlannedSuite::suite) | std::ranges::to<std::vector>(),
+                      wanted);
 
     Assignment assignment;
     for (const auto& [planned, cases, is_wanted] : std::views::zip(plan.suites, chosen, wanted)) {

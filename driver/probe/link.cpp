@@ -4,6 +4,7 @@
 #include "probe/calls.hpp"
 #include "probe/channel.hpp"
 #include "probe/crashes.hpp"
+#include "probe/trace.hpp"
 #include "process/keeper_protocol.hpp"
 
 #include <dlfcn.h>
@@ -30,6 +31,7 @@ pid_t owner = 0;
 Dialect claimed_dialect = Dialect::program;
 bool is_claimed = false; ///< By this process, or the one that it was forked from, whether or not the driver agreed.
 bool (*is_skipped)() = nullptr;
+void (*enter_scope)(int) = nullptr;
 bool exiting = false;
 std::array<char, 48> keepers_output{};
 ino_t output_identity = 0;
@@ -41,6 +43,11 @@ Health drain(Kind announcement, int value) {
     post(announcement, value);
     flush();
     return check_contexts(Wait::until_idle);
+}
+
+/// Under `--changed` the tracer is loaded too.
+void tell_tracer(trace::Kind kind) {
+    if (enter_scope != nullptr) enter_scope(static_cast<int>(kind));
 }
 
 void mark(Kind kind, Health health) {
@@ -122,6 +129,8 @@ void claim() {
     if (const char* folder = getenv(artifacts_variable))
         snprintf(artifact_folder.data(), artifact_folder.size(), "%s", folder);
     watch_for_crashes();
+    if (getenv(trace::trace_variable) != nullptr)
+        enter_scope = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "gpu_testd_trace_scope"));
 
     // As on a terminal, so that a case that crashes or hangs keeps what it printed.
     static std::array<char, BUFSIZ> line_buffer;
@@ -161,6 +170,7 @@ void send_measurement(const char* name, double value, const char* unit) {
 void on_case_start() {
     // Not waiting here lets a fixture keep a kernel running for its cases.
     mark(Kind::case_start, check_contexts(Wait::no));
+    tell_tracer(trace::Kind::case_start);
     if (!must_ask()) return;
     post(Kind::ask, 0);
     flush();
@@ -180,6 +190,7 @@ extern "C" __attribute__((visibility("default"))) void gpu_testd_adopt(const cha
     setpgid(0, group);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setenv(settings_variable, settings, 1);
+    if (enter_scope != nullptr) reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "gpu_testd_trace_adopt"))();
     is_claimed = false;
     claim();
 }
@@ -196,6 +207,7 @@ void on_case_end() {
         receive_order();
     }
     mark(Kind::case_end, drain(Kind::draining, 0));
+    tell_tracer(trace::Kind::outside);
 }
 
 void before_exit(int code) {

@@ -9,4 +9,5 @@ injected_libraries = {
     'reports.cpp',
     'standard_streams.cpp',
   ),
+  'tracer': files('tracer.cpp', 'tracer_calls.cpp', 'tracer_functions.cpp'),
 }

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstring>
+#include <filesystem>
 #include <system_error>
 
 namespace testd {
@@ -55,6 +56,11 @@ Fd make_memory_file(std::string_view contents) {
     Fd file(memfd_create("gpu-testd", MFD_CLOEXEC), "make a file in memory");
     write_all(file, contents, "fill a file in memory");
     return file;
+}
+
+std::string path_for_children(const Fd& file) {
+    // /proc may belong to another namespace of ids than this process does.
+    return "/proc/" + std::filesystem::read_symlink("/proc/self").string() + "/fd/" + std::to_string(file.get());
 }
 
 std::string read_all(const Fd& file) {

@@ -52,6 +52,9 @@ inline constexpr int max_reads = 32;
 /// A file in memory, which leaves nothing behind however the process ends.
 Fd make_memory_file(std::string_view contents);
 
+/// A path by which any descendant of this process can open the file.
+std::string path_for_children(const Fd& file);
+
 /// All of a regular file, from its start.
 std::string read_all(const Fd& file);
 

@@ -69,7 +69,7 @@ struct EndInDoubt {};
 struct BatchEnded {};
 
 using BatchEvent = std::variant<CaseBegan, CaseFinished, CasesReturned, CasesWanted, Problem, Remark, LateProperties,
-                                BatchYielded, EndInDoubt, BatchEnded>;
+                                BatchYielded, EndInDoubt, ChildLife, BatchEnded>;
 
 /// Runs batches. None of these calls delivers an event.
 class Workers {

@@ -22,6 +22,7 @@ void Dealer::add(const Cases& cases) {
         const auto& each = work_->cases[position];
         auto& lot = lots[each.group == 0 ? position : leaders.emplace(each.group, position).first->second];
         lot.cases.push_back(position);
+        if (each.history.is_reached) reached_.insert(lot.cases.front());
         lot.known += each.history.duration.value_or(Duration{});
         lot.unknown += each.history.duration ? 0 : 1;
         lot.memory = std::max(lot.memory, each.history.gpu_memory);
@@ -36,6 +37,7 @@ void Dealer::add(const Cases& cases) {
 
 Dealer::Lot Dealer::take(Pending::iterator lot) {
     by_length_.erase({lot->second.known, lot->first});
+    reached_.erase(lot->first);
     known_ -= lot->second.known;
     unknown_ -= lot->second.unknown;
     return std::move(pending_.extract(lot).mapped());
@@ -82,6 +84,11 @@ Cases Dealer::deal(BatchId child, std::uint64_t memory, std::optional<Duration> 
     if (pending_.empty()) return {};
     auto& cursor = cursors_[child];
     const auto fits = [&](const Pending::value_type& lot) { return lot.second.memory <= memory; };
+    if (reached_.size() < pending_.size()) {
+        for (const auto first : reached_) {
+            if (const auto lot = pending_.find(first); fits(*lot)) return take(lot).cases;
+        }
+    }
     const auto share = work_left(typical).value_or(known_) / std::min(work_->workers, pending_.size());
     for (const auto& [length, first] : by_length_) {
         if (length < least_long_lot || length * long_part < share) break;

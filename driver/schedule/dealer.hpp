@@ -48,6 +48,7 @@ private:
     Pending pending_;
     std::set<std::pair<Duration, std::size_t>, std::greater<>> by_length_;
     std::map<BatchId, std::optional<std::size_t>> cursors_; ///< The lot of its stretch that each child took last.
+    std::set<std::size_t> reached_;                         ///< The lots that a change reaches.
     Duration known_{};
     std::size_t unknown_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "schedule/inquiry.hpp"
 
+#include "analysis/cause.hpp"
 #include "model/text.hpp"
 
 #include <fmt/ranges.h>
@@ -9,22 +10,6 @@ namespace {
 
 /// The passes in its own process, and the failures in replays, that show merging to be the cause.
 constexpr std::size_t proofs_needed = 2;
-
-std::string place_of(const Attempt& attempt) {
-    const auto& failures = attempt.failures.kept;
-    // Where a hang is caught is a matter of chance.
-    const bool has_place = !failures.empty() && !failures.front().file.empty() && attempt.status != Status::timed_out;
-    return has_place ? fmt::format("{}:{}", failures.front().file, failures.front().line)
-                     : std::string(attempt.fault ? "" : first_line(attempt.message));
-}
-
-/// Equal for attempts with one status, kind of fault and place. A crash's place is left out: it comes from a stack,
-/// which cannot always be read, and a verdict must not depend on that.
-std::string cause_key(const Attempt& attempt) {
-    const auto place = attempt.status == Status::crashed ? std::string(first_line(attempt.message)) : place_of(attempt);
-    return fmt::format("{} {} {} {}", name_of(attempt.status), attempt.fault ? attempt.fault->code : 0,
-                       attempt.signal.value_or(0), place);
-}
 
 } // namespace
 

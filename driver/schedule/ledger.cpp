@@ -225,7 +225,7 @@ bool Ledger::settle(BatchId id, Cohort& cohort) {
     for (auto& problem : cohort.problems)
         involved.size() > 1 ? ends_.doubt(std::move(problem), involved) : ends_.confirm(std::move(problem));
     // This child missed its teardown, or a failure hid its exit code. Unless the run fails anyway, that must be seen.
-    const bool end_matters = !cohort.is_red || work_->counts_coverage;
+    const bool end_matters = !cohort.is_red || work_->needs_every_end;
     if (cohort.end_in_doubt && end_matters && cohort.problems.empty() && !cohort.sound.empty())
         ends_.check(std::move(cohort.sound), cohort.is_crowded);
     return true;

@@ -20,9 +20,9 @@ Scheduler::Scheduler(const std::vector<Workload>& suites, const RunRequest& requ
                      EventSink events, Hindrance hindrance)
     : suites_(&suites), policy_(&request.policy), workers_(&workers), room_(room), events_(std::move(events)),
       hindrance_(std::move(hindrance)), precedence_(suites) {
-    // With several lanes the longest suites go first, so that none is left running by itself at the end. A serial suite
-    // and a change of priority are a project's way to say what comes before what.
-    std::vector<std::pair<std::size_t, Duration>> ranks;
+    // Suites that a change reaches go first. With several lanes the longest come next, so that none is left running by
+    // itself at the end. A serial suite and a change of priority are a project's way to say what comes before what.
+    std::vector<std::tuple<std::size_t, bool, Duration>> ranks;
     for (std::size_t suite = 0, stretch = 0; suite < suites.size(); ++suite) {
         const auto& account = accounts_.emplace_back(
             suites[suite], request, [this](Event event) { publish(std::move(event)); },
@@ -33,10 +33,12 @@ Scheduler::Scheduler(const std::vector<Workload>& suites, const RunRequest& requ
         const auto& own = suites[suite].suite;
         const auto& before = suites[suite - std::min(suite, 1UZ)].suite;
         if (own.needs.own_host || before.needs.own_host || own.priority != before.priority) ++stretch;
-        ranks.emplace_back(stretch, -account.pace.known_work(suites[suite].selected));
+        const auto is_reached = [](const auto& each) { return each.history.is_reached; };
+        ranks.emplace_back(stretch, std::ranges::none_of(suites[suite].cases, is_reached),
+                           room.lanes > 1 ? -account.pace.known_work(suites[suite].selected) : Duration{});
     }
     auto order = std::views::iota(0UZ, suites.size()) | std::ranges::to<std::vector>();
-    if (room.lanes > 1) std::ranges::stable_sort(order, {}, [&](std::size_t suite) { return ranks[suite]; });
+    std::ranges::stable_sort(order, {}, [&](std::size_t suite) { return ranks[suite]; });
     std::erase_if(order, [&](std::size_t suite) { return !precedence_.is_free(suite); });
     for (const auto suite : order) open(suite);
     for (const auto suite : order) settle_when_over(suite);
@@ -124,6 +126,7 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
     std::visit(Overloaded{on_began, on_finished, on_returned,
                           [&](Problem& problem) { ledger.problem(running.batch, std::move(problem)); },
                           [&](Remark& remark) { events_(std::move(remark)); },
+                          [&](ChildLife& life) { events_(std::move(life)); },
                           [&](LateProperties& late) {
                               if (running.batch.purpose == Purpose::first) events_(std::move(late));
                           },

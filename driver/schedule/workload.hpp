@@ -33,7 +33,7 @@ struct Workload {
     Duration selection_time{};    ///< What a child with only some of the cases adds to its start.
     bool is_timed = false;        ///< Its children run on the first card, with no other beside them.
     bool diagnoses = false;       ///< Its faults can be rerun under compute-sanitizer.
-    bool counts_coverage = false; ///< A process that does not reach its end loses the counts of all its cases.
+    bool needs_every_end = false; ///< Even in a run that fails: for its coverage, or since its passes are to vouch.
     std::vector<std::string> pinning_args;
 };
 

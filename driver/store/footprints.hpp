@@ -1,17 +1,24 @@
-// Keeps the records of `--changed`. To the store they are bytes under a key.
+// Keeps the footprints of `--changed`, each under its key and with the run that left it.
 #pragma once
 
+#include "impact/footprint.hpp"
 #include "store/store.hpp"
 
 namespace testd {
 
-/// Of one key, only this many are kept, and the oldest goes first.
-inline constexpr std::size_t footprints_kept = 8;
+/// `is_reported` means that they came with a token that may only report. Of each key and branch, those of the latest
+/// few runs are kept.
+void add_footprints(Store& store, RunId run, const std::vector<StoredFootprint>& footprints, bool is_reported = false);
 
-/// `reported` means that it came with a token that may only report.
-void add_footprint(Store& store, RunId run, const std::string& key, std::string_view bytes, bool reported);
+/// For each key those of that branch, of the main branch and of the latest run, in that order and newest first.
+std::vector<StoredFootprint> find_footprints(Store& store, const std::vector<std::string>& keys,
+                                             const std::string& project, const std::string& branch);
 
-/// Newest first.
-std::vector<std::string> find_footprints(Store& store, const std::string& key, bool with_reported);
+std::vector<StoredFootprint> footprints_of(Store& store, RunId run);
+
+/// Footprints are written through a connection of their own, while the run's is busy with its results.
+Store connect_again(Store& store);
+
+void forget_reported_footprints(Store& store);
 
 } // namespace testd

@@ -154,6 +154,10 @@ class Lab:
         path.chmod(0o755)
         return path
 
+    def shell(self, command):
+        done = subprocess.run(command, shell=True, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
     def fake_gpus(self, count):
         for library in ("libnvidia-ml.so.1", "libcuda.so.1"):
             (self.folder / library).symlink_to(FIXTURES / library)

@@ -1,0 +1,51 @@
+// The inputs of a suite as they are now: files, folders, variables and the outlines of its code.
+#pragma once
+
+#include "impact/footprint.hpp"
+#include "impact/outline.hpp"
+#include "process/environment.hpp"
+
+namespace testd {
+
+/// What has been read of the files, which all suites of a run share. It is by their stamps, so it cannot go stale.
+struct Readings {
+    std::unordered_map<Digest, Digest> digests;
+    std::unordered_map<Digest, std::shared_ptr<Outline>> outlines;
+};
+
+struct FileContent {
+    std::uint64_t raw_stamp = 0; ///< `trace::stamp_of` it.
+    Digest stamp = 0;            ///< For a footprint. It is 0 if the file is so new that it could change unnoticed.
+    Digest digest = 0;
+};
+
+/// It differs from job to job of a CI service, or from shell to shell, and seldom means anything to a test.
+bool is_job_variable(std::string_view name);
+
+class Inputs {
+public:
+    /// `readings` outlives it.
+    Inputs(Readings& readings, const Suite& suite, const Selection& selection);
+
+    [[nodiscard]] const ProjectRoots& places() const { return places_; }
+    [[nodiscard]] const Environment& environment() const { return environment_; }
+
+    /// Nothing unless a file can be read there. It is not read if it has the stamp of `known`.
+    std::optional<FileContent> content(const std::string& path, const FileContent& known = {});
+
+    /// The same input with its present value.
+    Fact now(Fact fact);
+
+    /// One for each, or null. Source files are best asked for together.
+    std::vector<std::shared_ptr<Outline>> outlines(const std::vector<std::string>& paths);
+
+private:
+    [[nodiscard]] Digest key_of(const std::string& path, std::uint64_t raw_stamp) const;
+
+    Readings* readings_;
+    ProjectRoots places_;
+    Environment environment_;
+    std::string interpreter_;
+};
+
+} // namespace testd

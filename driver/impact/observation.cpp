@@ -1,0 +1,356 @@
+#include "impact/observation.hpp"
+
+#include "frameworks/executable.hpp"
+#include "model/text.hpp"
+#include "probe/protocol.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <unordered_set>
+
+namespace testd {
+namespace {
+
+namespace fs = std::filesystem;
+using trace::Kind;
+using trace::Type;
+
+bool lies_in(std::string_view path, std::string_view folder) {
+    return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+}
+
+std::string real_path(const std::string& path) {
+    std::error_code ignored;
+    return fs::canonical(path, ignored);
+}
+
+/// Without ".", ".." and doubled slashes. Only the file system knows where ".." leads after a link.
+std::string normal_path(std::string_view text) {
+    std::error_code ignored;
+    const auto up = text.rfind("/..");
+    const bool goes_up = up != std::string_view::npos && lies_in(text.substr(up), "/..");
+    const auto path =
+        goes_up ? fs::weakly_canonical(text.substr(0, up + 3), ignored).concat(text.substr(up + 3)) : text;
+    auto normal = path.lexically_normal().string();
+    if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+    return normal;
+}
+
+/// The item for the path itself, or for a folder above it.
+auto find_start(const auto& items, const std::string& path) {
+    for (auto end = path.size(); !items.empty() && end != 0 && end != std::string::npos;
+         end = path.rfind('/', end - 1)) {
+        if (const auto found = items.find(path.substr(0, end)); found != items.end()) return found;
+    }
+    return items.end();
+}
+
+bool imports_environment(const ElfImage& image) {
+    const auto& table = image.find(SHT_DYNSYM);
+    return std::ranges::any_of(image.entries<Elf64_Sym>(table), [&](const Elf64_Sym& symbol) {
+        const auto name = string_at(image.linked(table), symbol.st_name);
+        return name == "environ" || name == "__environ";
+    });
+}
+
+class Observer {
+public:
+    explicit Observer(Inputs& inputs) : inputs_(&inputs), places_(&inputs.places()) {
+        for (const auto* name : {"CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "PYTHONPYCACHEPREFIX", "TORCHINDUCTOR_CACHE_DIR",
+                                 "TRITON_CACHE_DIR"}) {
+            if (!variable(name).empty()) caches_.push_back(normal_path(variable(name)));
+        }
+        for (const auto* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "PATH"}) add_now(Fact::Kind::variable, name);
+        add_now(Fact::Kind::content, "/etc/ld.so.cache");
+        for (const auto folder : split(variable("LD_LIBRARY_PATH"), ':')) library_path_.emplace_back(folder);
+    }
+
+    Observation observe(std::vector<Note> notes, const std::set<std::string>& programs) {
+        std::ranges::stable_sort(notes, {}, &Note::time);
+        for (const auto& note : notes) survey(note);
+        outline_code();
+        for (const auto& note : notes) take(note);
+        for (const auto& program : programs) take_started(program);
+        if (loaded_.empty()) obstruct("its program does not load libraries, so it cannot be followed");
+        for (const auto& name : sought_) {
+            for (const auto& folder : own_library_path_) add_if_absent(folder, name);
+            for (const auto& folder : library_path_) add_if_absent(folder, name);
+        }
+        for (const auto& path : written_) {
+            if (std::error_code ignored; fs::exists(path, ignored)) result_.outputs.push_back(places_->portable(path));
+        }
+        return std::move(result_);
+    }
+
+private:
+    [[nodiscard]] std::string_view variable(std::string_view name) const {
+        const auto found = inputs_->environment().find(name);
+        return found != inputs_->environment().end() ? std::string_view(found->second) : "";
+    }
+
+    [[nodiscard]] std::string shown(const std::string& path) const { return places_->shown(places_->portable(path)); }
+
+    void obstruct(std::string reason) {
+        if (result_.obstacle.empty()) result_.obstacle = std::move(reason);
+    }
+
+    /// What the notes after it are judged by.
+    void survey(const Note& note) {
+        const auto kind = note.entry.kind;
+        if (kind == Kind::interpreter) interpreters_.insert(note.entry.process);
+        if (kind == Kind::listen) own_addresses_.insert(note.text);
+        if (kind == Kind::code) code_.emplace(note.text, note.entry.second);
+        if (kind == Kind::program) programs_.insert(note.text);
+        if (kind == Kind::object || (kind == Kind::code && !note.text.ends_with(".py"))) loaded_.emplace(note.text);
+    }
+
+    void outline_code() {
+        const auto paths = code_ | std::views::keys | std::ranges::to<std::vector>();
+        for (const auto& [path, outline] : std::views::zip(paths, inputs_->outlines(paths))) {
+            const auto file = inputs_->content(path);
+            if (!outline || !file || file->raw_stamp != code_.at(path)) {
+                code_.erase(path);
+                continue;
+            }
+            result_.files.push_back({places_->portable(path), file->digest, file->stamp, outline->rest()});
+            result_.outlines.push_back(outline);
+        }
+    }
+
+    /// The kernel's files, our own, and caches whose entries are named by all that they were made from.
+    [[nodiscard]] bool is_ignored(const std::string& path) const {
+        constexpr std::array roots{"/proc", "/sys", "/dev", "/run/udev"};
+        constexpr std::array parts{"/__pycache__",   "/.pytest_cache",  "/pytest-of-",       "/gpu-testd-artifacts-",
+                                   "/.nv/",          "/.triton/",       "/.cupy/",           "/torchinductor_",
+                                   "/libgpu-testd-", "/gpu-testd-rank", "/gpu-testd-keeper", "/gpu_testd_pytest"};
+        static const auto helpers = fs::path(helper_path(trace::tracer_name)).parent_path().string();
+        const auto rest = places_->portable(path) + "/";
+        const auto holds_it = [&](std::string_view folder) { return lies_in(path, folder); };
+        return (std::ranges::any_of(roots, holds_it) && !path.starts_with("/dev/shm/")) || path == helpers ||
+               std::ranges::any_of(caches_, holds_it) ||
+               std::ranges::any_of(parts, [&](const char* part) { return rest.contains(part); });
+    }
+
+    /// Through the links that the suite has made.
+    [[nodiscard]] std::string through_links(std::string path) const {
+        constexpr int most_links = 8;
+        for (int count = 0; count < most_links; ++count) {
+            const auto link = find_start(links_, path);
+            if (link == links_.end()) break;
+            path = normal_path(link->second + path.substr(link->first.size()));
+        }
+        return path;
+    }
+
+    void take_file_note(const Note& note) {
+        const auto given = normal_path(note.text);
+        const auto path = through_links(given);
+        // What the suite has put there itself is no input.
+        if (find_start(made_, path) != made_.end() || is_ignored(path)) return;
+        auto entry = note.entry;
+        if (struct stat status{}; path != given && entry.kind != Kind::list)
+            entry.first = trace::state_of(path.c_str(), status);
+        take_path(entry, path);
+    }
+
+    void take(const Note& note) {
+        const auto kind = note.entry.kind;
+        if (kind <= Kind::code && kind != Kind::link) {
+            take_file_note(note);
+        } else if (kind == Kind::link) {
+            const auto link = normal_path(string_at(note.text, 0));
+            links_[link] = fs::path(link).parent_path() / string_at(note.text, note.text.find('\0') + 1);
+        } else if (kind == Kind::library) {
+            sought_.emplace(note.text);
+        } else if (kind == Kind::variable) {
+            add_now(Fact::Kind::variable, std::string(note.text));
+        } else if (kind == Kind::connect) {
+            take_connection(note.text);
+        } else if (kind == Kind::obstacle) {
+            obstruct("it " + std::string(note.text));
+        }
+        result_.reads_all_variables = result_.reads_all_variables || kind == Kind::all_variables;
+        result_.has_steady_list = result_.has_steady_list && kind != Kind::unsteady_list;
+    }
+
+    void take_connection(std::string_view address) {
+        const auto name = address.substr(address.find(' ') + 1);
+        const bool is_ours = name.size() == probe::word_size && !name.contains('/');
+        const bool is_drivers = name.contains("nvidia") || name.contains("cuda-");
+        if (own_addresses_.contains(address) || is_ours || is_drivers) return;
+        obstruct(address.empty() ? "it reaches the network"
+                                 : fmt::format("it connects to {}, which it did not open", address));
+    }
+
+    void take_path(const trace::Entry& entry, const std::string& path) {
+        const auto type = trace::type_of(entry.first);
+        const bool is_reported = (entry.flags & trace::by_interpreter) != 0 && interpreters_.contains(entry.process);
+        if (entry.kind == Kind::make || entry.kind == Kind::write) {
+            written_.insert(path);
+            if (entry.kind == Kind::make) made_.insert(path);
+            const auto folder = fs::path(path).parent_path().string();
+            if (!holds_project(folder)) add_now(Fact::Kind::state, folder);
+        } else if (entry.kind == Kind::list) {
+            add({is_reported ? Fact::Kind::listed : Fact::Kind::names, path, entry.first});
+            if (is_reported) add({Fact::Kind::modules, path, entry.second});
+        } else if (type == Type::other && entry.kind == Kind::read) {
+            obstruct(fmt::format("it reads `{}`, which is no file", shown(path)));
+        } else if (type != Type::file) {
+            if (type != Type::folder || !holds_project(path)) add({Fact::Kind::state, path, entry.first});
+        } else {
+            take_file(entry, path, is_reported);
+        }
+    }
+
+    /// The folders above the project differ from checkout to checkout.
+    [[nodiscard]] bool holds_project(const std::string& folder) const {
+        return folder == "/" ||
+               std::ranges::any_of(places_->roots(), [&](auto& root) { return lies_in(root, folder); });
+    }
+
+    void take_file(const trace::Entry& entry, const std::string& path, bool is_reported) {
+        const auto kind = entry.kind;
+        const bool is_source = path.ends_with(".py");
+        const bool may_be_code = is_source ? ProjectRoots::is_inside(places_->portable(path)) : kind != Kind::read;
+        const auto real = may_be_code ? real_path(path) : path;
+        // The plugin says so when Python reads a source file for any other reason than to run it.
+        const bool is_outlined = may_be_code && code_.contains(real) && kind != Kind::object &&
+                                 (!is_source || is_reported || kind == Kind::code);
+        if (is_outlined || (kind == Kind::look && loaded_.contains(real))) {
+            if (real != path) add_now(Fact::Kind::target, path);
+        } else if (kind == Kind::look && !is_source) {
+            add({Fact::Kind::state, path, entry.first});
+        } else {
+            // Python may look at a source file, and then load what it compiled from it before.
+            add_content(path, entry.second);
+        }
+        if (kind == Kind::program) check_program(path);
+        if ((kind == Kind::object || kind == Kind::code) && !is_source) take_object(entry, path, is_outlined);
+    }
+
+    void take_object(const trace::Entry& entry, const std::string& path, bool is_outlined) {
+        const bool takes_environment = !is_outlined && !interpreters_.contains(entry.process) &&
+                                       (programs_.contains(path) || ProjectRoots::is_inside(places_->portable(path)));
+        if (!seen_.insert(digest_of(path, takes_environment ? 1 : 2)).second) return;
+        const MappedFile file(path);
+        const ElfImage image(file.bytes);
+        result_.reads_all_variables = result_.reads_all_variables || (takes_environment && imports_environment(image));
+        if (std::ranges::contains(image.sections(), ".go.buildinfo", [&](auto& each) { return image.name(each); }))
+            obstruct(fmt::format("`{}` is written in Go, which cannot be followed", shown(path)));
+
+        // A library that appears earlier on the search path would be loaded in the place of another.
+        const auto& dynamic = image.find(SHT_DYNAMIC);
+        auto folders = library_path_;
+        std::vector<std::string_view> needed;
+        for (const auto& each : image.entries<Elf64_Dyn>(dynamic)) {
+            const auto text = string_at(image.linked(dynamic), each.d_un.d_val); // NOLINT(*-union-access)
+            if (each.d_tag == DT_NEEDED) needed.push_back(text);
+            if (each.d_tag != DT_RPATH && each.d_tag != DT_RUNPATH) continue;
+            for (const auto folder : split(text, ':')) {
+                const auto rest = folder.substr(std::min(folder.find('/'), folder.size()));
+                folders.push_back(folder.starts_with('$') ? fs::path(path).parent_path().concat(rest) : folder);
+                if (ProjectRoots::is_inside(places_->portable(path))) own_library_path_.insert(folders.back());
+            }
+        }
+        for (const auto& [folder, name] : std::views::cartesian_product(folders, needed)) add_if_absent(folder, name);
+    }
+
+    void check_program(const std::string& path) {
+        if (!seen_.insert(digest_of(path, 3)).second) return;
+        const MappedFile file(path);
+        const auto line = file.bytes.starts_with("#!") ? trim(first_line(file.bytes).substr(2)) : "";
+        const auto program = line.empty() ? path : std::string(line.substr(0, line.find_first_of(" \t")));
+        if (!line.empty()) add_now(Fact::Kind::target, program);
+        if (!Executable(program).takes_preload())
+            obstruct(fmt::format("`{}` is static or changes its user, so it cannot be followed", shown(program)));
+    }
+
+    void take_started(const std::string& name) {
+        const auto path = name.contains('/') ? name : find_program(name, variable("PATH")).value_or("");
+        if (path.empty()) return;
+        check_program(path);
+        add_now(Fact::Kind::target, path);
+        for (const auto folder : split(name.contains('/') ? "" : variable("PATH"), ':')) add_if_absent(folder, name);
+    }
+
+    void add_if_absent(std::string_view folder, std::string_view name) {
+        const auto path = fmt::format("{}/{}", folder, name);
+        if (!folder.starts_with('/') || !seen_.insert(digest_of(path, 4)).second) return;
+        if (access(path.c_str(), F_OK) != 0) add({Fact::Kind::state, normal_path(path), 0});
+    }
+
+    void add_content(const std::string& path, std::uint64_t stamp_then) {
+        if (!seen_.insert(digest_of(path, stamp_then)).second) return;
+        const auto file = inputs_->content(path);
+        struct stat status{};
+        if (file && file->raw_stamp == stamp_then) {
+            add({Fact::Kind::content, path, file->digest, file->stamp});
+        } else if (const auto state = trace::state_of(path.c_str(), status); trace::stamp_of(status) == stamp_then) {
+            // It may not be read.
+            add({Fact::Kind::state, path, state});
+        } else {
+            obstruct(fmt::format("`{}`, which it reads, changed while it ran", shown(path)));
+        }
+    }
+
+    void add_now(Fact::Kind kind, const std::string& name) {
+        if (seen_.insert(digest_of(name, digest_of(std::to_underlying(kind), 5))).second)
+            result_.facts.push_back(inputs_->now({kind, places_->portable(name)}));
+    }
+
+    void add(Fact fact) {
+        fact.name = places_->portable(fact.name);
+        if (seen_.insert(digest_of(fact.name, digest_of(std::to_underlying(fact.kind), fact.value))).second)
+            result_.facts.push_back(std::move(fact));
+    }
+
+    Inputs* inputs_;
+    const ProjectRoots* places_;
+    Observation result_;
+    std::unordered_set<Digest> seen_; ///< What has been dealt with.
+    std::vector<std::string> caches_;
+    std::vector<std::string> library_path_;
+    std::set<std::string> own_library_path_;
+    std::set<std::string> sought_; ///< The libraries that were asked for by name.
+    std::set<std::uint32_t> interpreters_;
+    std::set<std::string_view> own_addresses_;
+    std::set<std::string_view> programs_;
+    std::set<std::string> loaded_;
+    std::map<std::string, std::uint64_t> code_; ///< With its stamp as it was seen.
+    std::unordered_set<std::string> made_;
+    std::set<std::string> written_;
+    std::unordered_map<std::string, std::string> links_;
+};
+
+} // namespace
+
+Observation observe(std::vector<Note> notes, const std::set<std::string>& programs, Inputs& inputs) {
+    return Observer(inputs).observe(std::move(notes), programs);
+}
+
+void add_all_variables(Observation& observation, const std::vector<std::string>& words, Inputs& inputs) {
+    // A variable of the job counts only where a script of the project names it.
+    constexpr std::uintmax_t longest_script = 1U << 20U;
+    auto text = words | std::views::join_with(' ') | std::ranges::to<std::string>();
+    const auto add_text = [&](const std::string& name) {
+        const auto path = inputs.places().local(name);
+        if (std::error_code ignored; ProjectRoots::is_inside(name) && fs::file_size(path, ignored) <= longest_script)
+            text += read_file(path);
+    };
+    for (const auto& fact : observation.facts) {
+        if (fact.kind == Fact::Kind::content) add_text(fact.name);
+    }
+    for (const auto& file : observation.files) {
+        if (file.path.ends_with(".py")) add_text(file.path);
+    }
+    std::set<std::string> names(std::from_range, inputs.environment() | std::views::keys);
+    std::erase_if(names, is_job_variable);
+    for (const auto word : words_in(text)) {
+        if (word.size() > 1 && is_job_variable(word)) names.emplace(word);
+    }
+    for (const auto& name : names) observation.facts.push_back(inputs.now({Fact::Kind::variable, name}));
+    observation.facts.push_back(inputs.now({Fact::Kind::variable_names}));
+}
+
+} // namespace testd
