@@ -50,7 +50,8 @@ bool is_plain(const CaseResult& result) {
     const auto& attempt = result.deciding_attempt();
     return result.status == Status::passed && result.attempts.size() <= 1 && result.message.empty() &&
            result.notes.empty() && attempt.notes.empty() && attempt.measurements.empty() && attempt.log.empty() &&
-           attempt.artifacts.empty() && result.properties.empty() && !result.quarantined;
+           attempt.artifacts.empty() && result.properties.empty() && !result.quarantined &&
+           (result.cached_from || !is_cached(result));
 }
 
 } // namespace

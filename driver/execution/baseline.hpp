@@ -18,11 +18,6 @@ void check_baseline(Store& store, const RunRequest& request);
 /// the same model of GPU.
 BaselineOutcome compare_with_baseline(Store& store, RunId run, const RunRequest& request);
 
-inline BaselineOutcome compare_with_baseline(Store& store, RunId run, const std::vector<std::string>& /*commits*/,
-                                             const GateRules& /*rules*/) {
-    return compare_with_baseline(store, run, store.find_run(run).value().request);
-}
-
 /// The benchmarks of two stored runs, side by side. Throws UsageError if one is missing.
 Comparisons compare_runs(Store& store, const ComparisonQuery& query);
 

@@ -11,9 +11,6 @@ namespace testd {
 class CaseIndex {
 public:
     void add(const CaseRow& row);
-    void add(std::size_t index, std::string_view suite, std::string_view name, Status status, Duration duration) {
-        add({0, index, suite, name, status, duration});
-    }
 
     [[nodiscard]] std::string json(const std::optional<std::string>& next) const;
 

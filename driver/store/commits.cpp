@@ -135,7 +135,9 @@ std::vector<Commit> stored_ancestry(Database& database, RunId run) {
             commit.time = timestamp_of(rows.integer());
             if (auto parent = rows.bytes(); !parent.empty()) commit.parents.push_back(std::move(parent));
         }
-        waiting.insert_range(parents_of(database, next.id));
+        for (const auto& parent : parents_of(database, next.id)) {
+            if (parent.rank < next.rank) waiting.insert(parent);
+        }
     }
     return commits;
 }

@@ -32,9 +32,9 @@ CREATE TABLE footprints (
     run_id   INTEGER NOT NULL,
     key      TEXT NOT NULL,                     -- a digest of the project, the suite and its settings
     reported INTEGER NOT NULL,                  -- it came with a token that may only report
-    bytes    BLOB NOT NULL,                     -- zstd
-    PRIMARY KEY (key, run_id)
+    bytes    BLOB NOT NULL                      -- zstd
 );
+CREATE INDEX footprints_of_key ON footprints (key, run_id);
 CREATE INDEX footprints_of_run ON footprints (run_id);
 
 -- The runs that hosts join by a key. The blobs are the daemon's own JSON.

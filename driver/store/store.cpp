@@ -147,6 +147,10 @@ void Store::place_run(RunId id, const std::vector<Commit>& commits) {
     transaction.commit();
 }
 
+void Store::expect_branch(RunId id, const std::string& branch) {
+    database_.run("UPDATE runs SET git_branch = ? WHERE id = ? AND git_branch = '' AND started_at IS NULL", branch, id);
+}
+
 void Store::add_problem(RunId id, const Problem& problem) {
     database_.run("INSERT INTO problems (run_id, suite, kind, message, log) VALUES (?, ?, ?, ?, ?)", id, problem.suite,
                   name_of(problem.kind), problem.message, Blob{compress(problem.log)});

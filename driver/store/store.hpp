@@ -56,6 +56,9 @@ public:
     /// For a run whose host has no checkout: its commit, and then that commit's ancestors.
     void place_run(RunId id, const std::vector<Commit>& commits);
 
+    /// Shows the branch of a run that is still queued. The run finds it again when it starts.
+    void expect_branch(RunId id, const std::string& branch);
+
     void add_problem(RunId id, const Problem& problem);
     void add_remark(RunId id, const std::string& text);
 

@@ -3,6 +3,7 @@
 #include "analysis/history.hpp"
 
 #include "analysis/steps.hpp"
+#include "analysis/timeline.hpp"
 #include "process/random.hpp"
 #include "store/history.hpp"
 #include "store/run_writer.hpp"
@@ -40,6 +41,7 @@ TEST(Flakes, NeedMoreThanABreakAndItsMending) {
 TEST(Flakes, IncludeAFailureThatTheSameSourceThenPasses) {
     EXPECT_EQ(flakes("F.", "aa"), 1);
     EXPECT_EQ(flakes(".F", "aa"), 0);
+    EXPECT_EQ(flakes(".F.", "aab"), 1);
     EXPECT_EQ(flakes("F.", "aa", "mm", true), 0);
 }
 
@@ -84,6 +86,26 @@ TEST(Steps, LastThreeRunsAndPassTheLeastEffect) {
     EXPECT_EQ(steps_in("aaaaaaaaaabbbbbbbbbb"), Places{});
     EXPECT_EQ(steps_in("aaaa????aaaa?zzz"), Places{13});
     EXPECT_EQ(steps_in(""), Places{});
+}
+
+TEST(Steps, StayWhereTheyAreBesideASpike) {
+    using Places = std::vector<std::size_t>;
+    EXPECT_EQ(steps_in("aaaaaaazazzzzzz"), Places{9});
+    EXPECT_EQ(steps_in("zzzzzzzazaaaaaa"), Places{7});
+}
+
+TEST(Timeline, SharesEachMomentAmongItsChildrenAndAddsUpToTheRun) {
+    RunReport report{.run = {.status = RunStatus::passed, .started_at = Timestamp{}, .finished_at = Timestamp(20s)}};
+    report.children = {
+        {.waited = 1s, .started = 1s, .ready = 2s, .first_case = 8s, .last_case = 12s, .exiting = 13s, .ended = 17s},
+        {.child = 1, .purpose = Purpose::alone, .waited = 15s, .started = 15s, .ended = 19s}};
+    report.cases = {{.attempts = {{.started = 8s, .duration = 1s}}}, {.attempts = {{.started = 10s, .duration = 2s}}}};
+    const auto timeline = timeline_of(report);
+    const auto seconds = timeline.phases | std::views::transform([](auto each) { return each.time / 1s; });
+    // waiting, start, setup, cases, reruns, teardown, exit, outside
+    EXPECT_EQ(std::ranges::to<std::vector>(seconds), (std::vector<std::int64_t>{1, 1, 7, 3, 3, 1, 3, 1}));
+    ASSERT_EQ(timeline.advice.size(), 1);
+    EXPECT_TRUE(timeline.advice[0].starts_with("7.00 s went to set-up"));
 }
 
 class InStore : public testing::Test {
@@ -132,6 +154,24 @@ TEST_F(InStore, ThePlannerGetsTheLatestKnownPeakAndTheNeedOfACard) {
     EXPECT_EQ(store.database().integer("SELECT count(*) FROM details WHERE run_id = ?", first), 1);
 }
 
+TEST_F(InStore, ACachedCaseAddsNothingAndErasesNothing) {
+    auto learned = holding(700);
+    learned.attempts[0].duration = 2s;
+    learned.runs_alone = learned.needs_card = true;
+    const auto first = add_run({learned});
+    const auto second = add_run({{.status = Status::passed, .cached_from = first, .cached_from_uid = "u"}});
+    Store store(path);
+    const auto known = store.histories({{.name = "s"}}, RunRequest{.filing = {"p"}}).at(0).cases.at("a");
+    EXPECT_EQ(std::tuple(known.duration, known.gpu_memory, known.runs_alone, known.needs_card),
+              std::tuple(2s, 700, true, true));
+    const auto report = store.report(second).value();
+    EXPECT_EQ(std::tuple(report.run.cached, report.cases[0].cached_from, report.cases[0].attempts.size()),
+              std::tuple(1, first, 0));
+    EXPECT_EQ(case_record(store, {.name = "a"}).value().outcomes.size(), 1);
+    EXPECT_TRUE(store.passed_lately("p", "s", "a", 1));
+    EXPECT_FALSE(store.passed_lately("p", "s", "a", 2));
+}
+
 TEST_F(InStore, ATimelineHasEachChildWithItsWorstAttempt) {
     const Attempt passed{.status = Status::passed, .started = 1s, .duration = 1s, .child = 1};
     const Attempt faulted{.status = Status::faulted, .started = 2s, .duration = 3s, .child = 1, .device = 0};
@@ -140,11 +180,14 @@ TEST_F(InStore, ATimelineHasEachChildWithItsWorstAttempt) {
     const auto id = add_run({{.status = Status::passed, .attempts = {passed}},
                              {.index = 1, .status = Status::faulted, .attempts = {faulted, again}}});
     Store store(path);
-    EXPECT_EQ(
-        encode(timeline(store, id)),
-        R"({"items":[{"child":1,"device":0,"suite":"s","purpose":"first","started_s":1.0,"ended_s":5.0,"cases":2,)"
-        R"("status":"faulted","case":1},{"child":2,"device":null,"suite":"s","purpose":"alone","started_s":6.0,)"
-        R"("ended_s":7.0,"cases":1,"status":"faulted","case":1}],"next":null})");
+    const auto children = timeline(store, id).children;
+    const auto facts = [](const ChildSpan& span) {
+        return std::tuple(span.life.purpose, span.life.started, span.life.ended, span.cases, span.status,
+                          span.worst_case);
+    };
+    ASSERT_EQ(children.size(), 2);
+    EXPECT_EQ(facts(children[0]), std::tuple(Purpose::first, 1s, 5s, 2, Status::faulted, 1));
+    EXPECT_EQ(facts(children[1]), std::tuple(Purpose::alone, 6s, 7s, 1, Status::faulted, 1));
 }
 
 TEST_F(InStore, AMigrationComesAfterACopyAndIsWholeOrUndone) {
@@ -168,7 +211,9 @@ TEST_F(InStore, ARunWhoseShardsNeverComeIsInterruptedAfterADay) {
     const testd::Run shard{.status = RunStatus::passed,
                            .request = {.selection = {.shard = {.count = 2, .key = "k"}}, .filing = {"p"}}};
     const auto id = store.add_report({shard, {holding(1)}}, Origin::reported).id;
-    EXPECT_NE(store.add_report({shard, {holding(1)}}, Origin::reported).id, id);
+    auto other = shard;
+    other.request.selection.shard.key = "another";
+    store.add_report({other, {holding(1)}}, Origin::reported);
     store.database().run("UPDATE shards SET arrived_at = arrived_at - 86400001 WHERE run_id = ?", id);
     store.recover();
     EXPECT_EQ(store.find_run(id).value().status, RunStatus::interrupted);

@@ -1,6 +1,7 @@
 driver_tests = executable(
   'driver_tests',
   files(
+    'ancestry_test.cpp',
     'comparison_test.cpp',
     'fleet_test.cpp',
     'history_test.cpp',

@@ -237,3 +237,17 @@ def test_a_real_foreign_process_is_seen(lab):
     wait_until(lab.pids)
     run = lab.run("--filter", "on_device Mode=first", built("tests/kernels/bench_states"))
     assert figures(run["on_device Mode=first"])["foreign_processes"] == 1
+
+
+@gpu
+def test_real_benchmarks_form_trends(lab):
+    programs = [built("tests/kernels/bench_states"), fixture("catch2_features")]
+    for number in range(6):
+        lab.run("--commit", f"c{number}", "--filter", "on_device Mode=last", programs[0])
+        lab.run("--commit", f"c{number}", programs[1], "--", "[timing]")
+    trends = {each["series"]["name"]: each for each in lab.report("trend", "*").report["items"]}
+    assert trends.keys() == {"on_device Mode=last", "timing / a nap"}
+    for trend in trends.values():
+        assert [point["commit"] for point in trend["points"]] == [f"c{number}" for number in range(6)]
+    kernel = trends["on_device Mode=last"]
+    assert (kernel["series"]["gpu"].startswith("NVIDIA"), kernel["steps"]) == (True, [])

@@ -160,3 +160,31 @@ def test_run_numbers_are_those_of_the_daemon_that_is_named(lab):
         lab.run(program(lab, "bench", "copy=1"))
         daemon.end(daemon.post_run(program(lab, "bench", f"copy={time}")))
     assert [lab.call("compare", *options, 1, 2).code for options in ([], ["--db", lab.store])] == [1, 0]
+
+
+def test_a_host_with_no_store_gets_the_verdicts_of_the_daemon(lab):
+    def run(time, throws):
+        states = {f"copy={time}": "pass", "both=1": "fail no"} | {
+            f"{name}=1": "fail no" if name == throws else "pass" for name in ("base", "candidate")
+        }
+        lab.run(lab.suite(states, "google_benchmarks", "bench"), lab.suite({"A.a": "fail no", "A.b": "pass"}))
+
+    for _ in range(7):
+        run(1, "base")
+    run(1.1, "candidate")
+    here = lab.report("compare", 7, 8)
+    assert {
+        each["name"].removesuffix(SUFFIX): (each["verdict"], each["failed"]) for each in here.report["comparisons"]
+    } == {
+        "copy": ("slower", False),
+        "both": ("inconclusive", True),
+        "base": ("inconclusive", False),
+        "candidate": ("inconclusive", True),
+    }
+    daemon = Daemon(lab)
+    assert daemon.get("compare?base=7&candidate=8") == here.report
+    lab.env |= {"XDG_STATE_HOME": str(lab.folder / "elsewhere"), "GPU_TESTD_TOKEN": daemon.token}
+    there = lab.report("compare", 7, 8, "--server", daemon.url)
+    assert (there.code, there.report) == (1, here.report)
+    program = lab.report("compare", 7, "bench", "--filter", "copy*", "--server", daemon.url)
+    assert [each["verdict"] for each in program.report["comparisons"]] == ["slower"]

@@ -287,3 +287,48 @@ def test_an_encoding_that_is_not_read_is_named(lab, encoding, text):
     (lab.folder / "results").write_text(text, encoding=encoding)
     refused = lab.call("import", "results")
     assert (refused.code, encoding in refused.err.lower(), "save it as UTF-8" in refused.err) == (2, True, True)
+
+
+def test_the_tries_that_pytest_rerunfailures_writes_are_one_case(lab):
+    case = '<testcase classname="test_a" name="test_{}">{}</testcase>'.format
+    body = case("a", "") + case("b", "") + case("a", "") + case("a", '<failure message="no"/>')
+    run = imported(lab, "-", input=f'<testsuite name="pytest">{body}</testsuite>'.encode())
+    assert run.statuses == ["failed", "passed"]
+
+
+def benchmark_times(lab, document):
+    run = imported(lab, "-", input=json.dumps(document).encode())
+    return [(case["name"], case["measurements"][0]["value"]) for case in run.report["cases"]]
+
+
+def test_google_benchmarks_keep_their_order_and_their_namesakes_and_lose_their_aggregates(lab):
+    def entry(name, seconds, **more):
+        return {"name": name, "real_time": seconds, "time_unit": "s", **more}
+
+    twins = [
+        entry("copy/8", 1, family_index=0),
+        entry("copy/64", 2, family_index=0),
+        entry("copy/8", 3, family_index=1),
+    ]
+    assert benchmark_times(lab, {"benchmarks": twins}) == [("copy/8", 1), ("copy/64", 2), ("copy/8 #2", 3)]
+    old = [entry("copy", 1), entry("copy", 3), *(entry(f"copy_{kind}", 9) for kind in ("mean", "median", "stddev"))]
+    assert benchmark_times(lab, {"benchmarks": old}) == [("copy", 2)]
+
+
+def test_pytest_benchmark_is_read_and_an_old_nvbench_is_refused_in_words(lab):
+    timed = {"name": "test_a", "fullname": "test_a.py::test_a", "stats": {"median": 0.5, "rounds": 3}}
+    assert benchmark_times(lab, {"machine_info": {}, "benchmarks": [timed]}) == [("test_a.py::test_a", 0.5)]
+    for states, words in (({"Device=0": {}}, "with a newer nvbench"), ([{}], "key 'name' not found")):
+        old = {"devices": [], "benchmarks": [{"name": "copy", "states": states}]}
+        refused = lab.call("import", "-", input=json.dumps(old).encode())
+        assert (refused.code, words in refused.err, "json.exception" in refused.err) == (2, True, False)
+
+
+def test_junit_of_noisy_passes_stays_small_and_names_each_problem_apart(lab):
+    attempt = {"status": "passed", "log": "<noise>\n" * 16_000 + "the end"}
+    cases = [{"suite": "s", "name": str(number), "status": "passed", "attempts": [attempt]} for number in range(300)]
+    problems = [{"suite": "s", "kind": "setup"}] * 2
+    imported(lab, "-", input=json.dumps({"status": "failed", "cases": cases, "problems": problems}).encode())
+    text = lab.call("export", "--junit", "-").out
+    assert (len(text) < 30_000_000, text.count("the end"), text.count('name="(setup problem)"')) == (True, 300, 1)
+    assert imported(lab, "-", input=text.encode()).problems == ["setup", "setup"]

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from harness import BINARY, PATIENCE
 
 
 def record(lab, cases, *options, commit="", branch="main", suite="suite"):
@@ -100,14 +101,15 @@ def test_flakiness_is_told_from_breakage(lab):
     assert lab.report("health", "--runs", 2).report["flakiest"] == []
 
 
-def test_a_case_is_not_slow_for_starting_cuda(lab):
-    lab.run(lab.suite({"A.first": "gpu use;sleep 200", "A.second": "gpu use;sleep 50"}))
+def test_a_case_is_not_slow_for_starting_cuda(lab, card, device):
+    cases = {"A.first": "gpu use" + ("" if device else ";sleep 250"), "A.second": "gpu use;sleep 200"}
+    lab.run(lab.suite(cases, card))
     assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.second", "A.first"]
 
 
 @pytest.mark.parametrize("isolation", ["auto", "case"])
-def test_a_slow_case_leads_though_it_started_cuda(lab, isolation):
-    lab.run("--isolate", isolation, lab.suite({"A.slow": "gpu use;sleep 800", "A.quick": "gpu use;sleep 50"}))
+def test_a_slow_case_leads_though_it_started_cuda(lab, card, isolation):
+    lab.run("--isolate", isolation, lab.suite({"A.slow": "gpu use;sleep 800", "A.quick": "gpu use;sleep 50"}, card))
     assert [each["name"] for each in lab.report("health").report["slowest"]] == ["A.slow", "A.quick"]
 
 
@@ -245,3 +247,67 @@ def test_a_daemon_gives_the_answers_that_its_store_does(lab):
         assert (there.code, there.report, there.out) == (0, here.report, here.out)
     record(lab, {"a b&amp;c": "failed"}, "--server", url, commit="c3")
     assert latest_marks(lab) == {"a b&c": ("recurring", "c2", "c0")}
+
+
+def test_a_flaky_case_is_found_among_many_that_broke_twice(lab):
+    for number, (many, one) in enumerate(zip(".FF.FF...", ".......~.", strict=True)):
+        cases = {f"c{each}": "failed" if many == "F" else "passed" for each in range(160)}
+        record(lab, cases | {"wavers": "flaky" if one == "~" else "passed"}, commit=f"c{number}")
+    assert [each["name"] for each in lab.report("health").report["flakiest"]] == ["wavers"]
+
+
+def test_a_list_that_is_cut_says_so(lab):
+    for _ in range(2):
+        record(lab, {"a": "flaky", "b": "flaky", "x": "skipped one", "y": "skipped two"})
+    for command, times in ((["runs"], 1), (["history", "a"], 1), (["health"], 2)):
+        assert lab.call(*command, "--limit", 1).out.count("There are more") == times
+        assert "There are more" not in lab.call(*command, "--limit", 2).out
+
+
+def test_history_around_an_old_run_has_that_run(lab):
+    for _ in range(8):
+        record(lab, {"a": "passed"})
+    found = lab.report("history", "a", "--around", 4, "--limit", 3).report
+    assert ([each["run"] for each in found["items"]], found["has_newer"], found["next"]) == ([5, 4, 3], True, "3")
+
+
+def test_unrelated_failures_at_one_place_have_causes_of_their_own(lab, write):
+    cases = {"A.a": "fail x;segv", "A.b": "fail y", "A.c": "gpu wild", "A.d": "fail z", "A.e": "segv"}
+    write("import json\n" + "".join(f"def test_{name}():\n    json.loads('{name}')\n" for name in "xy"))
+    run = lab.run(lab.suite(cases), lab.suite({"B.e": "segv"}, name="other"), "test_a.py")
+    causes = {each["name"]: each["cause"] for each in run.report["marked_failures"]}
+    assert causes.pop("A.d") == causes["A.b"]
+    assert causes.pop("A.e") == causes["A.a"]
+    assert len(set(causes.values())) == len(causes) == 6
+
+
+def test_a_cached_case_shows_the_run_that_vouches_for_it_in_every_form(lab):
+    record(lab, {"other": "passed"})
+    first = lab.run(lab.suite({"A.a": "pass"})).report
+    cached = {"suite": "suite", "status": "passed", "cached_from": 1}
+    cases = [
+        cached | {"name": "A.a", "cached_from_uid": first["uid"]},
+        cached | {"name": "A.b", "cached_from_uid": "far"},
+    ]
+    lab.call("import", "-", input=json.dumps(first | {"uid": "new", "cases": cases}).encode())
+    shown = lab.report("show")
+    assert ([case["cached_from"] for case in shown.report["cases"]], shown.report["cached"]) == ([2, None], 2)
+    assert "cached     suite  A.a  (passed in run 2)" in shown.out
+    assert "2 passed (2 cached)" in shown.out
+    assert '<property name="cached_from" value="2"' in lab.call("export", "--junit", "-").out
+    assert "| 1 | run 2 |" in lab.call("export", "--markdown", "-").out
+    assert [each["run"] for each in lab.report("history", "A.a").report["items"]] == [2]
+
+
+def test_show_says_where_the_time_went(lab):
+    lab.run(lab.suite({"@setup": "sleep 1500", "A.a": "pass"}))
+    assert "went to set-up outside any case" in lab.call("show").out
+
+
+def test_the_stored_command_of_a_fault_reproduces_it(lab, card):
+    lab.run(lab.suite({"A.a": "gpu use", "A.b c": "gpu wild", "A.d": "gpu use"}, card))
+    command = lab.report("show")["A.b c"]["reproduce"]
+    env = lab.env | {"PATH": f"{BINARY.parent}:{lab.env['PATH']}"}
+    assert subprocess.run(command, shell=True, cwd="/", env=env, capture_output=True, timeout=PATIENCE).returncode == 1
+    again = lab.report("show")
+    assert (again.report["id"], again.verdicts, again["A.b c"]["fault"]["code"]) == (2, {"A.b c": "faulted"}, 700)

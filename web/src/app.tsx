@@ -14,9 +14,11 @@ import { HealthView } from "./views/health";
 import { QueueView } from "./views/queue";
 import { runRoutes } from "./views/routes";
 import { RunsView } from "./views/runs";
-import { SignInView } from "./views/sign_in";
+import { RefusedToken, SignInView } from "./views/sign_in";
 
 const sections = { Runs: "/runs", Queue: "/queue", Benchmarks: "/benchmarks", Compare: "/compare", Health: "/health" };
+
+const projectsPauseMs = 3000;
 
 function route(path: string, projects: Project[]) {
   switch (path) {
@@ -41,7 +43,7 @@ function SignedIn() {
   const place = usePlace();
   const path = place.path || "/runs";
   const session = useGet<Session>("session").data;
-  const projects = useGet<Page<Project>>("projects").data?.items ?? [];
+  const projects = useGet<Page<Project>>("projects", {}, true, projectsPauseMs).data?.items ?? [];
   const nav = (
     <nav aria-label="Sections">
       {Object.entries(sections).map(([name, to]) => (
@@ -69,6 +71,7 @@ function SignedIn() {
   return (
     <SessionContext.Provider value={session}>
       <Frame nav={nav} actions={actions}>
+        <RefusedToken />
         {route(path, projects)}
       </Frame>
     </SessionContext.Provider>
@@ -85,6 +88,7 @@ function App() {
   }, []);
   return signedOut ? (
     <Frame>
+      <RefusedToken />
       <SignInView onSignedIn={() => setSignedOut(false)} />
     </Frame>
   ) : (

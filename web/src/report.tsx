@@ -20,7 +20,6 @@ function findCase(index: number): Case | undefined {
   const whole = (name: string) => embedded<Page<Case>>(name).items.find((each) => each.index === index);
   const row = rowsOf(embedded<IndexPage>("index")).find((each) => each.index === index);
   const nothing = {
-    message: "",
     failures: [],
     fault: null,
     measurements: [],
@@ -29,10 +28,15 @@ function findCase(index: number): Case | undefined {
     quarantined: false,
     properties: [],
     reproduce: "",
+    cached_from_uid: "",
     deciding_attempt: 0,
     attempts: [],
   };
-  return whole("measured") ?? whole("cases") ?? (row && { ...row, ...nothing, duration_s: row.duration });
+  return (
+    whole("measured") ??
+    whole("cases") ??
+    (row && { ...row, ...nothing, duration_s: row.duration, message: "", cached_from: row.cachedFrom ?? null })
+  );
 }
 
 function answer([part, index]: string[], { cursor, limit }: Query): unknown {

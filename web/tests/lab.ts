@@ -62,6 +62,16 @@ export class Lab {
     if (this.daemon?.kill("SIGKILL")) await once(this.daemon, "exit");
   }
 
+  signal(name: NodeJS.Signals) {
+    this.daemon?.kill(name);
+  }
+
+  /** Starts a host that joins the run of that key. The caller ends it. */
+  join(key: string, target: string) {
+    const words = ["run", "--join", key, "--server", this.url, "--project", "joined", target];
+    return spawn(binary, words, { cwd: this.folder, env: this.env, stdio: "ignore" });
+  }
+
   async close() {
     await this.stop();
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });

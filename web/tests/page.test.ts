@@ -36,8 +36,10 @@ test("a reader signs in where they are, may do what their token may, and signs o
   await expect(signOut).toHaveAttribute("title", /reader/);
   await expect(page.getByRole("button", { name: "Rerun" })).toHaveCount(0);
 
+  const copies = await page.context().cookies();
   await signOut.click();
   await expect(token).toBeVisible();
+  await page.context().addCookies(copies);
   await page.reload();
   await expect(token).toBeVisible();
 });
@@ -52,7 +54,7 @@ test("a new daemon says what to do, and one that stops is waited for", async ({ 
     for (const [name, words] of [
       ["Benchmarks", "No benchmark has run yet"],
       ["Compare", "There is nothing to compare yet"],
-      ["Health", "No case has been flaky"],
+      ["Health", "There is no run to judge by"],
       ["Runs", "No runs yet"],
     ]) {
       await page.getByRole("link", { name }).click();

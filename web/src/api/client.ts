@@ -12,10 +12,17 @@ export class ApiError extends Error {
   }
 }
 
+export const noAnswer = () => new ApiError(0, "The daemon does not answer.");
+
+/** A connection that is lost may never say so. */
+const patienceMs = 30_000;
+
 export async function request(method: string, path: string, headers: HeadersInit = {}): Promise<unknown> {
-  const response = await fetch(`/api/v1/${path}`, { method, headers }).catch(() => {
-    throw new ApiError(0, "The daemon does not answer.");
-  });
+  const response = await fetch(`/api/v1/${path}`, { method, headers, signal: AbortSignal.timeout(patienceMs) }).catch(
+    () => {
+      throw noAnswer();
+    },
+  );
   const body: unknown = await response.json().catch(() => undefined);
   if (response.ok && (body !== undefined || response.status === 204)) return body;
   if (response.status === 401) dispatchEvent(new Event("signed-out"));

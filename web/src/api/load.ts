@@ -1,7 +1,7 @@
 // Hooks that load data, and keep it current while it can change.
 import { useLayoutEffect, useState } from "preact/hooks";
 import { queryString, type Query } from "../lib/router";
-import { asError, get, type ApiError } from "./client";
+import { asError, get, noAnswer, type ApiError } from "./client";
 
 export interface Loaded<Data> {
   data?: Data;
@@ -14,6 +14,8 @@ type Live<Data> = boolean | ((data: Data) => boolean);
 
 const pollMs = 1000;
 const retryMs = 3000;
+const longestPauseMs = 5000;
+const overdueMs = 5000;
 const mostRemembered = 24;
 
 /** Going back shows a page at once, which also lets the browser restore its scroll position. */
@@ -36,6 +38,7 @@ export function useLoad<Data>(
   key: string,
   load: (last?: Data) => Promise<Data>,
   live: Live<Data> = false,
+  pauseMs = pollMs,
 ): Loaded<Data> {
   const [state, setState] = useState<{ key: string; data?: Data; error?: ApiError }>();
   const [round, setRound] = useState(0);
@@ -52,11 +55,14 @@ export function useLoad<Data>(
       if (!wanted) return;
       let error: ApiError | undefined;
       const start = performance.now();
+      // A daemon that has stalled gives no error, and what it last said must not pass for news.
+      if (data !== undefined) timer = window.setTimeout(() => setState({ key, data, error: noAnswer() }), overdueMs);
       try {
         data = await load(data);
       } catch (thrown) {
         error = asError(thrown);
       }
+      clearTimeout(timer);
       if (!wanted) return;
       remember(key, data);
       setState({ key, data, error });
@@ -64,7 +70,7 @@ export function useLoad<Data>(
         if (error.status === 0 || error.status >= 500) later(retryMs);
       } else if (typeof live === "function" ? live(data as Data) : live) {
         // What is slow to answer is asked for less often.
-        later(Math.max(pollMs, 4 * (performance.now() - start)));
+        later(Math.max(pauseMs, Math.min(longestPauseMs, 4 * (performance.now() - start))));
       }
     }
     void step();
@@ -77,6 +83,11 @@ export function useLoad<Data>(
   return { ...known, reload: () => setRound((count) => count + 1) };
 }
 
-export function useGet<Data>(path: string, query: Query = {}, live: Live<Data> = false): Loaded<Data> {
-  return useLoad(path + queryString(query), () => get<Data>(path, query), live);
+export function useGet<Data>(
+  path: string,
+  query: Query = {},
+  live: Live<Data> = false,
+  pauseMs?: number,
+): Loaded<Data> {
+  return useLoad(path + queryString(query), () => get<Data>(path, query), live, pauseMs);
 }

@@ -11,6 +11,10 @@ export interface CaseRow {
   name: string;
   status: Status;
   duration: number;
+  /** Why it was skipped or not run. */
+  reason?: string;
+  /** For a cached case: the run in which it passed, or null if this store never had that. */
+  cachedFrom?: number | null;
 }
 
 /** What the first screen of a run needs. Its size does not grow with the run's. */
@@ -18,7 +22,7 @@ export interface Overview {
   run: Run;
   failed: Page<FailedCase>;
   firstRows: CaseRow[];
-  /** Grows whenever a verdict takes the place of a failure that was being confirmed. */
+  /** Grows whenever a verdict may have taken the place of another. */
   revision: number;
 }
 
@@ -28,13 +32,17 @@ const pageSize = 10_000;
 /** Groups of more failures than this would say nothing new. */
 const mostFailures = 5000;
 
-export function rowsOf({ suites, items }: IndexPage): CaseRow[] {
+export function rowsOf({ suites, items, reasons, cached }: IndexPage): CaseRow[] {
+  const reasonOf = new Map(reasons.flatMap(({ text, cases }) => cases.map((index) => [index, text])));
+  const voucherOf = new Map(cached.flatMap(({ run, cases }) => cases.map((index) => [index, run])));
   return items.map(([index, suite, name, status, duration]) => ({
     index,
     suite: suites[suite] ?? "",
     name,
     status,
     duration,
+    reason: reasonOf.get(index),
+    cachedFrom: voucherOf.get(index),
   }));
 }
 
@@ -52,7 +60,8 @@ async function extended(run: Run, known: CaseRow[], most: number): Promise<CaseR
 
 async function loadOverview(id: string, before?: Overview): Promise<Overview> {
   const run = await get<Run>(`runs/${id}`);
-  const last = before?.run.uid === run.uid ? before : undefined;
+  // Once a run is over, other runs can change its marks, and a retry its results.
+  const last = before?.run.uid === run.uid && isLive(before.run) && isLive(run) ? before : undefined;
   const known = last?.failed ?? { items: [], next: null };
   const open = known.items.filter((each) => each.confirming);
   const current = open.length === 0 && (known.items.length >= failures(run) || known.next !== null);
@@ -62,7 +71,8 @@ async function loadOverview(id: string, before?: Overview): Promise<Overview> {
   ]);
   const stillOpen = new Set(failed.items.filter((each) => each.confirming).map((each) => each.index));
   const settled = open.some((each) => !stillOpen.has(each.index));
-  return { run, failed, firstRows, revision: (last?.revision ?? 0) + Number(settled) };
+  const changed = before !== undefined && !last && JSON.stringify(before.run.counts) !== JSON.stringify(run.counts);
+  return { run, failed, firstRows, revision: (before?.revision ?? 0) + Number(settled || changed) };
 }
 
 export function useOverview(id: string): Loaded<Overview> {

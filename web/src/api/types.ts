@@ -2,7 +2,17 @@
 
 export type Status = "passed" | "skipped" | "failed" | "faulted" | "crashed" | "timed_out" | "flaky" | "not_run";
 export type RunStatus = "queued" | "running" | "passed" | "failed" | "cancelled" | "interrupted" | "error";
-export type Purpose = "first" | "quick" | "alone" | "replay" | "exclusive" | "diagnosis" | "retry" | "explanation";
+export type Purpose =
+  | "first"
+  | "quick"
+  | "alone"
+  | "replay"
+  | "exclusive"
+  | "diagnosis"
+  | "retry"
+  | "explanation"
+  | "end_check"
+  | "closing";
 export type Mark = "new" | "recurring" | "flaky";
 export type Verdict = "slower" | "faster" | "same" | "inconclusive" | "missing" | "new";
 export type Dim3 = [number, number, number];
@@ -60,9 +70,10 @@ export interface Run {
   branch: string;
   modified: boolean;
   tags: string[];
-  request: { targets: string[]; priority: number };
+  request: { targets: string[]; priority: number; join: string };
   total: number;
   counts: Record<Status, number>;
+  cached: number;
   new_failures: number;
   problems: Problem[];
   remarks: string[];
@@ -70,6 +81,8 @@ export interface Run {
 
 export interface IndexPage extends Page<[index: number, suite: number, name: string, Status, seconds: number]> {
   suites: string[];
+  reasons: { text: string; cases: number[] }[];
+  cached: { run: number | null; cases: number[] }[];
 }
 
 /** A line of source, and the thread that was there. */
@@ -125,6 +138,7 @@ export interface Attempt {
   started_s: number;
   duration_s: number;
   child: number;
+  host: string;
   device: number | null;
   started_cuda: boolean;
   gpu_memory_bytes: number;
@@ -158,6 +172,8 @@ export interface Case extends Named {
   notes: string[];
   properties: Property[];
   reproduce: string;
+  cached_from: number | null;
+  cached_from_uid: string;
   deciding_attempt: number;
   attempts: Attempt[];
 }
@@ -165,6 +181,7 @@ export interface Case extends Named {
 export interface Revision {
   run: number;
   commit: string;
+  pruned: boolean;
 }
 
 export interface FailedCase extends Named {
@@ -179,18 +196,61 @@ export interface FailedCase extends Named {
   standing: Mark;
   first_bad: Revision;
   last_good: Revision | null;
+  untested: number | null;
+  bisect: string;
 }
+
+export type Phase = "waiting" | "start" | "setup" | "cases" | "reruns" | "teardown" | "exit" | "outside";
 
 export interface Child {
   child: number;
+  host: string;
   device: number | null;
   suite: string;
   purpose: Purpose;
+  waited_s: number;
   started_s: number;
+  ready_s: number | null;
+  first_case_s: number | null;
+  last_case_s: number | null;
+  exiting_s: number | null;
   ended_s: number;
+  end: "exited" | "faulted" | "crashed" | "timed_out" | "dismissed" | "stopped";
+  exit_code: number | null;
+  signal: number | null;
+  whole: boolean;
   cases: number;
+  in_cases_s: number;
   status: Status;
-  case: number;
+  case: number | null;
+}
+
+export interface Timeline extends Page<Child> {
+  phases: { phase: Phase; duration_s: number }[];
+  advice: string[];
+}
+
+export interface JoinedHost {
+  name: string;
+  state: "working" | "waiting" | "left" | "lost";
+  gpus: Gpu[];
+  joined_at: string;
+  cases: number;
+  current_case: string;
+  message: string;
+}
+
+export interface JoinedHosts {
+  attempt: number;
+  items: JoinedHost[];
+}
+
+export interface RerunOffer {
+  failed: number;
+  not_run: number;
+  whole: boolean;
+  refusal: string;
+  command: string;
 }
 
 /** Where to find one result. */
@@ -203,6 +263,7 @@ export interface Outcome extends Result {
   created_at: string;
   commit: string;
   branch: string;
+  gpu: string;
   status: Status;
   duration_s: number;
 }
@@ -214,9 +275,12 @@ export interface Figures {
   flake_rate: number;
   duration_s: number;
   longest_s: number;
+  own_s: number;
 }
 
-export interface History extends Figures, Page<Outcome> {}
+export interface History extends Figures, Page<Outcome> {
+  has_newer: boolean;
+}
 
 export interface RankedCase extends Named, Result, Figures {
   statuses: Status[];
@@ -233,6 +297,7 @@ export interface Series extends Named, Result {
   unit: string;
   gpu: string;
   value: number;
+  branch: string;
   recent: number[];
 }
 
@@ -245,9 +310,13 @@ export interface TrendPoint extends Result {
   doubtful: boolean;
 }
 
-export interface Step extends Revision {
+export interface Step {
+  run: number;
+  commit: string;
   point: number;
+  previous_point: number;
   previous_commit: string;
+  untested: number | null;
   before: number;
   after: number;
   change: number;
@@ -258,11 +327,13 @@ export interface Trend {
   branch: string;
   points: TrendPoint[];
   steps: Step[];
+  too_few: boolean;
   next: string | null;
 }
 
 export interface Comparison {
   name: string;
+  suite: string;
   verdict: Verdict;
   change: number | null;
   low: number | null;
@@ -277,10 +348,12 @@ export interface CaseState {
   index: number;
   status: Status;
   duration_s: number;
+  cached: boolean;
 }
 
 export interface Changes extends Page<Named & { change: string; before: CaseState | null; after: CaseState | null }> {
   base: number;
   run: number;
   counts: Record<string, number>;
+  uncompared: number;
 }

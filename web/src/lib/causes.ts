@@ -6,9 +6,10 @@ import { groupBy } from "./lists";
 export type Cause = [FailedCase, ...FailedCase[]];
 
 const marks: Mark[] = ["new", "recurring", "flaky"];
-const byMark = (one: FailedCase, other: FailedCase) => marks.indexOf(one.standing) - marks.indexOf(other.standing);
+const urgency = ({ standing, quarantined }: FailedCase) => marks.indexOf(standing) + (quarantined ? marks.length : 0);
+const byMark = (one: FailedCase, other: FailedCase) => urgency(one) - urgency(other);
 
-/** New causes come first and flaky ones last, and of those alike the widest. */
+/** New causes come first then recurring, flaky and quarantined ones, and of those alike the widest. */
 export function causes(failed: FailedCase[]): Cause[] {
   const ordered = failed.toSorted((one, other) => byMark(one, other) || one.index - other.index);
   return [...groupBy(ordered, (each) => each.cause).values()].sort(

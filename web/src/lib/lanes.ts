@@ -1,5 +1,5 @@
 // Lays a run's children out in rows, so that none overlap.
-import type { Child } from "../api/types";
+import type { Child, Phase, Status } from "../api/types";
 import { groupBy, most } from "./lists";
 import { isFailure } from "./status";
 
@@ -13,6 +13,7 @@ export interface Bar {
 }
 
 export interface Lane {
+  host: string;
   device: number | null;
   rows: Bar[][];
 }
@@ -20,16 +21,41 @@ export interface Lane {
 /** It bounds what is drawn, however many children there are. */
 const mostBarsInRow = 300;
 
+/** How a child went: as its worst case did, unless its process came to a worse end. */
+export function fate({ end, status, exit_code, whole }: Child): Status {
+  if (end === "faulted" || end === "crashed" || end === "timed_out") return end;
+  if (isFailure(status)) return status;
+  if (end === "stopped") return "not_run";
+  return whole && end === "exited" && exit_code && status === "passed" ? "failed" : "passed";
+}
+
+/** The stretches of a child's life that lie outside its cases. */
+export function stretches(child: Child): { phase: Phase; from: number; to: number }[] {
+  const exiting = child.exiting_s ?? child.ended_s;
+  const first = child.first_case_s ?? exiting;
+  const ready = Math.min(child.ready_s ?? first, first);
+  const last = child.first_case_s === null ? exiting : (child.last_case_s ?? child.ended_s);
+  const all = [
+    { phase: "start", from: child.started_s, to: ready },
+    { phase: "setup", from: ready, to: first },
+    { phase: "teardown", from: last, to: exiting },
+    { phase: "exit", from: Math.max(last, exiting), to: child.ended_s },
+  ] as const;
+  return all.filter(({ from, to }) => to > from);
+}
+
+const began = (child: Child) => Math.max(0, child.started_s - child.waited_s);
+
 function pack(children: Child[], shortest: number): Bar[][] {
   const rows: Bar[][] = [];
-  for (const child of children.toSorted((one, other) => one.started_s - other.started_s)) {
-    let row = rows.find((bars) => (bars.at(-1)?.ended ?? 0) <= child.started_s);
+  for (const child of children.toSorted((one, other) => began(one) - began(other))) {
+    let row = rows.find((bars) => (bars.at(-1)?.ended ?? 0) <= began(child));
     if (!row) rows.push((row = []));
     const last = row.at(-1);
     if (last && child.ended_s - last.started < shortest) {
       last.ended = child.ended_s;
       last.children++;
-      if (isFailure(child.status) && !isFailure(last.shown.status)) last.shown = child;
+      if (isFailure(fate(child)) && !isFailure(fate(last.shown))) last.shown = child;
     } else {
       row.push({ started: child.started_s, ended: child.ended_s, children: 1, shown: child });
     }
@@ -37,12 +63,16 @@ function pack(children: Child[], shortest: number): Bar[][] {
   return rows;
 }
 
-/** A lane for each GPU, and last one for the children that used none. */
+/** A lane for each GPU of each host, and a last one there for the children that used none. */
 export function lanes(children: Child[]): Lane[] {
   const shortest = most(children.map((child) => child.ended_s)) / mostBarsInRow;
-  return [...groupBy(children, (child) => child.device)]
-    .map(([device, own]) => ({ device, rows: pack(own, shortest) }))
-    .sort((one, other) => (one.device ?? Infinity) - (other.device ?? Infinity));
+  return [...groupBy(children, (child) => `${child.device} ${child.host}`).values()]
+    .map((own) => ({ host: own[0].host, device: own[0].device, rows: pack(own, shortest) }))
+    .sort(
+      (one, other) =>
+        Number(one.host > other.host) - Number(one.host < other.host) ||
+        (one.device ?? Infinity) - (other.device ?? Infinity),
+    );
 }
 
 /** Round moments from 0 to `end`. */

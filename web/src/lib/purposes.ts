@@ -10,4 +10,6 @@ export const purposes: Record<Purpose, { name: string; why: string }> = {
   diagnosis: { name: "Diagnosis", why: "under compute-sanitizer, to find the fault" },
   retry: { name: "Retry", why: "in its own process" },
   explanation: { name: "Explanation", why: "in its own process; this changes no verdict" },
+  end_check: { name: "Check of its end", why: "to see how its process ends" },
+  closing: { name: "End of the session", why: "to finish what several processes began" },
 };

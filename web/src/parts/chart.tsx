@@ -8,7 +8,8 @@ import { least, most } from "../lib/lists";
 import { colour, useTheme } from "../lib/theme";
 
 export interface Line {
-  values: (number | null)[];
+  /** Null is a gap in the line, and undefined a point that it passes over. */
+  values: (number | null | undefined)[];
   /** With `high`, a band around the line. */
   low?: number[];
   high?: number[];
@@ -39,6 +40,7 @@ interface Props {
 const dashes = [[], [7, 4], [2, 4], [10, 3, 2, 3]];
 const lineColours = 6;
 
+/** uPlot scales a font to the pixel ratio only if its size is a whole number. */
 const font = (size: number) => `${size}px ${getComputedStyle(document.body).fontFamily}`;
 
 /** As many of the points as have room for their labels, counted from the last. */
@@ -90,7 +92,7 @@ function optionsFor(plot: Plot): [Omit<uPlot.Options, "width" | "height">, uPlot
   plot.lines.forEach(({ values, low, high }, place) => {
     const stroke = colour(`line-${place % lineColours}`);
     const points = { show: plot.x.length <= 60, size: 6, fill: stroke };
-    series.push({ stroke, width: 1.75, dash: dashes[place % dashes.length], spanGaps: true, points });
+    series.push({ stroke, width: 1.75, dash: dashes[place % dashes.length], points });
     data.push(values);
     if (!low || !high) return;
     bands.push({ series: [series.length, series.length + 1], fill: colour("band") });
@@ -100,7 +102,7 @@ function optionsFor(plot: Plot): [Omit<uPlot.Options, "width" | "height">, uPlot
 
   const [first, last] = [least(plot.x), most(plot.x)];
   const margin = (last - first) * 0.02 || 1;
-  const axis = { stroke: colour("muted"), font: font(11.5), ticks: { show: false }, gap: 8 };
+  const axis = { stroke: colour("muted"), font: font(12), ticks: { show: false }, gap: 8 };
   const options: Omit<uPlot.Options, "width" | "height"> = {
     series,
     bands,

@@ -44,7 +44,12 @@ interface SelectProps {
 
 export function Select({ label, value, options, show = (option) => option, onChange }: SelectProps) {
   return (
-    <select aria-label={label} title={label} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
+    <select
+      aria-label={label}
+      title={`${label}: ${show(value)}`}
+      value={value}
+      onChange={(event) => onChange(event.currentTarget.value)}
+    >
       {distinct([...options, value]).map((option) => (
         <option key={option} value={option}>
           {show(option)}

@@ -1,7 +1,8 @@
 // The words for what went wrong, where, and since when.
 import type { Dim3, FailedCase, Failure, Fault, Revision, Site, Status } from "../api/types";
-import { sentence, shortCommit } from "../lib/format";
+import { plural, sentence, shortCommit } from "../lib/format";
 import { runHref, standalone } from "../lib/router";
+import { Command } from "./controls";
 
 export function headline(status: Status, fault: Fault | null, failure: Failure | null): string {
   if (status === "flaky") return "Failed, then passed";
@@ -36,10 +37,14 @@ export function SourcePlace({ site }: { site: Site | null }) {
   );
 }
 
-export function RevisionLink({ revision: { run, commit } }: { revision: Revision }) {
+export function RevisionLink({
+  revision: { run, commit, pruned },
+}: {
+  revision: Omit<Revision, "pruned"> & { pruned?: boolean };
+}) {
   const label = commit ? <code>{shortCommit(commit)}</code> : `run ${run}`;
-  return standalone ? (
-    <span>{label}</span>
+  return standalone || pruned ? (
+    <span title={pruned ? `Run ${run}, which has been pruned` : undefined}>{label}</span>
   ) : (
     <a href={runHref(run)} title={`Run ${run}`}>
       {label}
@@ -47,7 +52,7 @@ export function RevisionLink({ revision: { run, commit } }: { revision: Revision
   );
 }
 
-export function Since({ failed: { standing, first_bad, last_good } }: { failed: FailedCase }) {
+export function Since({ failed: { standing, first_bad, last_good, untested, bisect } }: { failed: FailedCase }) {
   if (standing === "flaky") return null;
   return (
     <span class="since">
@@ -63,6 +68,23 @@ export function Since({ failed: { standing, first_bad, last_good } }: { failed: 
       ) : (
         <span>no earlier pass</span>
       )}
+      {bisect && (
+        <span>{untested === null ? "perhaps commits between" : `${plural(untested, "commit")} between not run`}</span>
+      )}
     </span>
+  );
+}
+
+/** The runs of the command report to this daemon, and so narrow the range here. */
+export function Bisection({ failed: { first_bad, last_good, bisect } }: { failed: FailedCase }) {
+  const run = " gpu-testd run";
+  return (
+    <div class="cards">
+      <p class="note">
+        It broke after {last_good && <RevisionLink revision={last_good} />}, and no later than{" "}
+        <RevisionLink revision={first_bad} />. Run this at the top of a clean checkout.
+      </p>
+      <Command text={standalone ? bisect : bisect.replace(run, `${run} --report-to ${location.origin}`)} />
+    </div>
   );
 }

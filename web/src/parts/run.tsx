@@ -1,15 +1,11 @@
 // How a run is shown wherever it is named: in tables, in the queue and at the head of its own page.
-import { useState } from "preact/hooks";
-import { asError, request } from "../api/client";
-import { useMayExecute } from "../api/session";
 import type { Gpu, Run } from "../api/types";
-import { baseName, count, plural, seconds, sentence } from "../lib/format";
+import { baseName, count, plural, seconds } from "../lib/format";
 import { groupBy } from "../lib/lists";
-import { navigate, runHref } from "../lib/router";
+import { runHref } from "../lib/router";
 import { decided, failures, isLive } from "../lib/status";
 import { Icon } from "./icon";
 import { Commit } from "./layout";
-import { Alert } from "./states";
 import { CountsBar } from "./status";
 
 export const gpuModel = (name: string) => name.replace(/^NVIDIA /, "");
@@ -47,7 +43,7 @@ export function RunSource({ run }: { run: Run }) {
   return (
     <div class="stacked">
       {run.branch && (
-        <span>
+        <span class="branch">
           <Icon name="branch" /> {run.branch}
         </span>
       )}
@@ -64,7 +60,7 @@ function tally(run: Run): string {
   const { passed, skipped, not_run } = run.counts;
   if (run.status === "running")
     return run.total > 0 ? `${count(decided(run))} of ${count(run.total)} done` : "listing cases";
-  if (passed > 0) return `${count(passed)} passed`;
+  if (passed > 0) return `${count(passed)} passed${run.cached > 0 ? ` (${count(run.cached)} cached)` : ""}`;
   if (not_run > 0) return `${count(not_run)} not run`;
   if (skipped > 0) return `${count(skipped)} skipped`;
   return run.total === 0 && !isLive(run) ? "no cases" : "";
@@ -72,7 +68,7 @@ function tally(run: Run): string {
 
 export function RunResults({ run }: { run: Run }) {
   const wrong = [
-    failures(run) > 0 && `${count(failures(run))} failing`,
+    failures(run) > 0 && `${count(failures(run))} ${run.status === "passed" ? "excused" : "failing"}`,
     run.problems.length > 0 && plural(run.problems.length, "problem"),
   ]
     .filter(Boolean)
@@ -88,32 +84,5 @@ export function RunResults({ run }: { run: Run }) {
       </span>
       <CountsBar run={run} />
     </div>
-  );
-}
-
-/** Cancels a live run, or reruns the failed cases of one that is over, if the token may. */
-export function RunAction({ run, onCancelled }: { run: Run; onCancelled: () => void }) {
-  const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
-  const live = isLive(run);
-  if (!useMayExecute() || run.origin !== "here" || (!live && failures(run) === 0)) return null;
-
-  async function act() {
-    setState({ busy: true });
-    try {
-      const { id } = (await request("POST", `runs/${run.id}/${live ? "cancel" : "rerun"}`)) as { id: number };
-      setState({});
-      if (live) onCancelled();
-      else navigate(runHref(id));
-    } catch (thrown) {
-      setState({ error: sentence(asError(thrown).message) });
-    }
-  }
-  return (
-    <>
-      {state.error && <Alert>{state.error}</Alert>}
-      <button key={live} class={live ? "" : "primary"} disabled={state.busy} onClick={() => void act()}>
-        {live ? "Cancel" : "Rerun failed cases"}
-      </button>
-    </>
   );
 }

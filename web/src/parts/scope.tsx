@@ -9,11 +9,12 @@ interface Props {
   projects: Project[];
   /** Set by a view that is always about one project. */
   only?: string;
-  branches?: boolean;
+  /** What it means to choose no branch. */
+  anyBranch?: string;
 }
 
 /** A filter with nothing to choose between is left out. */
-export function ScopeFilters({ projects, only, branches = true }: Props) {
+export function ScopeFilters({ projects, only, anyBranch = "All branches" }: Props) {
   const { query } = usePlace();
   const project = only ?? query.project ?? "";
   const chosen = projects.filter(({ name }) => project === "" || name === project);
@@ -30,8 +31,8 @@ export function ScopeFilters({ projects, only, branches = true }: Props) {
           onChange={(name) => setQuery({ project: name, branch: null, gpu: null, cursor: null })}
         />
       )}
-      {branches && (all("branches").length > 1 || query.branch) && (
-        <Filter name="branch" label="Branch" any="All branches" options={all("branches")} />
+      {(all("branches").length > 1 || query.branch) && (
+        <Filter name="branch" label="Branch" any={anyBranch} options={all("branches")} />
       )}
       {(all("gpus").length > 1 || query.gpu) && (
         <Filter name="gpu" label="GPU" any="All GPUs" options={all("gpus")} show={gpuModel} />

@@ -5,7 +5,7 @@ import { decided, statuses } from "../lib/status";
 import { Icon } from "./icon";
 
 interface Props {
-  status: Status | RunStatus | Verdict;
+  status: Status | RunStatus | Verdict | "cached";
 }
 
 export const statusWord = (status: Props["status"]) => sentence(words(status));
@@ -24,6 +24,24 @@ export function StatusIcon({ status }: Props) {
     <span class={`status is-${status}`} role="img" aria-label={statusWord(status)} title={statusWord(status)}>
       <Icon name={status} />
     </span>
+  );
+}
+
+/** What keeps a failure from being final, or from failing its run. */
+export function Provisos({ of: { confirming, quarantined } }: { of: { confirming: boolean; quarantined: boolean } }) {
+  return (
+    <>
+      {confirming && (
+        <span class="tag busy" title="It is being run again, and may yet turn out otherwise">
+          <Icon name="running" /> Being confirmed
+        </span>
+      )}
+      {quarantined && (
+        <span class="tag" title="If it goes wrong, that does not fail the run">
+          Quarantined
+        </span>
+      )}
+    </>
   );
 }
 

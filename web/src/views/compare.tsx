@@ -3,7 +3,7 @@ import { asError, get } from "../api/client";
 import { useGet, useLoad } from "../api/load";
 
 import type { CaseState, Changes, Comparison, Page, Run, Verdict } from "../api/types";
-import { change, count, seconds, sentence, shortCommit, words } from "../lib/format";
+import { change, count, plural, seconds, sentence, shortCommit, words } from "../lib/format";
 import { groupBy, most, sum } from "../lib/lists";
 import { caseHref, href, runHref, setQuery, usePlace } from "../lib/router";
 import { isLive } from "../lib/status";
@@ -14,6 +14,9 @@ import { Await, Empty } from "../parts/states";
 import { StatusLabel } from "../parts/status";
 
 const verdicts: Verdict[] = ["slower", "faster", "inconclusive", "missing", "new", "same"];
+
+/** Any other run can be chosen by its number. */
+const listed = 100;
 
 function SideFacts({ id }: { id: string }) {
   return (
@@ -53,13 +56,24 @@ function Side({ name, id, recent, onChange }: SideProps) {
     [`#${run.id}`, run.project, run.branch, shortCommit(run.commit)].filter(Boolean).join(" · ");
   const labels = new Map(recent.map((run) => [String(run.id), label(run)]));
   const choice = (
-    <Select
-      label={`${sentence(name)} run`}
-      value={id}
-      options={[...labels.keys()]}
-      show={(each) => labels.get(each) ?? (each ? `#${each}` : "Choose a run")}
-      onChange={onChange}
-    />
+    <>
+      <input
+        class="run-number"
+        type="number"
+        min="1"
+        placeholder="Number"
+        aria-label={`Number of the ${name}`}
+        key={id}
+        onChange={(event) => event.currentTarget.value && onChange(event.currentTarget.value)}
+      />
+      <Select
+        label={`${sentence(name)} run`}
+        value={id}
+        options={[...labels.keys()]}
+        show={(each) => labels.get(each) ?? (each ? `#${each}` : "Choose a run")}
+        onChange={onChange}
+      />
+    </>
   );
   return (
     <Section title={sentence(name)} actions={choice}>
@@ -92,11 +106,14 @@ function Interval({
 function BenchmarkVerdicts({ all }: { all: Comparison[] }) {
   const rows = all.toSorted(
     (one, other) =>
+      Number(other.failed) - Number(one.failed) ||
       verdicts.indexOf(one.verdict) - verdicts.indexOf(other.verdict) ||
       Math.abs(other.change ?? 0) - Math.abs(one.change ?? 0),
   );
   const reach = Math.min(1, Math.max(0.05, 1.4 * most(all.map((each) => Math.abs(each.change ?? 0)))));
-  const tally = [...groupBy(rows, (row) => row.verdict)].map(([verdict, { length }]) => `${count(length)} ${verdict}`);
+  const tally = [...groupBy(rows, (row) => (row.failed ? "failed" : row.verdict))].map(
+    ([verdict, { length }]) => `${count(length)} ${verdict}`,
+  );
   const time = (value: number | null) => (value === null ? "–" : seconds(value));
   // What is true of every row is said once.
   const common = all.every((each) => each.note === all[0]?.note) && all[0]?.note;
@@ -153,12 +170,13 @@ function State({ state }: { state: CaseState | null }) {
   if (!state) return <span class="note">–</span>;
   return (
     <>
-      <StatusLabel status={state.status} /> <span class="note wide">{seconds(state.duration_s)}</span>
+      <StatusLabel status={state.cached ? "cached" : state.status} />{" "}
+      {!state.cached && <span class="note wide">{seconds(state.duration_s)}</span>}
     </>
   );
 }
 
-function CaseChanges({ changes: { items, counts, base, run } }: { changes: Changes }) {
+function CaseChanges({ changes: { items, counts, base, run, uncompared } }: { changes: Changes }) {
   const tally = Object.entries(counts).flatMap(([shift, number]) =>
     number > 0 ? `${count(number)} ${words(shift)}` : [],
   );
@@ -187,7 +205,10 @@ function CaseChanges({ changes: { items, counts, base, run } }: { changes: Chang
           ]}
         />
       ) : (
-        <Empty icon="same" title="No case changed" />
+        <Empty icon="same" title={uncompared > 0 ? "No case that both runs have changed" : "No case changed"} />
+      )}
+      {uncompared > 0 && (
+        <p class="note cut">Not compared: {plural(uncompared, "case")} that only one of the runs selected.</p>
       )}
     </Section>
   );
@@ -198,20 +219,27 @@ async function loadChanges(candidate: string, base?: string): Promise<Changes | 
   const changes = () => get<Changes>("changes", { base, candidate, limit: 1000 });
   if (base) return changes();
   const { project } = await get<Run>(`runs/${candidate}`);
-  const earlier = await get<Page<Run>>("runs", { project, cursor: candidate, limit: 1 });
-  if (earlier.items.length === 0) return null;
+  if ((await get<Page<Run>>("runs", { project, limit: 2 })).items.length < 2) return null;
   return changes().catch((thrown) => {
     if (asError(thrown).status === 400) return null;
     throw thrown;
   });
 }
 
+/** The finished runs of its project that are the latest, or that came near it. */
+async function runsAround(id: string): Promise<Run[]> {
+  const { project } = await get<Run>(`runs/${id}`);
+  const pages = await Promise.all(
+    [null, Number(id) + listed / 2].map((cursor) => get<Page<Run>>("runs", { project, cursor, limit: listed })),
+  );
+  return pages.flatMap((page) => page.items).filter((run) => !isLive(run));
+}
+
 function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: string; wantedBase?: string }) {
   const loaded = useLoad(`changes ${wantedBase} ${candidate}`, () => loadChanges(candidate, wantedBase));
   const base = wantedBase ?? String(loaded.data?.base || "");
   // Only runs of one project can be compared.
-  const project = recent.find((run) => String(run.id) === candidate)?.project;
-  const alike = recent.filter((run) => project === undefined || run.project === project);
+  const alike = useLoad(`alike ${candidate}`, () => runsAround(candidate)).data ?? [];
   const choose = (id: string) =>
     setQuery({ candidate: id, base: alike.some((run) => String(run.id) === id) ? wantedBase : null });
   return (
@@ -229,7 +257,7 @@ function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: st
         ) : (
           <div />
         )}
-        <Side name="candidate" id={candidate} recent={recent} onChange={choose} />
+        <Side name="candidate" id={candidate} recent={[...alike, ...recent]} onChange={choose} />
       </div>
       <Await loaded={loaded}>{(changes) => changes && <CaseChanges changes={changes} />}</Await>
       {base && <Benchmarks base={base} candidate={candidate} />}
@@ -240,7 +268,7 @@ function Sides({ recent, candidate, wantedBase }: { recent: Run[]; candidate: st
 export function CompareView() {
   const { base, candidate, project } = usePlace().query;
   return (
-    <Await loaded={useGet<Page<Run>>("runs", { project, limit: 100 })}>
+    <Await loaded={useGet<Page<Run>>("runs", { project, limit: listed })}>
       {({ items }) => {
         const recent = items.filter((run) => !isLive(run));
         const chosen = candidate ?? recent[0]?.id.toString();

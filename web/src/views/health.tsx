@@ -1,7 +1,7 @@
 // A project's health: its flakiest and slowest cases, and why cases are skipped.
 import type { ComponentChildren } from "preact";
 import { useGet } from "../api/load";
-import type { Named, Page, Project, RankedCase, Result, SkipGroup } from "../api/types";
+import type { Named, Page, Project, RankedCase, Result, Run, SkipGroup } from "../api/types";
 import { count, percent, plural, seconds } from "../lib/format";
 import { most } from "../lib/lists";
 import { caseHref, runHref, usePlace, type Query } from "../lib/router";
@@ -18,14 +18,21 @@ interface ListProps<Item> {
   route: string;
   scope: Query;
   none: string;
+  /** What to say if the list is cut. */
+  cut: (shown: number) => string;
   children: (items: Item[]) => ComponentChildren;
 }
 
-function List<Item>({ route, scope, none, children }: ListProps<Item>) {
+function List<Item>({ route, scope, none, cut, children }: ListProps<Item>) {
   const loaded = useGet<Page<Item>>(route, { ...scope, runs: recentRuns, limit: 50 });
   return (
     <Await loaded={loaded}>
-      {({ items }) => (items.length > 0 ? children(items) : <Empty icon="passed" title={none} />)}
+      {({ items, next }) => (
+        <>
+          {items.length > 0 ? children(items) : <Empty title={none} />}
+          {next && <p class="note cut">{cut(items.length)}</p>}
+        </>
+      )}
     </Await>
   );
 }
@@ -56,9 +63,14 @@ const slowest = (rows: RankedCase[]) => (
       {
         title: "Against the slowest",
         style: "wide",
-        cell: (row) => <Meter share={row.duration_s / (most(rows.map((each) => each.duration_s)) || 1)} />,
+        cell: (row) => <Meter share={row.own_s / (most(rows.map((each) => each.own_s)) || 1)} />,
       },
       { title: "Longest", style: "number note", cell: (row) => seconds(row.longest_s) },
+      rows.some((row) => row.own_s < row.duration_s) && {
+        title: "Less CUDA's start",
+        style: "number note wide",
+        cell: (row) => row.own_s < row.duration_s && `about ${seconds(row.own_s)}`,
+      },
       { title: "Median", style: "number", cell: (row) => <b>{seconds(row.duration_s)}</b> },
     ]}
   />
@@ -91,23 +103,51 @@ const skips = (groups: SkipGroup[]) => (
 export function HealthView({ projects }: { projects: Project[] }) {
   const { project = projects[0]?.name, branch, gpu } = usePlace().query;
   const scope = { project, branch, gpu };
+  const any = useGet<Page<Run>>("runs", { ...scope, limit: 1 });
   return (
     <>
       <Heading title="Health" note={`The last ${recentRuns} finished runs${project ? ` of ${project}` : ""}`}>
         <ScopeFilters projects={projects} only={project ?? ""} />
       </Heading>
+      {
+        <Await loaded={any}>
+          {({ items }) => (items.length > 0 ? <Lists scope={scope} /> : <Empty title="There is no run to judge by" />)}
+        </Await>
+      }
+    </>
+  );
+}
+
+function Lists({ scope }: { scope: Query }) {
+  return (
+    <>
       <Section title="Flakiest cases">
-        <List route="flakiest" scope={scope} none="No case has been flaky">
+        <List
+          route="flakiest"
+          scope={scope}
+          none="No case has been flaky in these runs"
+          cut={(shown) => `More than these ${shown} have been flaky.`}
+        >
           {flakiest}
         </List>
       </Section>
       <Section title="Slowest cases">
-        <List route="slowest" scope={scope} none="No case has run">
+        <List
+          route="slowest"
+          scope={scope}
+          none="These runs have timed no case"
+          cut={(shown) => `Only the ${shown} slowest are listed.`}
+        >
           {slowest}
         </List>
       </Section>
-      <Section title="Skips by reason" note="In the latest run">
-        <List route="skips" scope={scope} none="No case was skipped">
+      <Section title="Skips by reason" note="In each suite's latest whole run">
+        <List
+          route="skips"
+          scope={scope}
+          none="No case was skipped there"
+          cut={(shown) => `There are more reasons than these ${shown}.`}
+        >
           {skips}
         </List>
       </Section>

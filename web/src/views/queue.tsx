@@ -1,15 +1,19 @@
 // What the daemon is doing now: each GPU, and the runs that are running or waiting.
-import { useGet } from "../api/load";
+import { getAll } from "../api/client";
+import { useGet, useLoad } from "../api/load";
 import type { Device, Page, Run } from "../api/types";
+import { useSettled } from "../lib/events";
 import { bytes, count, percent } from "../lib/format";
 import { href } from "../lib/router";
+import { Cancel } from "../parts/actions";
+import { Hosts } from "../parts/hosts";
 import { Icon } from "../parts/icon";
 import { Heading, Meter, Section, Table, When } from "../parts/layout";
-import { gpuModel, RunAction, RunLink, RunResults, RunSource, runTime } from "../parts/run";
+import { gpuModel, RunLink, RunResults, RunSource, runTime } from "../parts/run";
 import { Await, Empty } from "../parts/states";
 import { StatusLabel } from "../parts/status";
 
-const useQueue = () => useGet<Page<Run>>("queue", {}, true);
+const useQueue = () => useLoad("queue", () => getAll<Run>("queue", {}, Infinity), true);
 
 function queueSummary(runs: Run[]): string {
   const running = runs.filter((run) => run.status === "running").length;
@@ -68,8 +72,14 @@ function DeviceCard({ device }: { device: Device }) {
   );
 }
 
+/** A table's cell stays in its row when the runs move. */
+function QueuedCancel({ run, onDone }: { run: Run; onDone: () => void }) {
+  return <Cancel run={run} armed={useSettled(String(run.id))} onDone={onDone} />;
+}
+
 export function QueueView() {
   const queue = useQueue();
+  const joined = queue.data?.items.filter((run) => run.request.join !== "") ?? [];
   const devices = useGet<Page<Device>>("devices", {}, true);
   return (
     <>
@@ -113,7 +123,7 @@ export function QueueView() {
                     {
                       title: "Action",
                       style: "number news",
-                      cell: (run) => <RunAction key={run.id} run={run} onCancelled={queue.reload} />,
+                      cell: (run) => <QueuedCancel run={run} onDone={queue.reload} />,
                     },
                   ]}
                 />
@@ -126,6 +136,9 @@ export function QueueView() {
           }
         </Await>
       </Section>
+      {joined.map((run) => (
+        <Hosts key={run.id} run={run} title={`Hosts of run ${run.id}`} />
+      ))}
     </>
   );
 }

@@ -2,16 +2,23 @@
 import { useState } from "preact/hooks";
 import { asError, request } from "../api/client";
 import { sentence } from "../lib/format";
+import { setQuery, usePlace } from "../lib/router";
 import { Heading } from "../parts/layout";
 import { Alert } from "../parts/states";
 
 const refusal = "The daemon does not know this token.";
+
+/** The daemon sends a reader here when the token in their address is wrong. */
+export function RefusedToken() {
+  return usePlace().query.refused && <Alert>The daemon does not know the token in that address.</Alert>;
+}
 
 export function SignInView({ onSignedIn }: { onSignedIn: () => void }) {
   const [token, setToken] = useState("");
   const [error, setError] = useState("");
 
   async function signIn() {
+    setQuery({ refused: null });
     // No other text can go in a header.
     if (!/^[ -~]+$/.test(token.trim())) return setError(refusal);
     try {

@@ -30,8 +30,8 @@ function Drift({ series: { recent, value } }: { series: Series }) {
 }
 
 function SeriesTable({ all }: { all: Series[] }) {
-  const link = ({ project, suite, name, gpu }: Series) => (
-    <CaseLink to={href("/benchmarks/trend", { project, suite, name, gpu })} name={name} suite={suite} />
+  const link = ({ project, suite, name, gpu, branch }: Series) => (
+    <CaseLink to={href("/benchmarks/trend", { project, suite, name, gpu, branch })} name={name} suite={suite} />
   );
   return (
     <Table
@@ -43,6 +43,11 @@ function SeriesTable({ all }: { all: Series[] }) {
           style: "note wide",
           cell: (series) => series.project,
         },
+        distinct(all.map((series) => series.branch)).length > 1 && {
+          title: "Branch",
+          style: "note wide",
+          cell: (series) => series.branch || "Others",
+        },
         { title: "GPU", style: "note wide", cell: (series) => gpuModel(series.gpu) || "Host" },
         { title: "Recent runs", style: "wide", cell: (series) => <Sparkline values={series.recent} /> },
         { title: "First to last", style: "number", cell: (series) => <Drift series={series} /> },
@@ -53,9 +58,9 @@ function SeriesTable({ all }: { all: Series[] }) {
 }
 
 export function BenchmarksView({ projects }: { projects: Project[] }) {
-  const { project, gpu, q } = usePlace().query;
-  const loaded = useLoad(`benchmarks ${project} ${gpu}`, () =>
-    getAll<Series>("benchmarks", { project, gpu }, mostSeries),
+  const { project, branch, gpu, q } = usePlace().query;
+  const loaded = useLoad(`benchmarks ${project} ${branch} ${gpu}`, () =>
+    getAll<Series>("benchmarks", { project, branch, gpu }, mostSeries),
   );
   const matches = matcher(q);
   return (
@@ -68,13 +73,13 @@ export function BenchmarksView({ projects }: { projects: Project[] }) {
       />
       <div class="controls toolbar">
         <SearchBox label="Search benchmarks" />
-        <ScopeFilters projects={projects} branches={false} />
+        <ScopeFilters projects={projects} anyBranch="The main branch" />
       </div>
       <Await loaded={loaded}>
         {({ items }) => {
           const found = items.filter(({ suite, name }) => matches(`${suite} ${name}`));
           if (found.length > 0) return <SeriesTable all={found} />;
-          if (items.length > 0) return <Empty icon="search" title="No benchmark matches" />;
+          if (items.length > 0 || project || branch || gpu) return <Empty icon="search" title="No benchmark matches" />;
           return (
             <Empty title="No benchmark has run yet">
               <p>Programs written with gputest, nvbench or Google Benchmark run like any test.</p>

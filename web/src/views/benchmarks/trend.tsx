@@ -57,13 +57,22 @@ function TrendChart({ trend: { points, steps, series } }: { trend: Trend }) {
   );
 }
 
-function Steps({ trend: { points, steps, series } }: { trend: Trend }) {
+function unmeasured({ untested, point, previous_point }: Step): string {
+  if (untested) return `with ${plural(untested, "commit")} between, of which any may be the cause`;
+  return untested === null && point - previous_point > 1
+    ? "with doubtful runs between, of which any may have the cause"
+    : "";
+}
+
+function Steps({ trend: { points, steps, series, too_few } }: { trend: Trend }) {
+  if (too_few) return <Empty icon="inconclusive" title="Too few runs to look for steps: that takes six" />;
   if (steps.length === 0) return <Empty icon="same" title="No lasting change of 2% or more was found" />;
   const between = (step: Step) => {
-    const before = points[step.point - 1];
+    const before = points[step.previous_point];
     return (
       <>
         {before && <RevisionLink revision={before} />} → <RevisionLink revision={step} />
+        {unmeasured(step) && <span class="note"> {unmeasured(step)}</span>}
       </>
     );
   };
@@ -80,7 +89,7 @@ function Steps({ trend: { points, steps, series } }: { trend: Trend }) {
           title: "Runs",
           style: "number wide",
           cell: (step) => (
-            <a href={href("/compare", { base: points[step.point - 1]?.run, candidate: step.run })}>Compare</a>
+            <a href={href("/compare", { base: points[step.previous_point]?.run, candidate: step.run })}>Compare</a>
           ),
         },
       ]}
@@ -122,7 +131,9 @@ function Points({ trend: { points, series } }: { trend: Trend }) {
 function Latest({ point, name }: { point: TrendPoint; name: string }) {
   const loaded = useGet<Case>(`runs/${point.run}/cases/${point.index}`);
   const times = loaded.data?.measurements.filter((each) => each.headline) ?? [];
-  const measurement = times.find((each) => name.endsWith(each.name)) ?? times[0];
+  const measurement = times.find(
+    (each) => name === (each.name === "time" ? loaded.data?.name : `${loaded.data?.name} / ${each.name}`),
+  );
   return (
     <Section title="Latest result" note={`Run ${point.run}`}>
       <Await loaded={loaded}>

@@ -6,20 +6,32 @@ import { seconds } from "../../lib/format";
 import { href, runHref, standalone } from "../../lib/router";
 import { isFailure } from "../../lib/status";
 import { Command } from "../../parts/controls";
-import { Since } from "../../parts/failure";
+import { Bisection, Since } from "../../parts/failure";
 import { Heading, Section } from "../../parts/layout";
 import { Await } from "../../parts/states";
-import { MarkTag, StatusLabel } from "../../parts/status";
-import { Properties } from "./artifacts";
+import { MarkTag, Provisos, StatusLabel } from "../../parts/status";
+import { Artifacts, Properties } from "./artifacts";
 import { Attempts } from "./attempts";
-import { Evidence, Notes } from "./evidence";
+import { Evidence, Notes, Stack } from "./evidence";
 import { CaseHistory } from "./history";
 import { Measurements } from "./measurements";
+
+function Cached({ from }: { from: number | null }) {
+  const run = from !== null && (standalone ? `run ${from}` : <a href={runHref(from)}>run {from}</a>);
+  return (
+    <Section title="Why it did not run">
+      <div class="card padded">
+        <p>It passed in {run || "a run that this store does not have"}, and nothing that it used there has changed.</p>
+      </div>
+    </Section>
+  );
+}
 
 function CasePage({ overview: { run, failed }, result }: { overview: Overview; result: Case }) {
   const marked = failed.items.find((each) => each.index === result.index);
   const { status, attempts } = result;
-  const omitted = attempts[result.deciding_attempt]?.omitted_failures ?? 0;
+  const deciding = attempts[result.deciding_attempt];
+  const cached = result.cached_from !== null || result.cached_from_uid !== "";
   return (
     <>
       <Heading
@@ -31,10 +43,9 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
         ]}
       />
       <p class="controls standing">
-        <StatusLabel status={status} pill />
+        <StatusLabel status={cached ? "cached" : status} pill />
         {result.duration_s > 0 && <span class="note">in {seconds(result.duration_s)}</span>}
-        {result.confirming && <span class="note">being confirmed</span>}
-        {result.quarantined && <span class="tag">Quarantined</span>}
+        <Provisos of={result} />
         {marked && status !== "flaky" && <MarkTag mark={marked.standing} />}
         {marked && <Since failed={marked} />}
       </p>
@@ -45,7 +56,8 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
               title={isFailure(status) ? "What went wrong" : status === "passed" ? "Notes" : "Why it did not run"}
             >
               <div class="cards">
-                <Evidence outcome={result} omitted={omitted} />
+                <Evidence outcome={result} omitted={deciding?.omitted_failures ?? 0} />
+                <Stack stack={deciding?.stack ?? ""} />
                 <Notes notes={result.notes} />
               </div>
             </Section>
@@ -55,10 +67,23 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
               <Command text={result.reproduce} />
             </Section>
           )}
+          {marked?.bisect && (
+            <Section title="Find the commit">
+              <Bisection failed={marked} />
+            </Section>
+          )}
+          {deciding && deciding.artifacts.length > 0 && (
+            <Section title="Artifacts">
+              <div class="card padded">
+                <Artifacts artifacts={deciding.artifacts} />
+              </div>
+            </Section>
+          )}
           <Properties properties={result.properties} />
           {result.measurements.length > 0 && <Measurements run={run} result={result} />}
           {attempts.length > 0 && <Attempts result={result} />}
-          {attempts.length === 0 && status === "passed" && (
+          {cached && <Cached from={result.cached_from} />}
+          {attempts.length === 0 && status === "passed" && !cached && (
             <p class="note">It passed at the first attempt, and wrote nothing.</p>
           )}
         </div>

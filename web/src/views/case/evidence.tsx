@@ -107,6 +107,22 @@ export function Evidence({
   );
 }
 
+export function Stack({ stack }: { stack: string }) {
+  return (
+    stack && (
+      <article class="card cause">
+        <header>
+          <h3>Stack</h3>
+          <span class="note">innermost first</span>
+        </header>
+        <pre class="excerpt whole stack" role="group" aria-label="Stack">
+          {stack.trim()}
+        </pre>
+      </article>
+    )
+  );
+}
+
 export function Notes({ notes }: { notes: string[] }) {
   return (
     notes.length > 0 && (

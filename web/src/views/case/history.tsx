@@ -7,12 +7,14 @@ import { Chart } from "../../parts/chart";
 import { Select } from "../../parts/controls";
 import { Icon } from "../../parts/icon";
 import { Facts, Section } from "../../parts/layout";
+import { gpuModel } from "../../parts/run";
 import { Await } from "../../parts/states";
 import { StatusLabel, statusWord } from "../../parts/status";
 
 const mostOutcomes = 42;
 
 function Strip({ outcomes, here }: { outcomes: Outcome[]; here: Result }) {
+  const severalModels = outcomes.some((each) => each.gpu !== outcomes[0]?.gpu);
   return (
     <div class="strip">
       {outcomes.map((outcome) => {
@@ -20,6 +22,7 @@ function Strip({ outcomes, here }: { outcomes: Outcome[]; here: Result }) {
           `${statusWord(outcome.status)} in run ${outcome.run}`,
           outcome.branch,
           outcome.commit && revisionLabel(outcome),
+          severalModels && gpuModel(outcome.gpu),
           ago(outcome.created_at),
         ]
           .filter(Boolean)
@@ -74,7 +77,11 @@ function Past({ history, here }: { history: History; here: Result }) {
     <div class="card padded">
       <div>
         <h3>
-          Outcomes <span class="note">in {plural(outcomes.length, "run")}, oldest first</span>
+          Outcomes{" "}
+          <span class="note">
+            in {plural(outcomes.length, "run")}
+            {history.has_newer ? " around this one" : history.next && ", the latest"}, oldest first
+          </span>
         </h3>
         <Strip outcomes={outcomes} here={here} />
       </div>
@@ -99,7 +106,14 @@ function Past({ history, here }: { history: History; here: Result }) {
 
 export function CaseHistory({ run, result: { suite, name, index } }: { run: Run; result: Case }) {
   const branch = usePlace().query.branch ?? "";
-  const loaded = useGet<History>("history", { project: run.project, suite, name, branch, limit: mostOutcomes });
+  const loaded = useGet<History>("history", {
+    project: run.project,
+    suite,
+    name,
+    branch,
+    around: run.id,
+    limit: mostOutcomes,
+  });
   const choice = (
     <Select
       label="Branch"

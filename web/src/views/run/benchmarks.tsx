@@ -2,8 +2,8 @@
 import { useMemo } from "preact/hooks";
 import { getAll } from "../../api/client";
 import { useLoad } from "../../api/load";
-import type { Case, Measurement, Run } from "../../api/types";
-import { axisNumber, families, suitsLog, type Family } from "../../lib/axes";
+import type { Case, FailedCase, Measurement, Named, Run, Status } from "../../api/types";
+import { axisNumber, families, parseState, suitsLog, type Family } from "../../lib/axes";
 import { count, percent, plural, quantity } from "../../lib/format";
 import { distinct, groupBy } from "../../lib/lists";
 import { caseHref, setQuery, usePlace } from "../../lib/router";
@@ -14,13 +14,40 @@ import { SearchBox, Select } from "../../parts/controls";
 import { SmallDistribution } from "../../parts/figures";
 import { CaseLink, Section, Table, useFirst } from "../../parts/layout";
 import { Await, Empty } from "../../parts/states";
+import { StatusLabel } from "../../parts/status";
 
 const mostStates = 5000;
 const mostLines = 12;
 
+/** One time of a case, with the case's other figures; or a case that went wrong, and has none. */
+interface State extends Named {
+  index: number;
+  status: Status;
+  part?: string;
+  measurements: Measurement[];
+}
+
+function statesOf(result: Case): State[] {
+  const others = result.measurements.filter((each) => !each.headline);
+  return result.measurements
+    .filter((each) => each.headline)
+    .map((own) => ({ ...result, part: own.name === "time" ? undefined : own.name, measurements: [own, ...others] }));
+}
+
+/** A failure is a state if others of its family were measured. */
+function withFailures(measured: Case[], failed: FailedCase[]): State[] {
+  const familyOf = ({ suite, name }: Named) => `${suite}\n${parseState(name).family}`;
+  const known = new Set(measured.map(familyOf));
+  const timed = new Set(measured.map((each) => each.index));
+  const lost = failed.filter((each) => !timed.has(each.index) && known.has(familyOf(each)));
+  return [...measured.flatMap(statesOf), ...lost.map((each) => ({ ...each, measurements: [] }))];
+}
+
+const fullName = ({ name, part }: State) => (part ? `${name} / ${part}` : name);
+
 interface Metric {
   title: string;
-  of: (state: Case) => Measurement | undefined;
+  of: (state: State) => Measurement | undefined;
 }
 
 const time: Metric = { title: "Time", of: (state) => state.measurements.find((each) => each.headline) };
@@ -32,7 +59,7 @@ const rates = [rate("Bandwidth", "B/s"), rate("Throughput", "1/s")];
 
 const shown = (measurement?: Measurement) => measurement && quantity(measurement.value, measurement.unit);
 
-function AxisPlot({ family: { name, states }, axis, metric }: { family: Family<Case>; axis: string; metric: Metric }) {
+function AxisPlot({ family: { name, states }, axis, metric }: { family: Family<State>; axis: string; metric: Metric }) {
   const along = ({ axes }: (typeof states)[number]) => axisNumber(axes.get(axis));
   const x = distinct(states.map(along)).sort((one, other) => one - other);
   const labelOf = new Map(states.map((each) => [along(each), each.axes.get(axis) ?? ""]));
@@ -43,8 +70,10 @@ function AxisPlot({ family: { name, states }, axis, metric }: { family: Family<C
     ...groupBy(states, ({ axes }) => varying.map((other) => `${other}=${axes.get(other) ?? ""}`).join(" ")),
   ];
   const lines = groups.slice(0, mostLines).map(([label, own]) => {
-    const byX = new Map(own.map((each) => [along(each), metric.of(each.state)]));
-    return { label, measurements: x.map((at) => byX.get(at)) };
+    const byX = new Map(own.map((each) => [along(each), each.state]));
+    const states = x.map((at) => byX.get(at));
+    const measurements = states.map((state) => state && metric.of(state));
+    return { label, measurements, values: states.map((state, at) => state && (measurements[at]?.value ?? null)) };
   });
   const all = lines.flatMap((line) => line.measurements).filter((each) => each !== undefined);
   const [logX, logY] = [suitsLog(x), metric === time && suitsLog(all.map((each) => each.value))];
@@ -72,7 +101,7 @@ function AxisPlot({ family: { name, states }, axis, metric }: { family: Family<C
           logY,
           fromZero: true,
           unit: all[0]?.unit ?? "",
-          lines: lines.map((line) => ({ values: line.measurements.map((each) => each?.value ?? null) })),
+          lines: lines.map(({ values }) => ({ values })),
         }}
         tip={(place) => (
           <>
@@ -109,9 +138,9 @@ function margin(measurement?: Measurement) {
     : "–";
 }
 
-const ratesOf = (states: Case[]) => rates.filter((metric) => states.some(metric.of));
+const ratesOf = (states: State[]) => rates.filter((metric) => states.some(metric.of));
 
-function StateTable({ run, states }: { run: Run; states: Case[] }) {
+function StateTable({ run, states }: { run: Run; states: State[] }) {
   return (
     <Table
       rows={states}
@@ -120,26 +149,30 @@ function StateTable({ run, states }: { run: Run; states: Case[] }) {
         {
           title: "State",
           style: "main",
-          cell: ({ index, name }) => <CaseLink to={caseHref({ run: run.id, index })} name={name} />,
+          cell: (state) => <CaseLink to={caseHref({ run: run.id, index: state.index })} name={fullName(state)} />,
         },
         states.some((state) => (time.of(state)?.samples.length ?? 0) > 1) && {
           title: "Samples",
           style: "wide",
           cell: (state) => <SmallDistribution samples={time.of(state)?.samples ?? []} />,
         },
-        { title: "Time", style: "number", cell: (state) => <b>{shown(time.of(state))}</b> },
+        {
+          title: "Time",
+          style: "number",
+          cell: (state) => (time.of(state) ? <b>{shown(time.of(state))}</b> : <StatusLabel status={state.status} />),
+        },
         { title: "95% interval", style: "number note wide", cell: (state) => margin(time.of(state)) },
         ...ratesOf(states).map((metric, place) => ({
           title: metric.title,
           style: `number ${place > 0 ? "wide" : ""}`,
-          cell: (state: Case) => shown(metric.of(state)),
+          cell: (state: State) => shown(metric.of(state)),
         })),
       ]}
     />
   );
 }
 
-function FamilySection({ run, family }: { run: Run; family: Family<Case> }) {
+function FamilySection({ run, family }: { run: Run; family: Family<State> }) {
   const { numericAxes, name, suite } = family;
   const wanted = usePlace().query.axis;
   const axis = numericAxes.find((each) => each === wanted) ?? numericAxes[0] ?? "";
@@ -169,14 +202,16 @@ function FamilySection({ run, family }: { run: Run; family: Family<Case> }) {
   );
 }
 
-function Families({ run, states }: { run: Run; states: Case[] }) {
+function Families({ run, measured, failed }: { run: Run; measured: Case[]; failed: FailedCase[] }) {
   const { q } = usePlace().query;
   const all = useMemo(() => {
     const matches = matcher(q);
     return families(
-      states.filter(({ suite, name }) => matches(`${suite} ${name}`)).sort((one, other) => one.index - other.index),
+      withFailures(measured, failed)
+        .filter((state) => matches(`${state.suite} ${fullName(state)}`))
+        .sort((one, other) => one.index - other.index),
     );
-  }, [states, q]);
+  }, [measured, failed, q]);
   const [plotted, more] = useFirst(
     all.filter((family) => family.numericAxes.length > 0),
     8,
@@ -184,7 +219,13 @@ function Families({ run, states }: { run: Run; states: Case[] }) {
   const others = all.flatMap((family) =>
     family.numericAxes.length > 0 ? [] : family.states.map(({ state }) => state),
   );
-  if (all.length === 0) return <Empty icon="search" title={q ? "No benchmark matches" : "This run measured nothing"} />;
+  if (all.length === 0)
+    return (
+      <Empty
+        icon="search"
+        title={q ? "No benchmark matches" : isLive(run) ? "Nothing has been measured yet" : "This run measured nothing"}
+      />
+    );
   return (
     <>
       {plotted.map((family) => (
@@ -203,7 +244,7 @@ function Families({ run, states }: { run: Run; states: Case[] }) {
   );
 }
 
-export function BenchmarksTab({ run }: { run: Run }) {
+export function BenchmarksTab({ run, failed }: { run: Run; failed: FailedCase[] }) {
   const loaded = useLoad(
     `measured ${run.uid}`,
     () => getAll<Case>(`runs/${run.id}/cases`, { measured: true }, mostStates),
@@ -217,7 +258,7 @@ export function BenchmarksTab({ run }: { run: Run }) {
           <span class="note">Only the first {count(loaded.data.items.length)} states are here.</span>
         )}
       </div>
-      <Await loaded={loaded}>{({ items }) => <Families run={run} states={items} />}</Await>
+      <Await loaded={loaded}>{({ items }) => <Families run={run} measured={items} failed={failed} />}</Await>
     </>
   );
 }

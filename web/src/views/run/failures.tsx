@@ -5,11 +5,11 @@ import { causes, type Cause } from "../../lib/causes";
 import { count, plural, sentence } from "../../lib/format";
 import { caseHref } from "../../lib/router";
 import { failures } from "../../lib/status";
-import { coordinates, headline, place, Since, SourcePlace } from "../../parts/failure";
+import { Bisection, coordinates, headline, place, Since, SourcePlace } from "../../parts/failure";
 import { Icon } from "../../parts/icon";
 import { CaseLink, Section, useFirst } from "../../parts/layout";
 import { Log } from "../../parts/log";
-import { MarkTag, StatusIcon } from "../../parts/status";
+import { MarkTag, Provisos, StatusIcon } from "../../parts/status";
 
 const problemTitles: Partial<Record<string, string>> = {
   load: "The suite could not be loaded",
@@ -115,13 +115,20 @@ function CauseCard({ run, cause }: { run: number; cause: Cause }) {
           <li key={failed.index}>
             <CaseLink to={caseHref({ run, index: failed.index })} name={failed.name} suite={failed.suite} />
             <Since failed={failed} />
-            {failed.confirming && <span class="note">being confirmed</span>}
-            {failed.quarantined && <span class="tag">Quarantined</span>}
+            <Provisos of={failed} />
             {mixed && <MarkTag mark={failed.standing} />}
           </li>
         ))}
       </ul>
       {more}
+      {first.bisect && (
+        <details>
+          <summary>
+            <Icon name="chevron" /> Find the commit
+          </summary>
+          <Bisection failed={first} />
+        </details>
+      )}
     </article>
   );
 }

@@ -2,11 +2,14 @@
 import { useMemo } from "preact/hooks";
 import { useCaseRows, type CaseRow, type Overview } from "../../api/run";
 import type { Named, Run, Status } from "../../api/types";
+import { useEvent } from "../../lib/events";
 import { count, seconds, words } from "../../lib/format";
+import { tellApart } from "../../lib/names";
 import { caseHref, runHref, setQuery, type Place } from "../../lib/router";
 import { matcher } from "../../lib/search";
 import { decided, isLive, statuses } from "../../lib/status";
 import { SearchBox, Select } from "../../parts/controls";
+import { place as sourcePlace } from "../../parts/failure";
 import { Icon } from "../../parts/icon";
 import { Section } from "../../parts/layout";
 import { Await, Empty } from "../../parts/states";
@@ -14,6 +17,7 @@ import { CountsBar, StatusLabel } from "../../parts/status";
 import { VirtualList } from "../../parts/virtual_list";
 import { Failures, Problems } from "./failures";
 
+type Shown = Status | "cached";
 type Order = (one: CaseRow, other: CaseRow) => number;
 
 const orders = new Map<string, { label: string; order?: Order }>([
@@ -26,40 +30,63 @@ const orders = new Map<string, { label: string; order?: Order }>([
 ]);
 
 function StatusChips({ run, chosen }: { run: Run; chosen: string[] }) {
-  const toggled = (status: Status) =>
+  const toggled = (status: Shown) =>
     chosen.includes(status) ? chosen.filter((each) => each !== status) : [...chosen, status];
+  const chip = (status: Shown, number: number) => (
+    <button
+      key={status}
+      class={`chip is-${status}`}
+      aria-pressed={chosen.includes(status)}
+      onClick={() => setQuery({ status: toggled(status).join() })}
+    >
+      <Icon name={status} />
+      <b>{count(number)}</b> {status === "cached" ? "of them cached" : words(status)}
+    </button>
+  );
   return (
     <div class="controls" role="group" aria-label="Filter by status">
       {statuses.map(
-        (status) =>
-          (run.counts[status] > 0 || chosen.includes(status)) && (
-            <button
-              key={status}
-              class={`chip is-${status}`}
-              aria-pressed={chosen.includes(status)}
-              onClick={() => setQuery({ status: toggled(status).join() })}
-            >
-              <Icon name={status} />
-              <b>{count(run.counts[status])}</b> {words(status)}
-            </button>
-          ),
+        (status) => (run.counts[status] > 0 || chosen.includes(status)) && chip(status, run.counts[status]),
       )}
+      {(run.cached > 0 || chosen.includes("cached")) && chip("cached", run.cached)}
       {run.status === "running" && run.total > 0 && <span class="note">{count(run.total - decided(run))} to go</span>}
     </div>
   );
 }
 
+function remarkOn({ reason, cachedFrom }: CaseRow): string | undefined {
+  if (cachedFrom === undefined) return reason;
+  return cachedFrom === null ? "passed in another store's run" : `passed in run ${cachedFrom}`;
+}
+
+/** About how many letters of a name fit in a row. */
+const roomForName = () => Math.floor((innerWidth < 860 ? innerWidth - 160 : Math.min(innerWidth, 1280) - 580) / 7.5);
+
 function CaseList({ run, rows }: { run: Run; rows: CaseRow[] }) {
-  const render = ({ index, suite, name, status, duration }: CaseRow, place: number) => (
-    <div key={index} class="case-row" role="listitem" aria-setsize={rows.length} aria-posinset={place + 1}>
-      <StatusLabel status={status} />
-      <a class="row-link" href={caseHref({ run: run.id, index })} title={name}>
-        {name}
-      </a>
-      <span class="note wide">{suite}</span>
-      <span class="number">{duration > 0 && seconds(duration)}</span>
-    </div>
-  );
+  useEvent(window, "resize");
+  const render = (row: CaseRow, place: number) => {
+    const { index, suite, name, status, duration } = row;
+    const neighbours = [rows[place - 1], rows[place + 1]].flatMap((each) => each?.name ?? []);
+    const remark = remarkOn(row);
+    return (
+      <div key={index} class="case-row" role="listitem" aria-setsize={rows.length} aria-posinset={place + 1}>
+        <StatusLabel status={row.cachedFrom === undefined ? status : "cached"} />
+        <span class="named">
+          <a
+            class="row-link"
+            href={caseHref({ run: run.id, index })}
+            title={remark ? `${name}: ${remark}` : name}
+            aria-label={name}
+          >
+            {tellApart(name, neighbours, roomForName())}
+          </a>
+          {remark && <span class="reason">{remark}</span>}
+        </span>
+        <span class="note wide">{suite}</span>
+        <span class="number">{duration > 0 && seconds(duration)}</span>
+      </div>
+    );
+  };
   return (
     <div class="card">
       <VirtualList rows={rows} render={render} />
@@ -85,8 +112,9 @@ export function ResultsTab({ overview, query }: { overview: Overview; query: Pla
   const all = { ...every, data: every.data ?? (q || status || sort ? undefined : firstRows) };
   const chosen = status.split(",").filter(Boolean);
   const matches = matcher(q);
-  const hasStatus = (each: { status: Status }) => chosen.length === 0 || chosen.includes(each.status);
-  const text = ({ suite, name }: Named) => `${suite} ${name}`;
+  const hasStatus = (each: Pick<CaseRow, "status" | "cachedFrom">) =>
+    chosen.length === 0 || chosen.includes(each.status) || (each.cachedFrom !== undefined && chosen.includes("cached"));
+  const text = ({ suite, name, reason = "" }: Named & { reason?: string }) => `${suite} ${name} ${reason}`;
 
   // A failure is also found by what it says, and where.
   const shownFailures = useMemo(
@@ -100,6 +128,10 @@ export function ResultsTab({ overview, query }: { overview: Overview; query: Pla
               each.message,
               each.failure?.message,
               each.failure?.file,
+              sourcePlace(each.failure),
+              sourcePlace(each.fault),
+              each.fault?.kind,
+              each.fault?.error,
               each.fault?.kernel,
               each.fault?.file,
             ].join(" "),

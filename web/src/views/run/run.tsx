@@ -2,11 +2,14 @@
 import { useGet } from "../../api/load";
 import { useOverview, type Overview } from "../../api/run";
 import type { Case, Page, Run } from "../../api/types";
+import { useSettled } from "../../lib/events";
 import { dateTime, sentence } from "../../lib/format";
 import { href, runHref, standalone, usePlace } from "../../lib/router";
-import { isLive } from "../../lib/status";
+import { failures, isLive } from "../../lib/status";
+import { Cancel, Rerun, RerunByHand } from "../../parts/actions";
+import { Hosts } from "../../parts/hosts";
 import { Commit, Facts, Heading } from "../../parts/layout";
-import { gpuSummary, RunAction, runTime, targetNames } from "../../parts/run";
+import { gpuSummary, runTime, targetNames } from "../../parts/run";
 import { Alert, Await } from "../../parts/states";
 import { StatusLabel } from "../../parts/status";
 import { BenchmarksTab } from "./benchmarks";
@@ -27,7 +30,7 @@ function RunFacts({ run }: { run: Run }) {
         Commit: run.commit && <Commit commit={run.commit} modified={run.modified} />,
         GPU: gpuSummary(run.gpus),
         Driver: run.driver,
-        Host: run.host,
+        [run.host.includes(" ") ? "Hosts" : "Host"]: run.host.replaceAll(" ", ", "),
         [run.started_at ? "Started" : "Submitted"]: dateTime(run.started_at ?? run.created_at),
         Duration: runTime(run),
         Origin: run.origin !== "here" && sentence(run.origin),
@@ -41,6 +44,8 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
   const { run } = overview;
   const { query } = usePlace();
   const measured = useGet<Page<Case>>(`runs/${run.id}/cases`, { measured: true, limit: 1 }, isLive(run));
+  const armed = useSettled(String(isLive(run)));
+  const mayRerun = !standalone && !isLive(run) && (run.status !== "passed" || failures(run) > 0);
   const tabs = ["", "timeline", ...(measured.data?.items.length || tab === "benchmarks" ? ["benchmarks"] : [])];
   return (
     <>
@@ -64,15 +69,18 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
             </a>
           </>
         )}
-        <RunAction run={run} onCancelled={reload} />
+        {isLive(run) && <Cancel run={run} armed={armed} onDone={reload} />}
+        {mayRerun && <Rerun run={run} armed={armed} />}
       </Heading>
       <RunFacts run={run} />
       {run.message && <Alert>{sentence(run.message)}</Alert>}
       {run.remarks.map((remark) => (
-        <p key={remark} class="note">
+        <p key={remark} class="note run-remark">
           {remark}
         </p>
       ))}
+      {mayRerun && <RerunByHand run={run} />}
+      {!standalone && run.request.join && <Hosts run={run} title="Hosts" />}
       <nav class="tabs" aria-label="Views of this run">
         {tabs.map((each) => (
           <a
@@ -86,7 +94,7 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
       </nav>
       {tab === "" && <ResultsTab overview={overview} query={query} />}
       {tab === "timeline" && <TimelineTab run={run} />}
-      {tab === "benchmarks" && <BenchmarksTab run={run} />}
+      {tab === "benchmarks" && <BenchmarksTab run={run} failed={overview.failed.items} />}
     </>
   );
 }
