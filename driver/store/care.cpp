@@ -1,15 +1,22 @@
 #include "store/care.hpp"
 
+#include "process/random.hpp"
 #include "store/rows.hpp"
 #include "store/schema.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sqlite3.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <functional>
 #include <thread>
 
 namespace testd {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct Weighed {
     RunId id = 0;
@@ -146,18 +153,93 @@ void give_space_back(Database& database) {
     database.run_script("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
-} // namespace
-
-Pruning prune(Store& store, const PruneRules& rules) {
-    auto& database = store.database();
-    auto pruning = choose_runs(database, rules);
-    if (rules.dry_run) return pruning;
+void carry_out(Database& database, Pruning& pruning) {
     if (!pruning.runs.empty()) {
         delete_runs(database, pruning.runs);
         delete_unused_names(database);
     }
     give_space_back(database);
     pruning.bytes_after = file_bytes(database);
+}
+
+/// Keeps all others out for as long as the connection lives.
+void lock_out_others(Database& database, const std::string& path) try {
+    database.run_script("PRAGMA busy_timeout = 2000; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
+} catch (const StoreError& error) {
+    throw StoreError(fmt::format("the disk of {} is full: stop all that uses the store, and prune again", path), error.code);
+}
+
+/// Puts the copy in the store's place, where there is no room for both.
+void replace_store(const std::string& path, const fs::path& copy) {
+    std::error_code ignored;
+    auto room = fs::space(path).available + fs::file_size(path);
+    if (fs::exists(path + "-wal", ignored)) room += fs::file_size(path + "-wal");
+    if (fs::file_size(copy) > room) {
+        fs::remove(copy);
+        throw StoreError(fmt::format("the disk of {} is full, and this would free too little of it", path), SQLITE_FULL);
+    }
+    try {
+        // The files are open, so removing them would free nothing.
+        fs::resize_file(path + "-wal", 0, ignored);
+        fs::resize_file(path, 0);
+        fs::copy_file(copy, path + ".partial", fs::copy_options::overwrite_existing);
+        for (const char* side_file : {"-wal", "-shm"}) fs::remove(path + side_file);
+        fs::rename(path + ".partial", path);
+    } catch (const fs::filesystem_error& error) {
+        throw StoreError(fmt::format("cannot replace the store: {}. All of it is in {}: copy that to {}",
+                                     error.code().message(), copy.native(), path), SQLITE_FULL);
+    }
+    syncfs(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path).get());
+    fs::remove(copy);
+}
+
+/// Even deleting needs room for a journal. So on a full disk a copy is pruned, in the folder for temporary files.
+void prune_elsewhere(Database& database, const PruneRules& rules, Pruning& pruning) {
+    const auto path = [&] {
+        auto row = database.query("SELECT file FROM pragma_database_list WHERE name = 'main'");
+        row.next();
+        return row.bytes();
+    }();
+    lock_out_others(database, path);
+    // What is left of the first choice is chosen again.
+    std::erase_if(pruning.runs, [&](RunId id) {
+        auto row = database.query("SELECT total FROM runs WHERE id = ?", id);
+        const bool is_left = row.next();
+        if (is_left) pruning.results -= row.count();
+        return is_left;
+    });
+    const auto copy = fs::temp_directory_path() / fmt::format("gpu-testd-pruned-{:.8}.db", random_hex());
+    try {
+        copy_database(database, copy);
+        Store store(copy);
+        // The run that filled the disk could not record its end.
+        store.recover();
+        auto rest = choose_runs(store.database(), rules);
+        carry_out(store.database(), rest);
+        pruning.runs.append_range(rest.runs);
+        std::ranges::sort(pruning.runs);
+        pruning.results += rest.results;
+        pruning.bytes_after = rest.bytes_after;
+    } catch (const std::exception& error) {
+        std::error_code ignored;
+        fs::remove(copy, ignored);
+        throw StoreError(fmt::format("the disk of {} is full: set TMPDIR to a folder with room for a copy ({})", path,
+                                     error.what()), SQLITE_FULL);
+    }
+    replace_store(path, copy);
+}
+
+} // namespace
+
+Pruning prune(Store& store, const PruneRules& rules) {
+    auto pruning = choose_runs(store.database(), rules);
+    if (rules.dry_run) return pruning;
+    try {
+        carry_out(store.database(), pruning);
+    } catch (const StoreError& error) {
+        if (error.code != SQLITE_FULL) throw;
+        prune_elsewhere(store.database(), rules, pruning);
+    }
     return pruning;
 }
 

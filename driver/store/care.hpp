@@ -14,7 +14,8 @@ struct PruneRules {
     bool dry_run = false;
 };
 
-/// A dry run names exactly the runs that the real one would delete.
+/// A dry run names exactly the runs that the real one would delete. On a full disk the store's file is replaced, and
+/// `store` is then of no further use.
 Pruning prune(Store& store, const PruneRules& rules);
 
 /// Makes or replaces that file, whole or not at all.

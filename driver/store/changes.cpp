@@ -37,7 +37,7 @@ std::vector<Pair> pair_cases(Database& database, RunId base, RunId run) {
     return pairs;
 }
 
-/// The nearest finished run that covers this one. Failing that, the widest that has one of its suites.
+/// The nearest finished run that covers this one. Failing that, the widest that has one of its suites, or else 0.
 RunId usual_base(Store& store, RunId run, const Coverage& own) {
     auto& database = store.database();
     RunId widest = 0;
@@ -53,7 +53,6 @@ RunId usual_base(Store& store, RunId run, const Coverage& own) {
         widest = id;
         least_lack = lack;
     }
-    if (widest == 0) throw UsageError(fmt::format("no earlier run is like run {}: name one to compare it with", run));
     return widest;
 }
 
@@ -65,6 +64,9 @@ RunChanges run_changes(Store& store, const ChangesQuery& query) {
     const auto project = project_of_run(database, query.run);
     const auto later = coverage_of(store, query.run);
     RunChanges changes{.base = query.base != 0 ? query.base : usual_base(store, query.run, later), .run = query.run};
+    if (changes.base == 0 && query.or_none) return changes;
+    if (changes.base == 0)
+        throw UsageError(fmt::format("no earlier run is like run {}: name one to compare it with", query.run));
     if (const auto other = project_of_run(database, changes.base); other != project) {
         throw UsageError(fmt::format("runs {} and {} are of different projects: {} and {}", changes.base, query.run,
                                      other, project));

@@ -7,13 +7,27 @@ import { escape, type Lab } from "./lab";
 
 needsBrowser();
 
-const outcome = (name: string, status: string, attempt: object = {}) => ({ suite: "s", name, status, attempts: [{ status, ...attempt }] });
+const outcome = (name: string, status: string, attempt: object = {}) => ({
+  suite: "s",
+  name,
+  status,
+  attempts: [{ status, ...attempt }],
+});
 const hanging = (lab: Lab) => lab.suite("hanging", { "A.Fails": "fail no", "A.Hangs": "hang", "A.Later": "pass" });
 const statusOf = async (lab: Lab, id: number) => (await lab.api(`runs/${id}`)).status;
 const cancel = (lab: Lab, id: number) => lab.api(`runs/${id}/cancel`, {});
 
-test("failures at one helper have a card for each cause, and are found as the card names them", async ({ lab, page, open }) => {
-  const suite = lab.suite("helper", { "A.a": "fail x;segv", "A.b": "fail y", "A.c": "gpu wild", "A.d": "skip needs peers" });
+test("failures at one helper have a card for each cause, and are found as the card names them", async ({
+  lab,
+  page,
+  open,
+}) => {
+  const suite = lab.suite("helper", {
+    "A.a": "fail x;segv",
+    "A.b": "fail y",
+    "A.c": "gpu wild",
+    "A.d": "skip needs peers",
+  });
   await open(`/runs/${await lab.run([suite], { project: "helper" })}`);
   const cards = section(page, "Failures").getByRole("article");
   await expect(cards.getByRole("heading")).toHaveText(["The process crashed", "Failed at", "Illegal address"]);
@@ -42,7 +56,10 @@ test("a long queue is all there, and a double click cancels one run", async ({ l
     await open("/queue");
     await page.getByRole("button", { name: "Show 30 more" }).click();
     await expect(page.getByRole("row", { name: `#${ids[129]} ` })).toBeVisible();
-    await page.getByRole("row", { name: `#${ids[20]} ` }).getByRole("button").dblclick({ delay: 120 });
+    await page
+      .getByRole("row", { name: `#${ids[20]} ` })
+      .getByRole("button")
+      .dblclick({ delay: 120 });
     await expect(page.getByRole("row", { name: `#${ids[20]} ` })).toHaveCount(0);
     await expect(page.getByRole("row", { name: `#${ids[21]} ` }).getByRole("button")).toBeEnabled();
     expect([await statusOf(lab, ids[20]), await statusOf(lab, ids[21])]).toEqual(["cancelled", "queued"]);
@@ -51,7 +68,11 @@ test("a long queue is all there, and a double click cancels one run", async ({ l
   }
 });
 
-test("after a cancel, the second click reruns nothing, and a rerun takes only what failed", async ({ lab, page, open }) => {
+test("after a cancel, the second click reruns nothing, and a rerun takes only what failed", async ({
+  lab,
+  page,
+  open,
+}) => {
   const id = await lab.submit([hanging(lab)], { project: "again" });
   await open(`/runs/${id}`);
   await expect(section(page, "Failures")).toContainText("A.Fails");
@@ -66,7 +87,9 @@ test("after a cancel, the second click reruns nothing, and a rerun takes only wh
 test("a problem can be run again, and a run with secrets has a command to copy", async ({ lab, page, open }) => {
   await open(`/runs/${await lab.run([lab.suite("ends", { "A.a": "pass", "@exit": "abort" })], { project: "again" })}`);
   await expect(page.getByRole("button", { name: "Rerun all cases" })).toBeVisible();
-  await open(`/runs/${await lab.run([lab.suite("secret", { "A.a": "fail no" })], { project: "again", env: ["KEY=hidden"] })}`);
+  await open(
+    `/runs/${await lab.run([lab.suite("secret", { "A.a": "fail no" })], { project: "again", env: ["KEY=hidden"] })}`,
+  );
   await expect(page.locator(".by-hand code")).toContainText(/gpu-testd .*KEY/);
   await expect(page.getByRole("button", { name: "Rerun" })).toHaveCount(0);
 });
@@ -121,9 +144,16 @@ const isWhole = (page: Page, selector: string) =>
   page.locator(selector).evaluateAll((all) => all.every((box) => box.scrollWidth <= box.clientWidth));
 
 test("long names and branches can be told apart", async ({ lab, page, open }) => {
-  const names = ["int", "float"].map((type) => `Sort<${"cub::detail::Policy, ".repeat(8)}${type}, ${"Tile, ".repeat(8)}>`);
+  const names = ["int", "float"].map(
+    (type) => `Sort<${"cub::detail::Policy, ".repeat(8)}${type}, ${"Tile, ".repeat(8)}>`,
+  );
   const branch = "users/somebody/a-very-long-name-for-a-branch-that-ends-in-two";
-  const id = await report(lab, { project: "long", branch }, 0, names.map((name) => outcome(name, "failed")));
+  const id = await report(
+    lab,
+    { project: "long", branch },
+    0,
+    names.map((name) => outcome(name, "failed")),
+  );
   await open(`/runs/${id}`);
   await expect(section(page, "Cases").getByRole("link")).toHaveText([/^Sort<.*….{0,20}int,/, /^Sort<.*….{0,20}float,/]);
   expect(await isWhole(page, ".cause .case-link")).toBe(true);
@@ -146,19 +176,37 @@ test("a log opens at the failure, is readable, and drops other escapes", async (
 
 test("the round that failed comes first", async ({ lab, page, open }) => {
   const attempts = Array.from({ length: 30 }, (_, round) => ({ status: round === 24 ? "failed" : "passed" }));
-  const id = await report(lab, { project: "rounds" }, 0, [{ ...outcome("a", "flaky"), attempts, deciding_attempt: 24 }]);
+  const id = await report(lab, { project: "rounds" }, 0, [
+    { ...outcome("a", "flaky"), attempts, deciding_attempt: 24 },
+  ]);
   await open(`/runs/${id}/cases/0`);
   await expect(page.locator(".attempt summary").first()).toContainText(/Failed.*Execution 25/);
 });
 
 test("benchmarks have each named time, sizes in order, and the states that failed", async ({ lab, page, open }) => {
   const states = [1024, 64, 8].map((size) => measured(`copy Input Size=${size}`, size, size * 1e-6, []));
-  const times = Object.entries({ "radix sort": 1, sort: 2 }).map(([name, value]) => ({ name, value, unit: "s", headline: true }));
+  const times = Object.entries({ "radix sort": 1, sort: 2 }).map(([name, value]) => ({
+    name,
+    value,
+    unit: "s",
+    headline: true,
+  }));
   const failed = { ...outcome("copy Input Size=256", "failed"), suite: "copy_bench" };
-  const id = await report(lab, { project: "named" }, 0, [...states, failed, outcome("both", "passed", { measurements: times })]);
+  const id = await report(lab, { project: "named" }, 0, [
+    ...states,
+    failed,
+    outcome("both", "passed", { measurements: times }),
+  ]);
   await open(`/runs/${id}/benchmarks`);
   await expect(page.locator("figcaption").first()).toContainText("Time against Input Size");
-  await expect(page.locator("tbody tr")).toContainText([/=8/, /=64/, /=256.*Failed/, /=1024/, /both \/ radix sort1 s/, /both \/ sort2 s/]);
+  await expect(page.locator("tbody tr")).toContainText([
+    /=8/,
+    /=64/,
+    /=256.*Failed/,
+    /=1024/,
+    /both \/ radix sort1 s/,
+    /both \/ sort2 s/,
+  ]);
   await open("/benchmarks/trend?project=named&name=both / sort");
   await expect(section(page, "Latest result")).toContainText("2.000 s");
   await expect(section(page, "Steps")).toContainText("Too few runs");
@@ -174,8 +222,17 @@ test("the list of benchmarks is the main branch's until another is chosen", asyn
 });
 
 test("a range has its command, a pruned run no link, and a cached case its run", async ({ lab, page, open }) => {
-  const commits = [3, 2, 1].map((number) => ({ id: commit(number), time: "2030-01-01T00:00:00Z", parents: [commit(number - 1)] }));
-  const source = (from: number) => ({ project: "range", commit: commits[from].id, commits: commits.slice(from), request: { directory: "/src", targets: ["s"] } });
+  const commits = [3, 2, 1].map((number) => ({
+    id: commit(number),
+    time: "2030-01-01T00:00:00Z",
+    parents: [commit(number - 1)],
+  }));
+  const source = (from: number) => ({
+    project: "range",
+    commit: commits[from].id,
+    commits: commits.slice(from),
+    request: { directory: "/src", targets: ["s"] },
+  });
   const uid = randomUUID();
   await report(lab, source(2), 24 * 400, [outcome("a", "passed")]);
   const voucher = await report(lab, { ...source(1), uid }, 0, [outcome("b", "passed")]);
@@ -207,11 +264,17 @@ test("a joined run shows its hosts", async ({ lab, page, open }) => {
   }
 });
 
-test("a cancel that fails, a wrong token and a wrong address each get their words", async ({ lab, page, open, expected }) => {
+test("a cancel that fails, a wrong token and a wrong address each get their words", async ({
+  lab,
+  page,
+  open,
+  expected,
+}) => {
   expected.push(/net::ERR_/, /status of 40[14]/);
   await page.goto(`${lab.url}/?token=wrong`);
   await expect(page.getByRole("alert")).toContainText("does not know the token");
-  await open("/nope");
+  await open("/");
+  await page.goto(`${lab.url}/nope`);
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Not found");
 
   const id = await lab.submit([hanging(lab)], { project: "offline" });

@@ -44,7 +44,10 @@ test("axes are read from the names of each framework's states", () => {
     "BM_copy<int>/manual_time",
     { "argument 1": "4096", threads: "2" },
   ]);
-  expect(read("copy Input Size=2^4 T=I32 Num Items (in)=8 op=a=b")).toEqual(["copy", { "Input Size": "2^4", T: "I32", "Num Items (in)": "8", op: "a=b" }]);
+  expect(read("copy Input Size=2^4 T=I32 Num Items (in)=8 op=a=b")).toEqual([
+    "copy",
+    { "Input Size": "2^4", T: "I32", "Num Items (in)": "8", op: "a=b" },
+  ]);
   expect(read("a plain name")).toEqual(["a plain name", {}]);
   const names = ["f T=a K=1 N=2^1", "f T=b K=2 N=2^2", "f T=b K=2 N=2^3", "g N=1"];
   expect(families(names.map((name) => ({ suite: "s", name }))).map((family) => family.numericAxes)).toEqual([

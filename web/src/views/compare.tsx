@@ -1,5 +1,5 @@
 // Two runs side by side: the cases that changed, and a verdict for each benchmark.
-import { asError, get } from "../api/client";
+import { get } from "../api/client";
 import { useGet, useLoad } from "../api/load";
 
 import type { CaseState, Changes, Comparison, Page, Run, Verdict } from "../api/types";
@@ -216,14 +216,8 @@ function CaseChanges({ changes: { items, counts, base, run, uncompared } }: { ch
 
 /** Null if no base is given and no earlier run can serve as one, as for a project's first run. */
 async function loadChanges(candidate: string, base?: string): Promise<Changes | null> {
-  const changes = () => get<Changes>("changes", { base, candidate, limit: 1000 });
-  if (base) return changes();
-  const { project } = await get<Run>(`runs/${candidate}`);
-  if ((await get<Page<Run>>("runs", { project, limit: 2 })).items.length < 2) return null;
-  return changes().catch((thrown) => {
-    if (asError(thrown).status === 400) return null;
-    throw thrown;
-  });
+  const changes = await get<Changes>("changes", { base, candidate, or_none: true, limit: 1000 });
+  return changes.base === 0 ? null : changes;
 }
 
 /** The finished runs of its project that are the latest, or that came near it. */
