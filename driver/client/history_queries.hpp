@@ -33,10 +33,11 @@ inline Query query_of(SeriesQuery& query) {
 }
 
 inline Query query_of(ChangesQuery& query) {
-    return {field("candidate", "RUN", "The later run", query.run).needed(),
-            field("base", "RUN", "The earlier run. The default is the nearest that covers the candidate", query.base),
- field("or_none", "", "If no run can be the base, answer with the base 0, and not with an error", query.or_none),
-            limit_field(query.limit), cursor_field(query.cursor)};
+    return {
+        field("candidate", "RUN", "The later run", query.run).needed(),
+        field("base", "RUN", "The earlier run. The default is the nearest that covers the candidate", query.base),
+        field("or_none", "", "If no run can be the base, answer with the base 0, and not with an error", query.or_none),
+        limit_field(query.limit), cursor_field(query.cursor)};
 }
 
 inline Query query_of(ComparisonQuery& query) {

@@ -166,7 +166,8 @@ void carry_out(Database& database, Pruning& pruning) {
 void lock_out_others(Database& database, const std::string& path) try {
     database.run_script("PRAGMA busy_timeout = 2000; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
 } catch (const StoreError& error) {
-    throw StoreError(fmt::format("the disk of {} is full: stop all that uses the store, and prune again", path), error.code);
+    throw StoreError(fmt::format("the disk of {} is full: stop all that uses the store, and prune again", path),
+                     error.code);
 }
 
 /// Puts the copy in the store's place, where there is no room for both.
@@ -176,7 +177,8 @@ void replace_store(const std::string& path, const fs::path& copy) {
     if (fs::exists(path + "-wal", ignored)) room += fs::file_size(path + "-wal");
     if (fs::file_size(copy) > room) {
         fs::remove(copy);
-        throw StoreError(fmt::format("the disk of {} is full, and this would free too little of it", path), SQLITE_FULL);
+        throw StoreError(fmt::format("the disk of {} is full, and this would free too little of it", path),
+                         SQLITE_FULL);
     }
     try {
         // The files are open, so removing them would free nothing.
@@ -187,7 +189,8 @@ void replace_store(const std::string& path, const fs::path& copy) {
         fs::rename(path + ".partial", path);
     } catch (const fs::filesystem_error& error) {
         throw StoreError(fmt::format("cannot replace the store: {}. All of it is in {}: copy that to {}",
-                                     error.code().message(), copy.native(), path), SQLITE_FULL);
+                                     error.code().message(), copy.native(), path),
+                         SQLITE_FULL);
     }
     syncfs(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path).get());
     fs::remove(copy);
@@ -223,8 +226,9 @@ void prune_elsewhere(Database& database, const PruneRules& rules, Pruning& pruni
     } catch (const std::exception& error) {
         std::error_code ignored;
         fs::remove(copy, ignored);
-        throw StoreError(fmt::format("the disk of {} is full: set TMPDIR to a folder with room for a copy ({})", path,
-                                     error.what()), SQLITE_FULL);
+        throw StoreError(
+            fmt::format("the disk of {} is full: set TMPDIR to a folder with room for a copy ({})", path, error.what()),
+            SQLITE_FULL);
     }
     replace_store(path, copy);
 }

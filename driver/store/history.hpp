@@ -50,7 +50,7 @@ Page<SkipGroup> skips_by_reason(Store& store, const HealthQuery& query);
 
 struct ChangesQuery {
     RunId run = 0;
-    RunId base = 0; ///< 0 for the nearest run of its lineage that covers it.
+    RunId base = 0;       ///< 0 for the nearest run of its lineage that covers it.
     bool or_none = false; ///< If there is no such run, the answer has the base 0, and is no error.
     std::size_t cursor = 0;
     std::size_t limit = 100;

@@ -22,6 +22,21 @@ constexpr const char* project = "kernels";
 
 std::string case_name(std::size_t number) { return fmt::format("SegmentedRadixSort/{}.Keys{}", number % 16, number); }
 
+std::string hash_of(std::size_t number) { return fmt::format("{:016x}{:024x}", std::mt19937_64(number)(), number); }
+
+bool is_on_topic(std::size_t number) { return number % 5 == 2; }
+
+/// Each run has a commit of its own. A topic leaves main, and has four.
+std::vector<Commit> ancestry(std::size_t number) {
+    std::vector<Commit> commits;
+    while (number > 0 && commits.size() < ancestry_depth) {
+        auto& commit = commits.emplace_back(hash_of(number), Timestamp(std::chrono::hours(number)));
+        number -= is_on_topic(number) && number % 20 > 5 ? 5 : 1 + static_cast<std::size_t>(is_on_topic(number - 1));
+        if (number > 0) commit.parents.push_back(hash_of(number));
+    }
+    return commits;
+}
+
 /// Makes the events of one run. Its number seeds it.
 class MadeRun {
 public:
@@ -41,8 +56,9 @@ public:
             Provenance{.host = "runner",
                        .gpus = {gpu},
                        .driver = "580.65",
-                       .commit = fmt::format("{:016x}{:016x}{:08x}", random_(), random_(), number_),
-                       .branch = number_ % 5 == 2 ? fmt::format("topic-{}", number_ / 20) : "main"},
+                       .commit = hash_of(number_),
+                       .branch = is_on_topic(number_) ? fmt::format("topic-{}", number_ / 20) : "main",
+                       .commits = ancestry(number_)},
             std::move(plan)};
         // Each lane has a quarter of the cases, and their results interleave.
         const auto share = (cases_ + lanes - 1) / lanes;
@@ -50,6 +66,9 @@ public:
             if (const auto index = (turn % lanes * share) + (turn / lanes); index < cases_)
                 events.emplace_back(result(index, turn % lanes));
         }
+        for (std::size_t child = 0; mixed_ && child < suite_count * lanes; ++child)
+            events.emplace_back(
+                ChildLife{.child = child, .suite = "suite", .device = 0, .ended = clocks_.at(child % lanes)});
         return events;
     }
 
@@ -192,6 +211,8 @@ std::vector<std::pair<const char*, std::function<std::size_t(std::size_t)>>> que
         {"slowest", [=, &store](auto) { return size(slowest_cases(store, {scope})); }},
         {"skips", [=, &store](auto) { return size(skips_by_reason(store, {scope})); }},
         {"changes", [=, &store](auto n) { return size(run_changes(store, {.run = run(n), .base = run(n / 1009)})); }},
+        {"changes, usual base",
+         [=, &store](auto n) { return size(run_changes(store, {.run = run(n), .or_none = true})); }},
         {"benchmarks", [=, &store](auto) { return size(benchmark_series(store, {scope})); }},
         {"series",
          [=, &store](auto n) {

@@ -15,6 +15,7 @@ import time
 import pytest
 from harness import is_alive, wait_until
 from served import HANGING, Daemon, held, started
+from test_store import query
 
 
 def integrity(lab):
@@ -140,3 +141,14 @@ def test_random_kills_lose_nothing_that_was_acknowledged(lab):
         for name, status in verdicts.items():
             right = "passed" if cases[name] == "sleep 2" else "failed"
             assert status == right or (status, run["status"]) == ("not_run", "interrupted")
+
+
+def test_a_run_of_a_process_in_a_container_that_is_gone_is_interrupted(lab):
+    driver = lab.start("run", lab.suite({"A.a": "record pids;hang"}))
+    wait_until(lab.pids)
+    # Another container has its own name, and its own numbers for processes.
+    query(lab.store, "UPDATE runs SET owner = 'pod-1/boot/1/1/1'")
+    assert lab.report("show").report["status"] == "running"
+    driver.kill()
+    driver.wait()
+    assert lab.report("show").report["status"] == "interrupted"

@@ -57,3 +57,31 @@ def test_a_stored_request_with_a_key_that_is_gone_is_read(lab, release):
     query(lab.store, "UPDATE runs SET request = replace(replace(request, '\"jobs\"', '\"a\"'), '\"key\"', '\"b\"')")
     assert len(lab.report("runs").report["items"]) == 15
     assert lab.report("show", 1).report["request"]["targets"] == ["sort_tests"]
+
+
+def test_the_histories_of_a_case_under_several_spellings_are_joined(lab, release, write):
+    """Runs 101 to 103 are of `.`, `tests` and the file, as that release stored them."""
+    name = "tests/test_a.py::test_a"
+    for number, (suite, target) in enumerate([("app", "."), ("tests", "tests"), ("test_a.py", "tests/test_a.py")], 101):
+        request = json.dumps({"targets": [target], "directory": "/src/app"})
+        for statement in (
+            "INSERT INTO runs (id, project, git_commit, sanitizer, status, created_at, finished_at, uid, origin, "
+            f"owner, total, request) VALUES ({number}, 'app', 'c{number}', '', 'passed', 1, 1, {number}, 'here', "
+            f"'', 1, '{request}')",
+            f"INSERT INTO suites (id, project, name, latest_run) VALUES ({number}, 'app', '{suite}', {number})",
+            f"INSERT INTO cases (id, suite_id, name, first_run) VALUES ({number}, {number}, '{name}', {number})",
+            f"INSERT INTO results VALUES ({number}, 1, {number}, 0, 0, 1, 5, 0, 0, NULL, 0, 0)",
+            f"INSERT INTO slow_results VALUES ({number}, {number}, 5)",
+            f"INSERT INTO series VALUES ({number}, {number}, 'timed', '', 's')",
+            f"INSERT INTO points VALUES ({number}, {number}, 0, 1, 1, 1, 0)",
+        ):
+            query(lab.store, statement)
+    record = lab.report("history", name, "--project", "app").report
+    assert ([each["run"] for each in record["items"]], record["others"]) == ([103, 102, 101], [])
+    assert [lab.report("show", run)[name]["suite"] for run in (101, 102, 103)] == ["app", "tests", "test_a.py"]
+    assert [each["runs"] for each in lab.report("health", "--project", "app").report["slowest"]] == [3]
+    assert [len(each["points"]) for each in lab.report("trend", "timed", "--project", "app").report["items"]] == [3]
+    assert lab.report("changes", 103).report["items"] == []
+    write("def test_a():\n    assert False\n", "tests/test_a.py")
+    (failure,) = lab.run("--project", "app", "tests").report["marked_failures"]
+    assert failure["last_good"]["commit"] == "c103"

@@ -1,6 +1,7 @@
 """The store as a file: who can read it, who can share it, and what happens when it cannot be used."""
 
 import contextlib
+import json
 import os
 import resource
 import shutil
@@ -196,10 +197,13 @@ def test_a_store_on_a_full_disk_can_be_read_and_copied(lab):
     large = lab.suite({f"A.c{number}": "shell head -c 6000 /dev/urandom" for number in range(300)}, name="large")
     script = f"""
         mkdir disk && mount -t tmpfs -o size=1m none disk && export GPU_TESTD_DB=disk/store.db || exit 77
-        {BINARY} run {small} && ! {BINARY} run {large} && {BINARY} show 1 && {BINARY} backup copy.db
+        {BINARY} run {small} && ! {BINARY} run {large} && {BINARY} show 1 && {BINARY} backup copy.db &&
+        {BINARY} prune --max-size 100KB && {BINARY} run {small} && {BINARY} runs --json left.json
     """
     done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], cwd=lab.folder, env=lab.env, capture_output=True)
     if done.returncode == 77 or done.stderr.startswith(b"unshare:"):
         pytest.skip("this host allows no private mount")
     assert (done.returncode, b"disk is full" in done.stderr) == (0, True)
     assert lab.report("show", 1, "--db", "copy.db").statuses == ["passed"]
+    left = json.loads((lab.folder / "left.json").read_text())["items"]
+    assert [(run["id"], run["status"]) for run in left] == [(3, "passed"), (2, "interrupted")]

@@ -27,6 +27,8 @@ function findCase(index: number): Case | undefined {
     confirming: false,
     quarantined: false,
     properties: [],
+    runs_alone: false,
+    needs_card: false,
     reproduce: "",
     cached_from_uid: "",
     deciding_attempt: 0,

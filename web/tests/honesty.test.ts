@@ -15,7 +15,7 @@ const outcome = (name: string, status: string, attempt: object = {}) => ({
 });
 const hanging = (lab: Lab) => lab.suite("hanging", { "A.Fails": "fail no", "A.Hangs": "hang", "A.Later": "pass" });
 const statusOf = async (lab: Lab, id: number) => (await lab.api(`runs/${id}`)).status;
-const cancel = (lab: Lab, id: number) => lab.api(`runs/${id}/cancel`, {});
+const cancel = (lab: Lab, id: number) => lab.api(`runs/${id}/cancel`, undefined, "POST");
 
 test("failures at one helper have a card for each cause, and are found as the card names them", async ({
   lab,

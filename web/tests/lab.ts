@@ -100,10 +100,10 @@ export class Lab {
     return stdout;
   }
 
-  async api(path: string, body?: object) {
+  async api(path: string, body?: object, method = body ? "POST" : "GET") {
     const headers = { Authorization: `Bearer ${this.token}` };
     const response = await fetch(`${this.url}/api/v1/${path}`, {
-      method: body ? "POST" : "GET",
+      method,
       headers,
       body: JSON.stringify(body),
     });
