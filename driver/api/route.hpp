@@ -101,9 +101,6 @@ struct Route {
 
 inline constexpr Parameter limit_parameter{"limit", "integer", "The most items in the page."};
 inline constexpr Parameter cursor_parameter{"cursor", "string", "The `next` of the page before."};
-inline constexpr Parameter project_parameter{"project", "string", "Only this project."};
-inline constexpr Parameter branch_parameter{"branch", "string", "Only runs of this branch."};
-inline constexpr Parameter gpu_parameter{"gpu", "string", "Only runs on this model of GPU."};
 
 inline constexpr Parameter idempotency_key{.name = "Idempotency-Key",
                                            .type = "string",

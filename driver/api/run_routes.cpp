@@ -34,13 +34,9 @@ HttpResponse get_run(const Call& call) { return json_response(call.run(*call.dae
 
 HttpResponse list_cases(const Call& call) {
     const auto store = call.daemon->readers.lease();
-    ResultQuery query{.run = call.run(*store).id,
-                      .after = call.cursor(),
-                      .status = call.choice<Status>("status"),
-                      .measured_only = call.flag("measured").value_or(false),
-                      .with_logs = call.flag("logs").value_or(true),
-                      .limit = call.limit(usual_page, max_page),
-                      .byte_limit = max_page_bytes};
+    auto query =
+        call.query<ResultQuery>({.run = call.run(*store).id, .limit = usual_page, .byte_limit = max_page_bytes});
+    query.limit = std::min(query.limit, max_page);
     Page<CaseResult> page;
     for (auto& stored : store->results(query)) {
         query.after = stored.sequence;
@@ -145,11 +141,7 @@ std::vector<Route> run_routes() {
          "Cases, in the order in which their verdicts came",
          list_cases,
          {"CaseResultPage"},
-         {{"status", "string", "Only cases with this status."},
-          {"measured", "boolean", "Only cases with a benchmark's time."},
-          {"logs", "boolean", "False leaves out the logs, and the contents of artifacts."},
-          limit_parameter,
-          cursor_parameter}},
+         parameters_of<ResultQuery>()},
         {"GET", "/api/v1/runs/{id}/cases/{index}", "One case, with all its attempts", get_case, {"CaseResult"}},
         {.method = "GET",
          .path = "/api/v1/runs/{id}/cases/{index}/log",

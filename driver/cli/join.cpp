@@ -52,6 +52,7 @@ Run run_joined(const Options& options, const JoinOptions& own) {
     check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
     Ticket ticket(server_url(options), own.patience_s);
+    ticket.client().heed(control);
     Terminal terminal(human_output(options), options.verbosity, true);
     std::set<std::size_t> shown;
     const auto on_admission = [&](const Admission& admission) {

@@ -144,6 +144,7 @@ int run_on_kubernetes(const Options& options, const KubernetesOptions& own, cons
     submission.commits.clear();
 
     const auto& control = catch_signals(OnSuspend::stop_at_once);
+    for (auto* each : {&client, &ticket.client()}) each->heed(control);
     const auto admission = ticket.join(offer);
     Line line(ticket, admission.lease, [] {}, Stance::working);
     try {

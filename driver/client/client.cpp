@@ -77,6 +77,10 @@ private:
 
 } // namespace
 
+void Client::throw_if_stopped() const {
+    if (control_ != nullptr && control_->stopping()) throw Interrupted(control_->signal());
+}
+
 void Client::persist(const std::function<void(bool&)>& attempt, const std::function<void()>& on_wait) {
     std::optional<Clock::time_point> lost_at;
     while (true) {
@@ -86,6 +90,7 @@ void Client::persist(const std::function<void(bool&)>& attempt, const std::funct
             reached_ = true;
             return;
         } catch (const Unreachable& error) {
+            throw_if_stopped();
             reached_ = reached_ || error.was_connected;
             if (!lost_at || progressed) lost_at = Clock::now();
             const auto lost_for = Clock::now() - *lost_at;
@@ -154,12 +159,13 @@ Run Client::cancel(RunId id) { return answer<Run>(post(run_route(id, "/cancel"))
 
 Run Client::run(RunId id) { return answer<Run>(get(run_route(id))); }
 
-std::vector<Run> Client::runs(std::size_t limit, Parameters filters) {
+std::vector<Run> Client::runs(const RunQuery& query) {
+    auto values = values_of(query);
     std::vector<Run> runs;
-    for (std::optional<std::string> cursor = ""; cursor && runs.size() < limit;) {
-        filters["limit"] = std::to_string(limit - runs.size());
-        filters["cursor"] = *cursor;
-        auto page = answer<Page<Run>>(get("runs", filters));
+    for (std::optional cursor = values["cursor"]; cursor && runs.size() < query.limit;) {
+        values["limit"] = std::to_string(query.limit - runs.size());
+        values["cursor"] = *cursor;
+        auto page = answer<Page<Run>>(get("runs", values));
         std::ranges::move(page.items, std::back_inserter(runs));
         cursor = page.next;
     }

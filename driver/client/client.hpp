@@ -5,6 +5,7 @@
 #include "client/transport.hpp"
 #include "model/event.hpp"
 #include "model/service.hpp"
+#include "process/control.hpp"
 
 namespace testd {
 
@@ -29,8 +30,7 @@ public:
 
     Run cancel(RunId id);
     Run run(RunId id);
-    std::vector<Run> runs(const RunQuery& query) { return runs(query.limit, values_of(query)); }
-    std::vector<Run> runs(std::size_t limit, Parameters filters = {});
+    std::vector<Run> runs(const RunQuery& query);
     RunReport report(RunId id) { return report_at(fmt::format("runs/{}/export", id)); }
 
     /// Sends each of the run's results once to `events`, and heartbeats, until it is over. Returns it.
@@ -42,10 +42,16 @@ public:
     /// As `persist`, but it gives a daemon that it has never reached a few seconds too, since that may be restarting.
     void await_daemon(const std::function<void()>& attempt);
 
+    /// From now on, waiting for a lost daemon ends with Interrupted once `control` asks for a stop.
+    void heed(const Control& control) { control_ = &control; }
+
     /// Repeats `attempt` until it does not throw Unreachable. It may set `progressed`, which renews the patience.
     void persist(const std::function<void(bool& progressed)>& attempt, const std::function<void()>& on_wait = [] {});
 
 private:
+    void throw_if_stopped() const;
+
+    const Control* control_ = nullptr;
     Duration patience_;
     bool reached_ = false;
 };

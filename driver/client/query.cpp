@@ -38,4 +38,11 @@ Query query_of(RunQuery& query) {
             cursor_field(query.before)};
 }
 
+Query query_of(ResultQuery& query) {
+    return {field("status", "STATUS", "Only cases with this status", query.status),
+            field("measured", "", "Only cases with a benchmark's time", query.measured_only),
+            field("logs", "", "False leaves out the logs, and the contents of artifacts", query.with_logs),
+            limit_field(query.limit), cursor_field(query.after)};
+}
+
 } // namespace testd

@@ -96,5 +96,6 @@ Parameters values_of(Question question) {
 }
 
 Query query_of(RunQuery& query);
+Query query_of(ResultQuery& query);
 
 } // namespace testd

@@ -2,6 +2,7 @@
 
 #include "daemon/redos.hpp"
 #include "execution/execute.hpp"
+#include "execution/quarantine_review.hpp"
 #include "execution/tally.hpp"
 #include "fleet/likeness.hpp"
 #include "http/http.hpp"
@@ -33,8 +34,7 @@ void JoinedRun::load() {
     if (is_over_) return;
     writer_.emplace(store_, id_);
     coordinator_.emplace(run_.request.policy, joined_terms, [this](Event event) {
-        if (auto* result = std::get_if<CaseResult>(&event))
-            add_earlier_attempts(store_, id_, progress_.redos, *result);
+        if (auto* result = std::get_if<CaseResult>(&event)) add_earlier_attempts(store_, id_, progress_.redos, *result);
         if (auto* machines = std::get_if<Provenance>(&event)) {
             auto& known = run_.provenance;
             std::tie(known.host, known.gpus, known.driver) = std::tie(machines->host, machines->gpus, machines->driver);
@@ -79,8 +79,7 @@ void JoinedRun::save() {
         if (const auto* known = member(seat)) seats_[seat].member = *known;
         write_seat(store_, {id_, seat}, to_wire(seats_[seat]));
     }
-    if (std::exchange(has_unsaved_progress_, false))
-        write_join(store_, id_, JoinPart::progress, to_wire(progress_));
+    if (std::exchange(has_unsaved_progress_, false)) write_join(store_, id_, JoinPart::progress, to_wire(progress_));
 }
 
 const Member* JoinedRun::member(std::size_t seat) const {
@@ -166,7 +165,7 @@ void JoinedRun::retry(const Offer& offer) {
     deserted_for_ = {};
     load();
     for (const auto& problem : offer.proposal->problems) coordinator_->report_problem(problem);
-    unsaved_events_.emplace_back(Remark{fmt::format("this is attempt {} of the run", progress_.attempt)});
+    unsaved_events_.emplace_back(Remark{fmt::format("attempt {} tried again what had gone wrong", progress_.attempt)});
 }
 
 Reply JoinedRun::exchange(std::size_t seat, Bulletin bulletin, const std::function<bool()>& host_is_gone) {
@@ -298,7 +297,13 @@ Conclusion JoinedRun::conclude() {
     run.request.selection = {.directory = "/"};
     Tally tally(run.request);
     for (const auto& problem : run.problems) tally.add(problem);
-    for (auto& stored : store_.results({.run = run.id, .with_logs = false})) tally.add(std::move(stored.result));
+    QuarantineReview review(store_, run.request);
+    for (auto& stored : store_.results({.run = run.id, .with_logs = false})) {
+        const Event event = std::move(stored.result);
+        tally.add(event);
+        review.observe(event);
+    }
+    for (const auto& remark : review.remarks()) store_.add_remark(id_, remark.text);
     return hold_to_baseline(store_, run.id, run.request, tally.conclude(listing_.proposal->matched, run.total));
 }
 

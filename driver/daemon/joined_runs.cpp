@@ -19,7 +19,6 @@ void check_offer(const std::string& ticket, const Offer& offer) {
     if (machine.project.empty()) throw UsageError("the run names no project");
     if (offer.proposal && (machine.host.empty() || machine.host.size() > longest || machine.host.contains(',')))
         throw UsageError(fmt::format("the name of a host has 1 to {} bytes, and no comma", longest));
-    if (offer.arrival.lanes > 1'000'000) throw UsageError("no host has that many lanes");
 }
 
 void check_bulletin(const Bulletin& bulletin) {

@@ -65,8 +65,8 @@ std::string for_chat(std::string_view text) {
     return plain;
 }
 
-/// `query` names the branch or the tag.
-std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery query) {
+/// `query` names the branch or the tag. A run that was tried again is compared with its own `earlier` status.
+std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery query, std::optional<RunStatus> earlier) {
     constexpr std::size_t runs_searched = 200;
     constexpr std::size_t most_named = 5;
     query.limit = runs_searched;
@@ -79,7 +79,7 @@ std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery que
     const auto latest = std::ranges::max_element(alike, {}, position);
     // A run of a later commit has told how things stand.
     if (latest != alike.end() && position(*latest) > position(run)) return std::nullopt;
-    if ((latest == alike.end() ? RunStatus::passed : latest->status) == run.status) return std::nullopt;
+    if (earlier.value_or(latest == alike.end() ? RunStatus::passed : latest->status) == run.status) return std::nullopt;
 
     const bool broke = run.status == RunStatus::failed;
     std::vector<std::string> cases;
@@ -123,6 +123,7 @@ void Notices::consider(RunId id) {
 }
 
 void Notices::work(const std::stop_token& stop) {
+    std::map<RunId, std::optional<RunStatus>> statuses;
     std::unique_lock lock(mutex_);
     while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); }) && !stop.stop_requested()) {
         const auto id = waiting_.front();
@@ -134,8 +135,11 @@ void Notices::work(const std::stop_token& stop) {
             std::vector<RunQuery> lines;
             if (!run.provenance.branch.empty()) lines.push_back({.branch = run.provenance.branch});
             for (const auto& tag : run.request.filing.tags) lines.push_back({.tag = tag});
-            for (const auto& line : has_verdict(run) ? lines : std::vector<RunQuery>{}) {
-                if (const auto body = notice_for(store, run, line)) deliver(*body, stop);
+            if (!has_verdict(run)) lines.clear();
+            const auto earlier = lines.empty() ? std::nullopt : std::exchange(statuses[id], run.status);
+            if (statuses.size() > most_waiting) statuses.erase(statuses.begin());
+            for (const auto& line : lines) {
+                if (const auto body = notice_for(store, run, line, earlier)) deliver(*body, stop);
             }
         } catch (const std::exception& error) {
             std::fputs(fmt::format("gpu-testd: no notice of run {}: {}\n", id, printable_line(error.what())).c_str(),

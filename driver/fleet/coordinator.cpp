@@ -11,7 +11,9 @@ Coordinator::Coordinator(const Policy& policy, Terms terms, EventSink events)
 
 void Coordinator::welcome(HostId id, const Arrival& arrival) {
     const auto& machine = arrival.machine;
-    Member member{.name = machine.host, .lanes = std::max(arrival.lanes, 1UZ), .overhead = arrival.listing_time};
+    Member member{.name = machine.host,
+                  .lanes = std::clamp(arrival.lanes, 1UZ, 1024UZ),
+                  .overhead = std::clamp<Duration>(arrival.listing_time, {}, std::chrono::minutes(10))};
     const auto has_name = [&](const Member& other) { return other.is_present && other.name == member.name; };
     for (int twin = 2; std::ranges::any_of(members_ | std::views::values, has_name); ++twin)
         member.name = fmt::format("{}#{}", machine.host, twin);

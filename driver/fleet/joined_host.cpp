@@ -48,7 +48,8 @@ private:
             const std::scoped_lock lock(mutex_);
             if (signals_->take_suspend()) own_->request_suspend();
             if (signals_->stopping() && !own_->stopping()) own_->request_stop(signals_->signal());
-            if (signals_->urgent()) own_->request_stop(signals_->signal());
+            // The keepers then kill the children.
+            if (signals_->urgent()) std::_Exit(exit_status::signal_base + signals_->signal());
         }
     }
 

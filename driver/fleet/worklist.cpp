@@ -47,7 +47,7 @@ void Worklist::resume(Past past) {
 
 Weight Worklist::weight_of(std::size_t index) const {
     const auto& duration = cases_[index].planned->history.duration;
-    return duration ? Weight{.known = std::max<Duration>(*duration, 100us)} : Weight{.guessed = 1};
+    return duration ? Weight{.known = std::clamp<Duration>(*duration, 100us, 2h)} : Weight{.guessed = 1};
 }
 
 Lot Worklist::give(HostId host, const Portion& portion) {

@@ -196,15 +196,15 @@ def test_a_token_from_the_environment_reaches_no_child(lab):
 
 def test_a_request_past_a_limit_is_refused_before_its_body_is_read(daemon):
     head = f"POST /api/v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {daemon.token}\r\n"
-    for headers, status in (
-        ("Transfer-Encoding: chunked", 411),
-        ("Content-Length: -1", 411),
-        ("Expect: 100-continue\r\nContent-Length: 9999999", 413),
-        ("\r\n".join([f"Filler: {'x' * 8000}"] * 9), 400),
+    for headers, statuses in (
+        ("Transfer-Encoding: chunked", [411]),
+        ("Content-Length: -1", [411, 400]),  # Newer releases of the library refuse this themselves.
+        ("Expect: 100-continue\r\nContent-Length: 9999999", [413]),
+        ("\r\n".join([f"Filler: {'x' * 8000}"] * 9), [400]),
     ):
         with socket.create_connection(("127.0.0.1", daemon.port), timeout=8) as connection:
             connection.sendall(f"{head}{headers}\r\n\r\n".encode())
-            assert connection.makefile("rb").read().startswith(f"HTTP/1.1 {status}".encode())
+            assert int(connection.makefile("rb").read().split()[1]) in statuses
 
 
 def test_streams_and_stalled_clients_leave_room_for_others(lab):

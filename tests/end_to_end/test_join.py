@@ -187,6 +187,7 @@ def test_quarantine_retries_and_secrets_hold_on_a_joined_host(lab, daemon):
     outcome = Host(lab, "one", "--allow-flaky", "--env", "KEY=a-secret-value", "./suite").finish()
     assert (outcome.code, outcome.statuses) == (0, ["failed", "flaky", "passed"])
     assert (outcome["A.known"]["quarantined"], outcome.log("A.tells")) == (True, "KEY=***\n")
+    assert "1 case went wrong in quarantine" in outcome.out
 
 
 def test_pytest_projects_at_different_paths_join(lab, daemon, write):

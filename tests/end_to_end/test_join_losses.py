@@ -96,6 +96,15 @@ def test_a_host_gives_up_on_a_daemon_that_stays_away(lab, daemon):
     assert (outcome.code, "the daemon" in outcome.err, is_alive(lab.pids()[0])) == (3, True, False)
 
 
+def test_ctrl_c_ends_a_host_that_waits_for_a_lost_daemon(lab, daemon):
+    host = join(lab, "one", {"A.hangs": "record ../pids;hang"})
+    wait_until(lab.pids)
+    daemon.process.kill()
+    assert any(b"lost the daemon" in line for line in host.process.stderr)
+    host.process.send_signal(signal.SIGINT)
+    assert host.process.wait(10) == 130
+
+
 def test_a_run_that_all_hosts_have_deserted_ends(lab):
     daemon = Daemon(lab, "--lease", 0.1)
     assert speak(daemon, "join", OFFER)["run"] == 1

@@ -82,7 +82,10 @@ def test_pods_with_a_token_for_that_run_alone_share_it_and_are_removed(lab, clus
     wait_until(lambda: not cluster.items(PODS))
 
 
-def test_pods_get_an_upload_and_one_that_is_evicted_is_replaced(lab, cluster, daemon):
+def test_pods_get_an_upload_under_tls_and_one_that_is_evicted_is_replaced(lab, cluster, daemon):
+    daemon.process.kill()
+    Daemon(lab, "--tls-cert", cluster.folder / "cert.pem", "--tls-key", cluster.folder / "key.pem")
+    lab.env["GPU_TESTD_CA_FILE"] = str(cluster.folder / "cert.pem")
     build = lab.folder / "build"
     build.mkdir()
     shutil.copy(fixture("scripted_gtest"), build / "suite")

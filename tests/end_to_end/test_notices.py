@@ -58,5 +58,13 @@ def test_a_reported_run_tells_of_its_tag(lab, hook):
     assert [(each["event"], each["tag"], each["cases"]) for each in wait_until(hook)] == [("broke", "nightly", ["A.a"])]
 
 
+def test_a_joined_run_that_passes_in_a_later_attempt_has_recovered(lab, hook):
+    Daemon(lab)
+    for told, action in enumerate(("fail no", "pass"), 1):
+        lab.run("--join", "key", "--branch", "main", lab.suite({"A.a": action}))
+        wait_until(lambda count=told: len(hook()) == count)
+    assert [(each["event"], each["run"]) for each in hook()] == [("broke", 1), ("recovered", 1)]
+
+
 def test_a_webhook_needs_a_secret(lab):
     assert "needs GPU_TESTD_WEBHOOK_SECRET" in lab.call("serve", "--webhook", "http://127.0.0.1:1/").err
