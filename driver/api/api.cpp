@@ -95,8 +95,9 @@ HttpResponse answer(Daemon& daemon, const HttpRequest& request, Match found) {
 } // namespace
 
 Daemon::Daemon(const DaemonSettings& settings)
-    : store_path(settings.queue.store_path), readers(store_path, 6), writers(store_path, 2), bulk(store_path, 2),
-      answers(store_path), gate(settings.token, settings.address, settings.behind_proxy, readers, writers),
+    : store_path(settings.queue.store_path), trusts_reports(settings.trusts_reports), readers(store_path, 6),
+      writers(store_path, 2), bulk(store_path, 2), answers(store_path),
+      gate(settings.token, settings.address, settings.behind_proxy, readers, writers),
       notices(settings.webhook, store_path), depot(store_path, settings.upload_quota),
       queue(settings.queue, depot, news, std::bind_front(&Daemon::note_end, this)),
       joined({store_path, settings.lease, std::bind_front(&News::announce, &news),

@@ -18,7 +18,8 @@ struct DaemonSettings {
     bool behind_proxy = false;
     std::uint64_t upload_quota = 0;
     Webhook webhook;
-    Duration lease{}; ///< Of a joined host.
+    bool trusts_reports = false; ///< `--changed` may rely on what a token that may only report has sent.
+    Duration lease{};            ///< Of a joined host.
 };
 
 struct Daemon {
@@ -28,6 +29,7 @@ struct Daemon {
     HttpResponse respond(const HttpRequest& request);
 
     std::string store_path;
+    bool trusts_reports;
 
     // Each kind of work has connections of its own, so that no kind can keep another waiting.
     StorePool readers;

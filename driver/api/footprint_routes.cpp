@@ -22,6 +22,7 @@ HttpResponse put_footprints(const Call& call) {
     const auto footprints = unpack_footprints(call.body());
     const auto store = call.daemon->bulk.lease();
     const auto run = call.run(*store);
+    if (call.caller.run.value_or(run.id) != run.id) throw HttpError(403, "the token is good for another run");
     const bool may_only_report = !call.caller.token.allows(Permission::execute);
     if (!may_only_report || call.daemon->trusts_reports) add_footprints(*store, run.id, footprints, may_only_report);
     return json_response(Created{run.id});
@@ -39,7 +40,8 @@ std::vector<Route> footprint_routes() {
          .parameters = {{"keys", "string", "The suites' keys, with commas between them.", true},
                         {"project", "string", "The project, whose main branch is searched too."},
                         {"branch", "string", "The branch that is searched first."}},
-         .scope = Permission::report},
+         .scope = Permission::report,
+         .takes_run_token = true},
         {.method = "PUT",
          .path = "/api/v1/runs/{id}/footprints",
          .summary = "Keeps what a run's passes rested on, if the token may execute or the daemon trusts reports",
@@ -48,7 +50,8 @@ std::vector<Route> footprint_routes() {
          .scope = Permission::report,
          .body = Content{.types = packed_type},
          .max_body = max_report_bytes,
-         .takes_cookie = false},
+         .takes_cookie = false,
+         .takes_run_token = true},
     };
 }
 

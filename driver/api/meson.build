@@ -1,5 +1,6 @@
 sources += files(
   'api.cpp',
+  'footprint_routes.cpp',
   'history_routes.cpp',
   'join_routes.cpp',
   'live_routes.cpp',

@@ -55,6 +55,7 @@ const std::vector<Route>& all_routes() {
         add(work_routes(), false);
         add(rerun_routes(), false);
         add(join_routes(), false);
+        add(footprint_routes(), false);
         add(service_routes(), false);
         return all;
     }();

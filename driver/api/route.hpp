@@ -116,6 +116,7 @@ std::vector<Route> history_routes();
 std::vector<Route> work_routes();
 std::vector<Route> rerun_routes();
 std::vector<Route> join_routes();
+std::vector<Route> footprint_routes();
 std::vector<Route> service_routes();
 const std::vector<Route>& all_routes();
 

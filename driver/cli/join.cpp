@@ -2,8 +2,10 @@
 
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
+#include "cli/outbox.hpp"
 #include "client/relocation.hpp"
 #include "execution/execute.hpp"
+#include "execution/local_run.hpp"
 #include "fleet/joined_host.hpp"
 #include "fleet/slurm.hpp"
 #include "projects/manifest.hpp"
@@ -66,7 +68,10 @@ Run run_joined(const Options& options, const JoinOptions& own) {
         if (result != nullptr && !result->confirming && Policy{}.fails_on(result->status)) shown.insert(result->index);
         terminal.show(event);
     };
-    auto run = take_part(options.request, ticket, control, {own.host_name, on_admission, on_event});
+    auto run = take_part(options.request, ticket, control,
+                         {own.host_name, on_admission, on_event,
+                          footprint_source(nullptr, {ticket.client().url()}, options.request, print_error),
+                          std::bind_front(share_footprints, std::ref(ticket.client()))});
 
     RunReport report;
     if (wants_reports(options) || run.counts.sum() > run.counts[Status::passed] + run.counts[Status::skipped])

@@ -43,7 +43,8 @@ Run follow_job(Client& client, RunId id, Line& line, KubernetesJob& job, Termina
         std::optional<Departure> departure;
         try {
             if (control.stopping()) departure.emplace();
-            if (!departure && !std::holds_alternative<Run>(line.await({}))) job.watch(line.hosts_present());
+            if (!departure && !std::holds_alternative<Run>(line.await({})))
+                job.watch(line.hosts_joined(), line.hosts_present());
         } catch (const std::exception& error) {
             departure = {error.what(), exit_status_of(error) == exit_status::wrong_call};
         }

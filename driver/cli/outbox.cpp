@@ -3,7 +3,9 @@
 #include "cli/outbox.hpp"
 
 #include "client/client.hpp"
+#include "impact/sharing.hpp"
 #include "model/error.hpp"
+#include "store/footprints.hpp"
 
 #include <fmt/format.h>
 
@@ -42,6 +44,14 @@ Option report_to_option(std::string& url) {
                       url);
 }
 
+void share_footprints(Transport& daemon, RunId run, const std::vector<StoredFootprint>& footprints) {
+    try {
+        send_footprints(daemon, run, footprints);
+    } catch (const std::runtime_error& error) {
+        print_error(fmt::format("a later --changed will not know of these passes: {}", error.what()));
+    }
+}
+
 bool send_unsent_runs(Store& store, const std::string& url) {
     Client client(url);
     bool all_sent = true;
@@ -51,6 +61,7 @@ bool send_unsent_runs(Store& store, const std::string& url) {
         try {
             const auto there = client.send_report(*report).id;
             store.mark_sent(id, url);
+            share_footprints(client, there, footprints_of(store, id));
             print_error(fmt::format("run {} is reported: {}/runs/{}", id, url, there));
         } catch (const UsageError& error) {
             print_error(fmt::format("run {} is kept, since {} refused it: {}", id, url, error.what()));

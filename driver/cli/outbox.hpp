@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cli/common.hpp"
+#include "client/transport.hpp"
+#include "impact/footprint.hpp"
 
 namespace testd {
 
@@ -11,5 +13,8 @@ Option report_to_option(std::string& url);
 /// Sends the finished runs that wait for `url`, oldest first, and says on stderr what became of them. False if any is
 /// left.
 bool send_unsent_runs(Store& store, const std::string& url);
+
+/// A failure is only told: it changes no verdict.
+void share_footprints(Transport& daemon, RunId run, const std::vector<StoredFootprint>& footprints);
 
 } // namespace testd

@@ -11,6 +11,7 @@
 #include "model/text.hpp"
 #include "process/environment.hpp"
 #include "report/terminal.hpp"
+#include "store/footprints.hpp"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -32,6 +33,7 @@ struct ServeOptions {
     std::string certificate;
     std::string key;
     bool behind_proxy = false;
+    bool trusts_reports = false;
     std::size_t max_runs = std::clamp(std::thread::hardware_concurrency(), 4U, 16U);
     double drain_s = 60;
     double upload_quota_gib = 20;
@@ -107,12 +109,17 @@ int serve(const Options& options, const ServeOptions& own) {
 
     // A daemon that cannot have its port must not start any run.
     std::optional<HttpServer> server(std::in_place, address, std::move(tls));
+    if (!own.trusts_reports) {
+        Store store(store_path(options));
+        forget_reported_footprints(store);
+    }
     Daemon daemon({.queue = {.store_path = store_path(options), .max_runs = own.max_runs, .slurm = own.slurm},
                    .token = token,
                    .address = server->address(),
                    .behind_proxy = own.behind_proxy,
                    .upload_quota = static_cast<std::uint64_t>(own.upload_quota_gib * (1U << 30U)),
                    .webhook = own.webhook,
+                   .trusts_reports = own.trusts_reports,
                    .lease = from_seconds(own.lease_s)});
     const Finally stop_serving([&] {
         daemon.news.close();
@@ -148,6 +155,8 @@ Subcommand serve_command(Options& options) {
               text_option("--tls-cert", "FILE", "Serve HTTPS, with this PEM certificate chain", own->certificate),
               text_option("--tls-key", "FILE", "The certificate's PEM key", own->key),
               flag("--behind-proxy", "A proxy adds TLS: allow any address and host name without it", own->behind_proxy),
+              flag("--trust-reports", "Let --changed rely on passes that were sent with a token that may only report",
+                   own->trusts_reports),
               count_option("--max-runs", "At most N runs at once (default: one a processor, from 4 to 16)",
                            own->max_runs),
               amount_option("--drain", "SECONDS", "How long SIGTERM waits for runs (default: 60)", own->drain_s),

@@ -191,7 +191,8 @@ Reply JoinedRun::exchange(std::size_t seat, Bulletin bulletin, const std::functi
     require_sound();
     if (is_over_) return {.end = run_};
 
-    Reply reply{.present = static_cast<std::size_t>(
+    Reply reply{.joined = coordinator_->members().size(),
+                .present = static_cast<std::size_t>(
                     std::ranges::count_if(coordinator_->members() | std::views::values, &Member::is_present))};
     if (const auto* known = member(seat)) {
         const bool is_current = !known->lot.empty() && known->lots == bulletin.lot;

@@ -9,6 +9,7 @@
 #include "model/json.hpp"
 #include "model/secrets.hpp"
 #include "model/text.hpp"
+#include "projects/git.hpp"
 
 #include <fmt/format.h>
 #include <malloc.h>
@@ -88,6 +89,7 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
             "a shard key joins runs that were made elsewhere: use it with 'run --report-to'");
     require(request.placement.join.empty(), "a submitted run is executed by the daemon: to join one, use 'run --join'");
     require(!request.placement.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
+    require(!request.selection.changed || !settings_.slurm.enabled, "--changed does not work on a daemon with --slurm");
     request.placement.slurm = settings_.slurm;
     if (submission.upload.empty()) {
         if (request.selection.directory.empty()) request.selection.directory = std::filesystem::current_path();
@@ -118,6 +120,8 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
     const auto commits = std::move(submission.commits);
     const auto request = admit_submission(store, std::move(submission));
     belongings.secrets = depot_->keep_secrets(secrets_of(request));
+    const bool asks_git = belongings.upload.empty() && request.filing.branch.empty();
+    const auto branch = asks_git ? find_revision({request.selection.directory}).branch : "";
     Stored stored{.is_new = false};
     const Finally unless_queued([&] {
         if (!stored.is_new) depot_->release(0, belongings);
@@ -125,6 +129,7 @@ Stored Queue::submit(Store& store, Submission submission, const std::string& key
     stored = enqueue(store, request, belongings, receipt);
     if (stored.is_new) {
         if (!commits.empty()) store.place_run(stored.id, commits);
+        if (!branch.empty()) store.expect_branch(stored.id, branch);
         const std::scoped_lock lock(mutex_);
         waiting_.insert(place_of({.id = stored.id, .request = request, .created_at = timestamp_now()}));
         changed_.notify_one();

@@ -124,6 +124,8 @@ RunRequest admit(Store& store, RunRequest request) {
     if (request.selection.rerun_failed && request.selection.targets.empty()) take_latest_targets(store, request);
     check_slurm(request.placement.slurm, request.selection.environment);
     check_request(request);
+    if (request.selection.changed && request.placement.slurm.enabled)
+        throw UsageError("--changed does not work with --slurm: use --join in the job's script");
     check_baseline(store, request);
     name_environment(request.selection);
     return request;

@@ -63,7 +63,8 @@ struct Reply {
     std::size_t lot = 0;
     std::optional<Assignment> assignment;
     bool revoked = false;    ///< Its lot has gone to others.
-    std::size_t present = 0; ///< Hosts of the run.
+    std::size_t joined = 0;  ///< Hosts that have ever come.
+    std::size_t present = 0; ///< Those that are still there.
     std::optional<Run> end;
 };
 

@@ -136,8 +136,9 @@ Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const
     const auto suites = resolve_targets(request.selection);
     Secrets secrets(request);
     for (const auto& suite : suites) secrets.learn(suite);
+    SparingHost sparing(host, request, joining.footprints);
     const auto listing_start = Clock::now();
-    auto catalog = host.list(suites);
+    auto catalog = sparing.list(suites);
     const auto listing_time = Clock::now() - listing_start;
     throw_if_stopped();
 
@@ -168,14 +169,22 @@ Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const
         joining.on_event(event);
         return true;
     };
+    bool was_cut_short = false;
     try {
         for (;; throw_if_stopped()) {
             auto next = line.await(100ms);
-            if (auto* run = std::get_if<Run>(&next)) return std::move(*run);
+            if (auto* run = std::get_if<Run>(&next)) {
+                line.leave({});
+                if (!was_cut_short) joining.on_footprints(run->id, sparing.finish(run->uid));
+                return std::move(*run);
+            }
             if (auto* assignment = std::get_if<Assignment>(&next)) {
                 own.locate(*assignment);
-                run_lot(host, *assignment, std::bind_front(&Line::send, &line), pass_on);
+                run_lot(std::bind_front(&SparingHost::run, &sparing), *assignment, std::bind_front(&Line::send, &line),
+                        pass_on);
                 throw_if_stopped();
+                // A pass that the run did not take must vouch for nothing.
+                was_cut_short = was_cut_short || lot_control.get().stopping();
                 line.ask_for_lot([&] { lot_control.renew(); });
             } else {
                 if (lot_control.get().take_suspend()) std::raise(SIGSTOP);

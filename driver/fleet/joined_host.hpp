@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fleet/line.hpp"
+#include "impact/sparing_host.hpp"
 #include "process/control.hpp"
 
 namespace testd {
@@ -10,6 +11,10 @@ struct Joining {
     std::string name; ///< Of this host. Empty for the machine's own.
     std::function<void(const Admission&)> on_admission;
     EventSink on_event; ///< For what happens here.
+
+    // For `--changed`.
+    FootprintSource footprints;
+    std::function<void(RunId, const std::vector<StoredFootprint>&)> on_footprints;
 };
 
 /// Lists the request's targets, joins the run of its key, and runs lots until that is over. Returns the run. Throws

@@ -46,7 +46,8 @@ struct KubernetesJob::Sight {
     std::size_t running = 0;
     std::vector<std::string> waits;
     std::vector<std::string> failures;
-    bool is_wrong_call = false; ///< A pod has ended as such a call does.
+    std::size_t own_failures = 0; ///< Those that no eviction or deletion caused.
+    bool is_wrong_call = false;   ///< A pod has ended as such a call does.
     std::string unscheduled_pod;
 
     void add_job(const Json& job) {
@@ -87,6 +88,12 @@ struct KubernetesJob::Sight {
                 }
             }
         }
+        const auto is_disruption = [](const Json& condition) {
+            return text_at(condition, "/type") == "DisruptionTarget";
+        };
+        const bool was_removed = !found_at(pod, "/metadata/deletionTimestamp").is_null() ||
+                                 std::ranges::any_of(found_at(pod, "/status/conditions"), is_disruption);
+        own_failures += was_removed ? 0 : 1;
         failures.push_back(fmt::format("the pod {} failed: {}", text_at(pod, "/metadata/name"), reason));
     }
 
@@ -189,8 +196,8 @@ bool KubernetesJob::may_get_gpus(const std::string& pod) const try {
     return true;
 }
 
-void KubernetesJob::watch(std::size_t hosts_present) {
-    any_joined_ = any_joined_ || hosts_present > 0;
+void KubernetesJob::watch(std::size_t hosts_joined, std::size_t hosts_present) {
+    any_joined_ = hosts_joined > 0;
     if (hosts_present > 0) last_active_ = Clock::now();
     if (Clock::now() < next_look_ || hosts_present >= request_.hosts) return;
     Sight sight{.has_job = true};
@@ -215,7 +222,7 @@ void KubernetesJob::judge(const Sight& sight) {
     const auto last_failure = sight.failures.empty() ? "" : ": " + sight.failures.back();
     if (!sight.has_job) throw std::runtime_error(fmt::format("the Job {} was deleted before the run was over", name_));
     if (!any_joined_ && sight.is_wrong_call) throw UsageError("no pod could start" + last_failure);
-    if (!any_joined_ && sight.failures.size() >= request_.hosts)
+    if (!any_joined_ && sight.own_failures >= request_.hosts)
         throw std::runtime_error("no pod could start" + last_failure);
     if (!sight.job_failure.empty())
         throw std::runtime_error(fmt::format("the Job {} failed ({}){}", name_, sight.job_failure, last_failure));

@@ -45,7 +45,7 @@ public:
 
     /// Asks the cluster now and then, and tells each new reason why a pod waits or has failed. Throws if no host is at
     /// work and none will be.
-    void watch(std::size_t hosts_present);
+    void watch(std::size_t hosts_joined, std::size_t hosts_present);
 
 private:
     struct Sight;

@@ -119,6 +119,7 @@ std::vector<Trait> traits_of(const RunRequest& request, const std::string& commi
         {"what follows --", words(selection.args)},
         {"--launcher", words({selection.launcher})},
         {"--changed", on(selection.changed)},
+        {"--whole-units", on(selection.whole_units)},
         {"--expect-fault", words(policy.expected_faults)},
         {"--isolate", std::string(name_of(policy.isolation))},
         {"--split", on(policy.split)},

@@ -114,6 +114,7 @@ Bulletin Line::next_bulletin() {
 }
 
 void Line::take(Reply reply) {
+    joined_ = reply.joined;
     present_ = reply.present;
     if (reply.end) {
         end_ = std::move(reply.end);

@@ -46,6 +46,7 @@ public:
     /// The next lot, or the run once it is over, or neither if `limit` passes first. Throws if the daemon is lost.
     std::variant<std::monostate, Assignment, Run> await(Duration limit);
 
+    [[nodiscard]] std::size_t hosts_joined() const { return joined_; }
     [[nodiscard]] std::size_t hosts_present() const { return present_; }
 
     /// It waits while much is unsent.
@@ -73,6 +74,7 @@ private:
     std::size_t serial_ = 0;
     std::size_t lot_ = 0;
     Stance stance_;
+    std::atomic<std::size_t> joined_ = 0;
     std::atomic<std::size_t> present_ = 0;
     bool is_revoked_ = false;
     std::string oldest_case_;

@@ -12,8 +12,8 @@ Arrival arrival_of(const Host& host, const RunRequest& request, const std::strin
     return arrival;
 }
 
-void run_lot(Host& host, const Assignment& assignment, const std::function<void(Report)>& send,
-             const std::function<bool(Event&)>& screen) {
+void run_lot(const std::function<void(const Assignment&, const EventSink&)>& run, const Assignment& assignment,
+             const std::function<void(Report)>& send, const std::function<bool(Event&)>& screen) {
     std::map<std::string_view, std::size_t> sizes;
     std::size_t left_in_lot = 0;
     for (const auto& suite : assignment.suites) left_in_lot += sizes[suite.name] = suite.cases.size();
@@ -37,7 +37,7 @@ void run_lot(Host& host, const Assignment& assignment, const std::function<void(
             event);
     };
     std::vector<Event> held;
-    host.run(assignment, [&](Event event) {
+    run(assignment, [&](Event event) {
         const auto* result = std::get_if<CaseResult>(&event);
         result != nullptr&& must_wait(*result) ? held.push_back(std::move(event)) : pass_on(std::move(event));
     });

@@ -129,6 +129,7 @@ void fields(auto& io, Reply& reply) {
     io("lot", reply.lot);
     io("assignment", reply.assignment);
     io("revoked", reply.revoked);
+    io("joined", reply.joined);
     io("present", reply.present);
     io("end", reply.end);
 }

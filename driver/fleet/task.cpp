@@ -80,7 +80,8 @@ void obey(const RunRequest& request, Inbox& inbox, Control& control, Reporter& r
     for (auto order = inbox.next(); !std::holds_alternative<Dismissal>(order); order = inbox.next()) {
         if (std::holds_alternative<ListOrder>(order)) reporter.send(Listed{catalog});
         if (const auto* assignment = std::get_if<Assignment>(&order)) {
-            run_lot(host, *assignment, std::bind_front(&Reporter::send, &reporter));
+            run_lot([&](const Assignment& lot, const EventSink& events) { host.run(lot, events); }, *assignment,
+                    std::bind_front(&Reporter::send, &reporter));
             reporter.send(PartDone{});
         }
     }

@@ -54,6 +54,8 @@ public:
     void respond(const HttpHandler& handler, httplib::Response& out) {
         auto response = answer(handler);
         may_go_on_ = unread_ == 0U && response.status < 400;
+        // The library says so itself after an error.
+        if (!may_go_on_ && response.status < 400) out.set_header("Connection", "close");
         if (!response.allows_ranges) head_->ranges.clear();
         // The library refuses a tail that is longer than the body, which then means all of it.
         const auto is_all = [&](const httplib::Range& range) {

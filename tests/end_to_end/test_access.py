@@ -19,6 +19,8 @@ REPORT = {
     "POST hosts/1/bulletins",
     "GET hosts/1/report",
     "GET hosts/upload",
+    "GET footprints",
+    "PUT runs/1/footprints",
 }
 ANY = {"GET session", "POST session", "DELETE session", "GET openapi.json"}
 
@@ -192,6 +194,11 @@ def test_a_token_from_the_environment_reaches_no_child(lab):
     lab.env["GPU_TESTD_TOKEN"] = "wrong"
     refused = lab.call("submit", look)
     assert (refused.code, "GPU_TESTD_TOKEN" in refused.err) == (3, True)
+
+
+def test_a_connection_whose_body_was_not_read_is_said_to_close(daemon):
+    assert daemon.request("POST", "session", "{}").headers["Connection"] == "close"
+    assert daemon.request("POST", "session").headers["Connection"] is None
 
 
 def test_a_request_past_a_limit_is_refused_before_its_body_is_read(daemon):

@@ -190,6 +190,20 @@ def test_quarantine_retries_and_secrets_hold_on_a_joined_host(lab, daemon):
     assert "1 case went wrong in quarantine" in outcome.out
 
 
+@pytest.mark.parametrize("trusted", [True, False])
+def test_hosts_leave_out_what_any_of_them_has_passed_if_reports_are_trusted(lab, trusted):
+    daemon = Daemon(lab, *["--trust-reports"] * trusted)
+    lab.env["GPU_TESTD_TOKEN"] = daemon.new_token("ci", "report")
+    # A test's own files would be inputs, so the hosts meet by the time that cases take.
+    cases = {**{f"A.c{index}": "sleep 150" for index in range(10)}, "A.fails": "fail no"}
+    options = ("--changed", "--project", "p")
+    first = [host.finish() for host in [join(lab, name, cases, *options) for name in ("one", "two")]][0]
+    second = join(lab, "three", cases, *options, key="next").finish()
+    assert (first.statuses, second.statuses) == (["passed"] * 10 + ["failed"],) * 2
+    assert [case["cached_from"] for case in second.report["cases"]] == [1 if trusted else None] * 10 + [None]
+    assert first.report["host"] == "one,two"
+
+
 def test_pytest_projects_at_different_paths_join(lab, daemon, write):
     text = """
         @pytest.mark.parametrize("n", range(4))

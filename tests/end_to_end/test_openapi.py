@@ -149,6 +149,7 @@ def test_every_route_answers_as_the_document_says(lab):
     owner, daemon.token = daemon.token, admission["token"]
     assert call("GET", "hosts/upload") == bytes(1024)
     daemon.token = owner
+    call("PUT", "runs/1/footprints", call("GET", "footprints?keys=a&project=p&branch=main"))
     call("POST", "session", status=204)
     call("DELETE", "session", status=204)
     assert not untried
