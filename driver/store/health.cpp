@@ -110,10 +110,17 @@ std::size_t wanted_by(const HealthQuery& query) { return query.cursor + query.li
 /// The latest runs, the whole ones first. Reruns may have followed the latest of those for a long time.
 std::vector<std::pair<PastRun, Coverage>> widest_runs(Store& store, const HealthQuery& query) {
     std::vector<std::pair<PastRun, Coverage>> runs;
+    std::set<std::string> wholly_covered; // Lists of suites. Most runs repeat one, and need not be read.
     bool has_whole = false;
+    std::size_t count = 0;
     for (auto& run : latest_runs(store.database(), query.scope, std::max(query.runs, longest_lineage))) {
-        if (has_whole && runs.size() >= query.runs) break;
+        if (count++ >= query.runs && has_whole) break;
+        auto row =
+            store.database().query("SELECT group_concat(suite_id) FROM coverage WHERE run_id = ?", run.facts.run);
+        auto suites = row.next() ? row.bytes() : "";
+        if (wholly_covered.contains(suites)) continue;
         auto coverage = coverage_of(store, run.facts.run);
+        if (coverage.narrowness() == 0) wholly_covered.insert(std::move(suites));
         has_whole = has_whole || coverage.narrowness() < 2;
         runs.emplace_back(std::move(run), std::move(coverage));
     }

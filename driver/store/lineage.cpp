@@ -24,7 +24,9 @@ public:
         const auto& branch = run.facts.branch;
         auto descendants = run.commit.id != 0 ? walk_.descendants_of(run.commit) : RunSet{};
         const bool is_in_doubt = !own.commit.is_known || !run.commit.is_known || walk_.has_gap_above(run.position.rank);
-        if (is_in_doubt && branch == own.facts.branch) {
+        // A run of a detached HEAD, such as a step of a bisection, may be of any branch.
+        const bool may_fill_gap = branch.empty() && run.commit.is_known && walk_.has_gap_above(run.position.rank);
+        if (is_in_doubt && (branch == own.facts.branch || may_fill_gap)) {
             descendants |= of_branch_;
         } else if (is_in_doubt && branch == main_ && run.position < branch_start_) {
             descendants |= all_;

@@ -9,10 +9,10 @@ namespace {
 
 constexpr std::size_t flake_memory = 30;
 
-/// Judges failures of one run on one model of GPU.
+/// Judges failures of one run on one model of GPU, or with none on any.
 class Marker {
 public:
-    Marker(Database& database, RunId run, const std::string& gpu)
+    Marker(Database& database, RunId run, const std::optional<std::string>& gpu)
         : database_(&database), gpu_(gpu), runs_(lineage(database, run, gpu)) {}
 
     MarkedFailure judge(std::int64_t case_id, Status status) {
@@ -110,12 +110,20 @@ private:
     }
 
     Database* database_;
-    std::string gpu_;
+    std::optional<std::string> gpu_;
     std::vector<Forebear> runs_;
     std::map<std::vector<CommitId>, std::optional<std::size_t>> untested_;
     std::int64_t case_id_ = 0;
     RunId first_run_ = 0; ///< No earlier run has that case.
 };
+
+/// On a host with several models of GPU, chance decides which one a case gets. So a case that has no past on its own
+/// model is judged by its past on the others.
+bool has_choice_of_models(Database& database, RunId run) {
+    return database.integer("SELECT count(DISTINCT json_extract(value, '$.name')) > 1 FROM runs, json_each(gpus) "
+                            "WHERE runs.id = ? AND origin = 'here'",
+                            run) != 0;
+}
 
 } // namespace
 
@@ -142,13 +150,19 @@ void mark_failures(Database& database, RunId run) {
          rows.next();) {
         unmarked.push_back({rows.count(), rows.integer(), static_cast<Status>(rows.integer()), rows.bytes()});
     }
-    std::map<std::string, Marker> markers;
+    std::map<std::optional<std::string>, Marker> markers;
+    const auto judge = [&](const Unmarked& failure, const std::optional<std::string>& gpu) {
+        return markers.try_emplace(gpu, database, run, gpu).first->second.judge(failure.case_id, failure.status);
+    };
     // Many cases can share one name, and then each look at its past goes through them all.
     std::map<std::pair<std::int64_t, Status>, MarkedFailure> judged;
-    for (const auto& [sequence, case_id, status, gpu] : unmarked) {
+    for (const auto& failure : unmarked) {
+        const auto& [sequence, case_id, status, gpu] = failure;
         const auto [entry, is_new] = judged.try_emplace({case_id, status});
-        if (is_new) entry->second = markers.try_emplace(gpu, database, run, gpu).first->second.judge(case_id, status);
-        const auto& marked = entry->second;
+        auto& marked = entry->second;
+        if (is_new) marked = judge(failure, gpu);
+        if (is_new && marked.mark == Mark::fresh && !marked.last_good && has_choice_of_models(database, run))
+            marked = judge(failure, std::nullopt);
         const auto& good = marked.last_good;
         database.run("UPDATE failures SET mark = ?, first_bad_run = ?, first_bad_commit = ?, last_good_run = ?, "
                      "last_good_commit = ?, untested = ? WHERE run_id = ? AND sequence = ?",

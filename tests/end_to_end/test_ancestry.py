@@ -107,6 +107,18 @@ def test_the_command_for_a_range_finds_its_culprit_and_narrows_it(lab, checkout)
     assert [(each["untested"], each["bisect"]) for each in report["marked_failures"]] == [(0, "")]
 
 
+def test_a_range_longer_than_a_run_carries_has_a_command_and_no_count(lab, checkout):
+    checkout.commit("good", "pass")
+    checkout.run("good", branch="")
+    checkout.git("checkout", "-q", "main")
+    checkout.shell(["sh", "-c", "seq 260 | xargs -n1 git commit -q --allow-empty -m"])
+    checkout.commit("bad", "fail no")
+    report = checkout.run("bad")
+    (failure,) = report["marked_failures"]
+    assert (checkout.mark(report), failure["untested"]) == (("new", "bad", "good"), None)
+    assert failure["bisect"].startswith("git bisect start ")
+
+
 def test_a_daemon_with_no_checkout_orders_the_reports_of_shallow_clones(lab, checkout):
     checkout.line(4, first_bad=3)
     origin, daemon = lab.folder, Daemon(lab)
@@ -223,3 +235,11 @@ def test_each_case_of_a_joined_run_is_filed_under_its_own_model(lab):
         assert [each["gpu"] for each in lab.report("history", model, "--gpu", model).report["items"]] == [model] * 2
         assert lab.report("history", model, "--gpu", other).report["items"] == []
         assert len(lab.report("runs", "--gpu", model).report["items"]) == 2
+
+
+def test_a_queued_run_has_its_branch(lab, checkout):
+    checkout.commit("c1", "hang")
+    daemon = Daemon(lab, "--max-runs", 1)
+    for _ in range(2):
+        lab.call("submit", "--detach", "build/suite")
+    assert [daemon.get("runs/2")[key] for key in ("status", "branch")] == ["queued", "main"]

@@ -311,3 +311,13 @@ def test_the_stored_command_of_a_fault_reproduces_it(lab, card):
     assert subprocess.run(command, shell=True, cwd="/", env=env, capture_output=True, timeout=PATIENCE).returncode == 1
     again = lab.report("show")
     assert (again.report["id"], again.verdicts, again["A.b c"]["fault"]["code"]) == (2, {"A.b c": "faulted"}, 700)
+
+
+def test_on_a_host_with_two_models_a_case_keeps_its_past_when_it_gets_the_other(lab):
+    lab.fake_gpus(2)
+    first = lab.suite({"B.a": "gpu use;sleep 200"}, name="first")
+    lab.run("--commit", "c1", first, lab.suite({"A.a": "gpu use;sleep 200"}), jobs=2)
+    assert marks(lab.run("--commit", "c2", lab.suite({"A.a": "gpu use;fail no"})).report) == {
+        "A.a": ("new", "c2", "c1")
+    }
+    assert {each["gpu"] for each in lab.report("history", "A.a").report["items"]} == {"Imitation 0", "Imitation 1"}

@@ -66,7 +66,7 @@ export function Since({ failed: { standing, first_bad, last_good, untested, bise
           last good <RevisionLink revision={last_good} />
         </span>
       ) : (
-        <span>no earlier pass</span>
+        <span title="Among the runs that this one is measured against, on its model of GPU">no earlier pass</span>
       )}
       {bisect && (
         <span>{untested === null ? "perhaps commits between" : `${plural(untested, "commit")} between not run`}</span>

@@ -76,8 +76,11 @@ export function Evidence({
   const reports = failures
     .filter((each) => status === "faulted" && place(fault) && place(each) === place(fault))
     .slice(0, 1);
+  // A crash or a hang has a failure that only says where its stack was.
+  const site =
+    status === "crashed" || status === "timed_out" ? failures.find((each) => each.message === message) : undefined;
   const [shown, more] = useFirst(
-    failures.filter((each) => !reports.includes(each)),
+    failures.filter((each) => !reports.includes(each) && each !== site),
     3,
   );
   const told = (status === "faulted" && fault) || ((status === "failed" || status === "flaky") && failures.length > 0);
@@ -89,9 +92,12 @@ export function Evidence({
             <header>
               <StatusIcon status={status} />
               <h3>{headline(status, null, null)}</h3>
+              {site && place(site) && <code class="place">{place(site)}</code>}
             </header>
           )}
-          {message && !failures.some((each) => each.message === message) && <pre class="excerpt whole">{message}</pre>}
+          {message && (site || !failures.some((each) => each.message === message)) && (
+            <pre class="excerpt whole">{message}</pre>
+          )}
         </article>
       )}
       {fault && status === "faulted" && <FaultCard fault={fault} message={message} reports={reports} />}
@@ -116,7 +122,12 @@ export function Stack({ stack }: { stack: string }) {
           <span class="note">innermost first</span>
         </header>
         <pre class="excerpt whole stack" role="group" aria-label="Stack">
-          {stack.trim()}
+          {stack
+            .trim()
+            .split("\n")
+            .map((frame, depth) => (
+              <span key={depth}>{frame + "\n"}</span>
+            ))}
         </pre>
       </article>
     )

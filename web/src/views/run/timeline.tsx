@@ -50,6 +50,7 @@ function ChildBar({ run, bar, end }: { run: number; bar: Bar; end: number }) {
   const { shown, children, started, ended } = bar;
   const status = fate(shown);
   const [label, description] = describe(bar);
+  const again = shown.purpose !== "first" && shown.purpose !== "closing";
   const waited = Math.min(shown.waited_s, started);
   // What no case accounts for is among the run's problems.
   const isOfCase = shown.case !== null && (isFailure(shown.status) || !isFailure(status));
@@ -59,13 +60,14 @@ function ChildBar({ run, bar, end }: { run: number; bar: Bar; end: number }) {
         <i class="wait phase-waiting" style={{ left: along(started - waited, end), width: along(waited, end) }} />
       )}
       <a
-        class={`bar ${status === "passed" ? "" : `is-${status}`} ${["first", "closing"].includes(shown.purpose) ? "" : "again"}`}
+        class={`bar ${status === "passed" ? "" : `is-${status}`} ${again ? "again" : ""}`}
         style={{ left: along(started, end), width: along(ended - started, end) }}
         href={isOfCase ? caseHref({ run, index: shown.case ?? 0 }) : runHref(run)}
         title={description}
         aria-label={description}
       >
         {children === 1 &&
+          !again &&
           stretches(shown).map(({ phase, from, to }) => (
             <i
               key={phase}
