@@ -33,6 +33,13 @@ def needed_libraries(program: Path) -> dict[str, Path]:
     return needed
 
 
+def find_capstone(libraries: dict[str, Path]) -> dict[str, Path]:
+    """The driver loads it only when it needs it, from where its other libraries lie."""
+    folders = {path.parent for path in libraries.values()}
+    found = {path.name: path.resolve() for folder in folders for path in folder.glob("libcapstone.so.[0-9]")}
+    return found or sys.exit("Capstone's library does not lie beside the others")
+
+
 def conda_notice(library: Path, environment: Path) -> tuple[str, str]:
     for path in (environment / "conda-meta").glob("*.json"):
         record = json.loads(path.read_text())
@@ -89,6 +96,7 @@ def main() -> None:
     own = [prefix / "bin/gpu-testd", *private.glob("*gpu-testd*")]
     programs = [path for path in own + arguments.programs if path.is_file() and is_elf(path)]
     libraries = {name: path.resolve() for program in programs for name, path in needed_libraries(program).items()}
+    libraries.update(find_capstone(libraries))
     for name, source in libraries.items():
         if source != private / name:
             copy_library(source, private / name, prefix / "share/doc/gpu-testd/licences")

@@ -7,6 +7,7 @@ foreach module : [
   'entry',
   'groups',
   'hazards',
+  'jit',
   'link',
   'listing',
   'outline',
@@ -14,6 +15,7 @@ foreach module : [
   'reports',
   'running',
   'session',
+  'tracer',
   'tracing',
   'workers',
 ]

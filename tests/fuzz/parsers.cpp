@@ -13,6 +13,9 @@
 #include "model/text.hpp"
 #include "plan/durations.hpp"
 #include "process/fd.hpp"
+#include "impact/device_code.hpp"
+#include "impact/footprint.hpp"
+#include "impact/outline.hpp"
 #include "projects/cmake_wrappers.hpp"
 #include "projects/manifest.hpp"
 #include "report/export.hpp"
@@ -125,6 +128,17 @@ void slurm_report(Bytes bytes) {
     }
 }
 
+void binary_outline(Bytes bytes) {
+    const auto outline = outline_binary(File(bytes).path, {{}, {}}, 0);
+    if (!outline) return;
+    std::ignore = outline->rest();
+    outline->always();
+    for (std::uint32_t place = 0; place < bytes.size(); place += 4) {
+        const auto part = outline->part_at(place);
+        if (part) std::ignore = std::pair(outline->digest(*part), outline->describe_use(*part));
+    }
+}
+
 } // namespace
 
 const Parsers& parsers() {
@@ -133,9 +147,12 @@ const Parsers& parsers() {
             {"ctest", ctest_description},
             {"durations", [](Bytes bytes) { read_durations({.shard = {.durations = File(bytes).path}}); }},
             {"executable", executable},
+            {"fat-binary", [](Bytes bytes) { read_device_code(bytes, {{}, {}}); }},
+            {"footprint", [](Bytes bytes) { std::ranges::for_each(unpack_footprints(bytes), unpack_footprint, &StoredFootprint::bytes); }},
             {"import", import_file},
             {"log", case_log},
             {"manifest", manifest},
+            {"outline", binary_outline},
             {"pattern", pattern},
             {"request", [](Bytes bytes) { encode(decode<RunRequest>(bytes)); }},
             {"resources", [](Bytes bytes) { read_resource_spec(File(bytes).path); }},
