@@ -47,6 +47,8 @@ const char* state_after(int error) {
     constexpr int invalid_ptx = 218;
     constexpr int no_compiler = 221;
     constexpr int compiler_disabled = 223;
+    constexpr int mps_not_ready = 807;
+    if (error == mps_not_ready) return "recovering";
     if (error == out_of_memory || error == device_unavailable) return "full";
     return error == invalid_ptx || (error >= no_compiler && error <= compiler_disabled) ? "unknown" : "broken";
 }

@@ -38,7 +38,8 @@ int list_cases(const Options& options) {
     const auto suites = resolve_targets(selection);
     auto store = selection.changed ? open_for_reading(options) : std::nullopt;
     const auto daemons = options.server.empty() ? std::vector<std::string>{} : std::vector{options.server};
-    Host machine(request, control, selection.changed ? find_gpus_soon() : std::shared_future<Inventory>{});
+    Host machine(request, control,
+                 selection.changed || suites.size() > 1 ? find_gpus_soon() : std::shared_future<Inventory>{});
     SparingHost host(machine, request, footprint_source(store ? &*store : nullptr, daemons, request, print_error));
     auto catalog = host.list(suites, store ? histories_for(*store, suites, request) : std::vector<SuiteHistory>{});
     if (control.stopping()) return exit_status::signal_base + control.signal();

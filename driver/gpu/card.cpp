@@ -7,6 +7,7 @@ namespace {
 
 /// Memory that has not come back by then is taken to be another program's.
 constexpr Duration drain_patience = std::chrono::seconds(10);
+constexpr Duration shared_drain_patience = std::chrono::seconds(1);
 
 /// In parts of the card: what a child must have held to be waited for, and what others must hold to be suspected.
 constexpr std::uint64_t notable_part = 10;
@@ -50,11 +51,12 @@ void Card::leave(Seat& seat, Clock::time_point now) {
     std::erase(seats_, &seat);
     if (left <= total_ / notable_part) return;
     drained_at_ = less(unowned(), left - (left / tight_part));
-    draining_until_ = now + drain_patience;
+    draining_until_ = now + (is_hosts_too_ ? shared_drain_patience : drain_patience);
 }
 
 void Card::observe(const CardState& state, Clock::time_point now) {
     used_ = state.used_bytes;
+    is_hosts_too_ = state.is_hosts_too;
     for (auto* seat : seats_) seat->held = 0;
     for (const auto& process : state.processes) {
         if (auto* owner = owner_of(process.pid)) owner->held += process.memory_bytes;

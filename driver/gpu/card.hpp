@@ -63,6 +63,7 @@ private:
     std::vector<Seat*> seats_;
     std::uint64_t drained_at_ = 0; ///< The level of `unowned` that ends the draining.
     Clock::time_point draining_until_;
+    bool is_hosts_too_ = false;
 };
 
 } // namespace testd

@@ -44,12 +44,20 @@ std::vector<Gpu> ask_cuda() {
     return gpus;
 }
 
+/// CUDA itself looks for its control daemon there.
+bool is_mps_running() {
+    const auto folder = environment_variable("CUDA_MPS_PIPE_DIRECTORY");
+    return access(((folder.empty() ? "/tmp/nvidia-mps" : folder) + "/control").c_str(), F_OK) == 0;
+}
+
 Inventory find_gpus(const std::optional<std::string>& visible) {
     const auto nvml = std::make_shared<Nvml>();
-    Inventory inventory{.driver = nvml->driver(), .is_restricted = visible.has_value(), .nvml = nvml};
+    Inventory inventory{
+        .driver = nvml->driver(), .is_restricted = visible.has_value(), .has_mps = is_mps_running(), .nvml = nvml};
     const auto add = [&](const Gpu& gpu, std::string_view selector) {
         inventory.gpus.push_back(gpu);
         inventory.selectors.emplace_back(selector);
+        inventory.is_exclusive = inventory.is_exclusive || inventory.has_mps || nvml->takes_one_process(gpu);
         inventory.used_at_first.push_back(nvml->state(gpu).used_bytes);
     };
     if (inventory.driver.empty()) {
@@ -58,8 +66,10 @@ Inventory find_gpus(const std::optional<std::string>& visible) {
     }
     const auto boards = nvml->boards();
     if (!visible) {
-        for (const auto& [gpu, slices] : boards) {
-            if (slices.empty()) add(gpu, gpu.uuid);
+        for (const auto& [position, board] : std::views::enumerate(boards)) {
+            const auto& [gpu, slices] = board;
+            // CUDA does not know a Jetson's GPU by the bare UUID that NVML gives for it.
+            if (slices.empty()) add(gpu, gpu.uuid.starts_with("GPU-") ? gpu.uuid : std::to_string(position));
             for (const auto& slice : slices) add(slice, slice.uuid);
         }
         return inventory;

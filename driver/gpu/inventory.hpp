@@ -15,6 +15,8 @@ struct Inventory {
     std::vector<std::string> selectors;       ///< How CUDA_VISIBLE_DEVICES names each of them.
     std::vector<std::uint64_t> used_at_first; ///< The bytes that were in use on each when it was found.
     bool is_restricted = false;               ///< The caller set CUDA_VISIBLE_DEVICES.
+    bool has_mps = false; ///< Children are clients of NVIDIA's Multi-Process Service, where one's fault reaches all.
+    bool is_exclusive = false;  ///< A card takes one child at a time, for that reason or by its compute mode.
     std::shared_ptr<Nvml> nvml; ///< While NVML is open the driver keeps the cards ready, so children start sooner.
 
     /// CUDA_VISIBLE_DEVICES for a child whose first devices are `own`, or nothing if there is no choice. `others` stay

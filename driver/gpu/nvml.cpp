@@ -1,17 +1,14 @@
 #include "gpu/nvml.hpp"
 
+#include "model/text.hpp"
+#include "process/fd.hpp"
+
 #include <dlfcn.h>
 
 #include <span>
 
 namespace testd {
 namespace {
-
-struct MemoryInfo {
-    unsigned long long total = 0;
-    unsigned long long free = 0;
-    unsigned long long used = 0;
-};
 
 struct ProcessInfo {
     unsigned pid;
@@ -29,13 +26,25 @@ struct ProcessLoad {
 
 constexpr auto not_available = ~0ULL;
 
+MemoryInfo host_memory() {
+    const auto text = read_file("/proc/meminfo");
+    const auto bytes = [&](std::string_view name) {
+        return parse_number<unsigned long long>(trim(between(text, name, "kB").value_or(""))).value_or(0) * 1024;
+    };
+    const auto total = bytes("MemTotal:");
+    const auto free = std::min(total, bytes("MemAvailable:"));
+    return {total, free, total - free};
+}
+
 } // namespace
 
 template <class... Arguments>
-bool Nvml::call(const char* name, Arguments... arguments) const {
+int Nvml::error_of(const char* name, Arguments... arguments) const {
     void* function = library_ != nullptr ? dlsym(library_, name) : nullptr;
-    return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+    return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
 }
+
+bool Nvml::call(const char* name, auto... arguments) const { return error_of(name, arguments...) == 0; }
 
 std::string Nvml::text(const char* name, auto... arguments) const {
     std::array<char, 96> buffer{};
@@ -62,12 +71,24 @@ std::vector<Board> Nvml::boards() const {
     return found;
 }
 
-Gpu Nvml::describe(void* device) const {
+/// A GPU with no memory of its own, such as GB10 or a Jetson's, uses the host's.
+MemoryInfo Nvml::memory(void* device) const {
+    constexpr int not_supported = 3;
     MemoryInfo memory;
-    call("nvmlDeviceGetMemoryInfo", device, &memory);
+    return error_of("nvmlDeviceGetMemoryInfo", device, &memory) == not_supported ? host_memory() : memory;
+}
+
+bool Nvml::takes_one_process(const Gpu& gpu) const {
+    constexpr unsigned exclusive_process = 3;
+    unsigned mode = 0;
+    void* device = handle(gpu);
+    return device != nullptr && call("nvmlDeviceGetComputeMode", device, &mode) && mode == exclusive_process;
+}
+
+Gpu Nvml::describe(void* device) const {
     return {.uuid = text("nvmlDeviceGetUUID", device),
             .name = text("nvmlDeviceGetName", device),
-            .memory_bytes = memory.total};
+            .memory_bytes = memory(device).total};
 }
 
 std::vector<Gpu> Nvml::slices(void* device) const {
@@ -99,9 +120,12 @@ unsigned Nvml::utilisation(const Gpu& gpu) const {
 CardState Nvml::state(const Gpu& gpu) const {
     void* device = handle(gpu);
     if (device == nullptr) return {};
-    MemoryInfo memory;
-    call("nvmlDeviceGetMemoryInfo", device, &memory);
-    CardState state{.used_bytes = memory.used};
+    const auto [total, free, used] = memory(device);
+    // Grace Hopper's memory is the host's through a link between the chips.
+    unsigned is_linked = 0;
+    call("nvmlDeviceGetC2cModeInfoV", device, &is_linked);
+    static const auto hosts_total = host_memory().total;
+    CardState state{.used_bytes = used, .is_hosts_too = is_linked != 0 || total == hosts_total};
 
     // More contexts than fit in any card's memory.
     std::array<ProcessInfo, 1024> processes{};

@@ -7,6 +7,13 @@
 
 namespace testd {
 
+/// In bytes.
+struct MemoryInfo {
+    unsigned long long total = 0;
+    unsigned long long free = 0;
+    unsigned long long used = 0;
+};
+
 struct GpuProcess {
     pid_t pid = 0; ///< Inside a container it may be the host's number, not ours.
     std::uint64_t memory_bytes = 0;
@@ -16,6 +23,7 @@ struct CardState {
     std::uint64_t used_bytes = 0;
     std::vector<GpuProcess> processes; ///< Those with a CUDA context.
     std::vector<pid_t> working;        ///< Those that have had work on the card lately, if it has several.
+    bool is_hosts_too = false;         ///< The host uses this memory too, and may keep what a process has freed.
 };
 
 /// A card, and its MIG slices if it is divided.
@@ -39,13 +47,18 @@ public:
     /// The percentage of the last sampling period, about 200 ms, in which the card had work.
     [[nodiscard]] unsigned utilisation(const Gpu& gpu) const;
 
+    /// Whether its compute mode lets only one process have a context.
+    [[nodiscard]] bool takes_one_process(const Gpu& gpu) const;
+
     [[nodiscard]] CardState state(const Gpu& gpu) const;
 
 private:
     template <class... Arguments>
-    bool call(const char* name, Arguments... arguments) const;
+    int error_of(const char* name, Arguments... arguments) const;
+    bool call(const char* name, auto... arguments) const;
     std::string text(const char* name, auto... arguments) const;
     [[nodiscard]] void* handle(const Gpu& gpu) const;
+    [[nodiscard]] MemoryInfo memory(void* device) const;
     [[nodiscard]] Gpu describe(void* device) const;
     [[nodiscard]] std::vector<Gpu> slices(void* device) const;
 

@@ -106,7 +106,8 @@ void Tenant::observe(std::size_t card) {
     cards_[card]->observe(state, Clock::now());
 }
 
-std::unique_ptr<Grant> Tenant::request(const Demand& demand) {
+std::unique_ptr<Grant> Tenant::request(Demand demand) {
+    demand.own_cards = demand.own_cards || inventory_.is_exclusive;
     auto grant = std::make_unique<Grant>(*this, demand);
     const auto now = Clock::now();
     std::unique_lock lock(pool().mutex);

@@ -64,7 +64,7 @@ public:
     [[nodiscard]] const Inventory& inventory() const { return inventory_; }
 
     /// Null if it must wait. It then keeps its place in line until it gets a grant, or withdraws.
-    std::unique_ptr<Grant> request(const Demand& demand);
+    std::unique_ptr<Grant> request(Demand demand);
     void withdraw();
 
     /// Gives no more of this card.

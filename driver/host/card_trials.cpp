@@ -40,4 +40,14 @@ CardFinding CardTrials::weigh(std::size_t card, const CaseFinished& finished, bo
     return CardFinding::broken;
 }
 
+bool CardTrials::has_recovered(std::size_t card) {
+    const auto& inventory = tenant_->inventory();
+    if (!inventory.has_mps || card >= inventory.gpus.size()) return true;
+    auto& recovery = trials_[card].recovery;
+    if (!recovery.valid()) recovery = std::async(std::launch::async, check_card, inventory, card, environment_);
+    if (recovery.wait_for(Duration{}) != std::future_status::ready) return false;
+    recovery = {};
+    return true;
+}
+
 } // namespace testd

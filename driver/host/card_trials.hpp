@@ -18,12 +18,16 @@ public:
     /// What the attempt's card is like, if the attempt casts doubt on it. Ask again while that is pending.
     CardFinding weigh(std::size_t card, const CaseFinished& finished, bool had_own_card);
 
+    /// Under MPS a card takes no new process for a while after a fault or a kill. Ask again until it does.
+    bool has_recovered(std::size_t card);
+
     /// What is wrong with each card that was retired.
     [[nodiscard]] const std::vector<std::string>& unusable() const { return unusable_; }
 
 private:
     struct Trial {
         std::future<CardHealth> health;
+        std::future<CardHealth> recovery;
         Clock::time_point trusted_until;
     };
 

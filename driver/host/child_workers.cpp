@@ -167,7 +167,7 @@ std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, Batc
     // A unit that has needed one new child may need another.
     auto& program = *programs_[batch.suite];
     if (takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start &&
-        !launch.is_sanitized) {
+        !launch.is_sanitized && !tenant_->inventory().is_exclusive) {
         auto spare = program.adapter->sessions()->spare();
         spare.is_followed = launch.is_followed;
         spare.traces = launch.traces;
@@ -295,10 +295,16 @@ ChildLife ChildWorkers::life_of(BatchId id, const Running& running) const {
 /// Returns whether the next event can be delivered. An attempt on a broken card is dropped.
 bool ChildWorkers::weigh_card(Running& running) {
     auto next = running.undelivered.begin();
+    // The child keeps its card until then.
+    if (std::holds_alternative<BatchEnded>(*next))
+        return !running.may_have_faulted || trials_.has_recovered(running.card());
+    running.may_have_faulted = running.may_have_faulted || std::holds_alternative<Problem>(*next);
     // A set-up that failed for want of a card is reported just before the cases that it kept from running.
     if (std::holds_alternative<Problem>(*next) && running.undelivered.size() > 1) ++next;
     auto* finished = std::get_if<CaseFinished>(&*next);
     if (finished == nullptr) return true;
+    running.may_have_faulted =
+        running.may_have_faulted || finished->attempt.fault || is_failure(finished->attempt.status);
     if (finished->attempt.device && !first_context_) first_context_ = Clock::now();
 
     const auto ruling = trials_.weigh(running.card(), *finished, running.own_card);

@@ -45,6 +45,7 @@ private:
         std::size_t slot = 0;
         bool own_card = false;
         bool is_sanitized = false;
+        bool may_have_faulted = false;
         pid_t keeper = 0; ///< As the grant knows it.
         Purpose purpose = Purpose::first;
         Duration waited{};

@@ -95,7 +95,9 @@ Provenance Host::machine() const {
 
 Catalog Host::list(const std::vector<Suite>& suites, const std::vector<SuiteTraces*>& traces) {
     Catalog catalog;
-    for (auto& program : list_programs(suites, *request_, *control_, traces)) {
+    // Some programs make a context even to list their cases.
+    const bool one_at_a_time = suites.size() > 1 && inventory_.get().is_exclusive;
+    for (auto& program : list_programs(suites, *request_, *control_, traces, one_at_a_time)) {
         catalog.push_back(program.listed);
         std::swap(programs_[program.listed.suite.name], program);
     }

@@ -249,11 +249,11 @@ Environment child_environment(const Suite& suite, const Selection& selection) {
 }
 
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control,
-                                   const std::vector<SuiteTraces*>& traces) {
+                                   const std::vector<SuiteTraces*>& traces, bool one_at_a_time) {
     std::vector<Program> programs(suites.size());
     for (const auto& [program, suite] : std::views::zip(programs, suites)) program.listed.suite = suite;
     for (const auto& [program, own] : std::views::zip(programs, traces)) program.traces = own;
-    const auto lanes = most_lanes(request.placement);
+    const auto lanes = one_at_a_time ? 1 : most_lanes(request.placement);
     auto next = programs.begin();
     Supervisor supervisor(control);
     std::list<Listing> running;

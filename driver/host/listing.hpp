@@ -22,7 +22,7 @@ Environment child_environment(const Suite& suite, const Selection& selection);
 
 /// Returns one for each suite. Some are empty if `control` asks for a stop. `traces` is empty, or has one for each too.
 std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRequest& request, Control& control,
-                                   const std::vector<SuiteTraces*>& traces = {});
+                                   const std::vector<SuiteTraces*>& traces = {}, bool one_at_a_time = false);
 
 /// What `-j` says, or else the processors that this process may use.
 std::size_t most_lanes(const Placement& placement);

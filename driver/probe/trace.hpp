@@ -27,8 +27,9 @@ inline constexpr std::size_t capacity = std::size_t{1} << 30U;
 using Roots = std::array<std::array<char, PATH_MAX>, 2>;
 
 struct Header {
-    std::uint64_t used; ///< The bytes of entries that follow.
-    std::uint64_t lost; ///< Not 0 if a process could not write all that it had to.
+    std::uint64_t mark = 0x6563'6172'7464'7467; ///< A path can outlive its trace, and lead to another file.
+    std::uint64_t used;                         ///< The bytes of entries that follow.
+    std::uint64_t lost;                         ///< Not 0 if a process could not write all that it had to.
     Roots roots;
 };
 

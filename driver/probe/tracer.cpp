@@ -14,6 +14,7 @@ namespace testd::trace {
 namespace {
 
 Header* mapping = nullptr;
+std::array<char, 64> opened_path;
 std::uint32_t image = 0;
 std::uintptr_t interpreter_start = 0;
 std::uintptr_t interpreter_end = 0;
@@ -144,10 +145,17 @@ void* next_function(const char* name) {
 
 Header& header() { return *mapping; }
 
+const char* trace_path() { return opened_path.data(); }
+
 void reopen_trace() {
     const char* path = getenv(trace_variable);
     const int file = path != nullptr ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0) return;
+    std::uint64_t mark = 0;
+    if (pread(file, &mark, sizeof mark, 0) != sizeof mark || mark != Header{}.mark) {
+        close(file);
+        return;
+    }
+    snprintf(opened_path.data(), opened_path.size(), "%s", path);
     void* start =
         mmap(mapping, capacity, PROT_READ | PROT_WRITE, MAP_SHARED | (mapping != nullptr ? MAP_FIXED : 0), file, 0);
     const std::uint64_t lost = 1;

@@ -42,6 +42,9 @@ void* next_function(const char* name);
 
 Header& header();
 
+/// By which this process has opened its trace.
+const char* trace_path();
+
 /// Makes the trace that the environment names now this process's own.
 void reopen_trace();
 

@@ -92,27 +92,28 @@ void note_library(const char* name) {
     if (name != nullptr) strchr(name, '/') != nullptr ? note_path(Kind::look, name) : note(Kind::library, name);
 }
 
-bool lists(char* const* environment, std::string_view name, std::string_view part) {
+std::string_view value_in(char* const* environment, std::string_view name) {
     for (; environment != nullptr && *environment != nullptr; ++environment) {
         const std::string_view variable = *environment;
-        if (variable.starts_with(name) && variable[name.size()] == '=' && variable.contains(part)) return true;
+        if (variable.starts_with(name) && (*environment)[name.size()] == '=') return *environment + name.size() + 1;
     }
-    return false;
+    return {};
 }
 
-const char* own_path() {
+bool will_be_followed(char* const* environment) {
     Dl_info self{};
-    return dladdr(reinterpret_cast<void*>(&lists), &self) != 0 ? self.dli_fname : tracer_name;
+    dladdr(reinterpret_cast<void*>(&value_in), &self);
+    // The keeper of a rank gives it a trace of its own.
+    const bool has_trace = value_in(environment, trace_variable) == trace_path() ||
+                           strcmp(program_invocation_short_name, "gpu-testd-rank") == 0;
+    return has_trace && value_in(environment, "LD_PRELOAD").contains(self.dli_fname) && access(trace_path(), W_OK) == 0;
 }
 
 void note_program(const char* path, char* const* environment, int folder = AT_FDCWD) {
-    static Path trace{};
-    if (const char* own = getenv(trace_variable)) snprintf(trace.data(), trace.size(), "%s", own);
-    // Python finds libraries with this static program, which reads only the loader's cache.
-    if (strstr(path, "/ldconfig") != nullptr) return;
+    // Python finds libraries with ldconfig, which is static and reads only the loader's cache.
+    if (strstr(path, "/ldconfig") != nullptr || strstr(path, "/gpu-testd-keeper") != nullptr) return;
     note_path(Kind::program, path, folder);
-    if (exists(path, folder) && (!lists(environment, "LD_PRELOAD", own_path()) ||
-                                 !lists(environment, trace_variable, "/") || access(trace.data(), W_OK) != 0))
+    if (exists(path, folder) && !will_be_followed(environment))
         note(Kind::obstacle, "starts a program with an environment or a user of its own");
 }
 

@@ -100,7 +100,9 @@ def main() -> None:
             each.rename(each.with_name(each.name.replace("used", "recorded")))
         unchanged, _ = project.call("recorded", "run", "--changed")
         always = names(project.call("recorded", "list", "--changed")[1])
-        print(f"{len(cases)} cases, of which {len(always)} always run: {full:.2f} s in full, {recording:.2f} s to record")
+        print(
+            f"{len(cases)} cases, of which {len(always)} always run: {full:.2f} s in full, {recording:.2f} s to record"
+        )
         print(f"{unchanged:.2f} s with nothing changed\n\nfile\tfailing\tselected\tmissed\tseconds", flush=True)
         rows = []
         for site in sites:

@@ -43,6 +43,16 @@ TEST(Card, WaitsForTheMemoryOfAChildThatHasEndedButNotForEver) {
     }
 }
 
+TEST(Card, WaitsOnlyBrieflyForMemoryThatTheHostMayKeep) {
+    Card card(100);
+    Seat seat;
+    card.join(seat);
+    card.observe({.used_bytes = 80, .is_hosts_too = true}, start);
+    card.leave(seat, start);
+    EXPECT_FALSE(card.admits({}, start));
+    EXPECT_TRUE(card.admits({}, start + 1s));
+}
+
 TEST(Pool, EveryRunHasOneLaneAndTheRestGoByPriority) {
     Tenant low(0, {}, 3);
     Tenant high(5, {}, 3);

@@ -1,5 +1,6 @@
 """Scheduling by what the cards really have: memory, time, number and health."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -155,6 +156,30 @@ def test_work_moves_off_a_broken_card(lab):
 
 def test_a_failure_without_a_context_stands_on_a_sound_card(lab, card):
     assert lab.run(lab.suite({"A.a": "gpu load;fail no"}, card)).statuses == ["failed"]
+
+
+def test_a_card_in_exclusive_mode_has_one_child_at_a_time(lab):
+    lab.fake_gpus(1)
+    lab.env["FAKE_GPU_EXCLUSIVE"] = "1"
+    run = lab.run(*apart(lab, "gtest", "gpu use;sleep 100", 4), jobs=4)
+    assert [run.attempts(name) for name in run.verdicts] == [[("first", "passed")]] * 4
+
+
+def test_under_mps_only_the_culprit_is_blamed(lab):
+    lab.fake_gpus(1)
+    lab.shell("mkdir mps; touch mps/control")
+    lab.env["CUDA_MPS_PIPE_DIRECTORY"] = str(lab.folder / "mps")
+    culprit = lab.suite({"A.wild": "sleep 50;gpu wild", "A.next": "gpu use"})
+    run = lab.run(culprit, *apart(lab, "gtest", "gpu use;sleep 150;gpu use", 2), jobs=3)
+    assert (run.code, run.statuses, run.problems) == (1, ["faulted", "passed", "passed", "passed"], [])
+
+
+def test_a_jetson_has_a_usable_gpu_with_the_hosts_memory(lab):
+    lab.fake_gpus(1)
+    lab.env["FAKE_JETSON"] = "1"
+    run = lab.run("--require-gpu", lab.suite({"A.a": "gpu use"}))
+    assert run.statuses == ["passed"]
+    assert run.report["gpus"][0]["memory_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def test_a_required_gpu(lab):

@@ -141,6 +141,13 @@ def test_what_cannot_be_followed_always_runs(lab, body):
     assert list(reasons(lab, target).values()) == [OBSTACLES[body]]
 
 
+def test_a_stale_path_of_a_trace_is_not_written_to(lab):
+    (lab.folder / "precious").write_text("x" * 20000)
+    script(lab, "GPU_TESTD_TRACE=$PWD/precious cat check.sh")
+    assert (lab.folder / "precious").read_text() == "x" * 20000
+    assert reasons(lab, "./check.sh") != {}
+
+
 def test_a_server_that_it_did_not_start_makes_it_always_run(lab):
     client = "import socket, sys; socket.create_connection(('127.0.0.1', {}))"
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -8,14 +8,14 @@
 #include "frameworks/adapter.hpp"
 #include "host/judge.hpp"
 #include "host/sanitizer_report.hpp"
+#include "impact/device_code.hpp"
+#include "impact/footprint.hpp"
+#include "impact/outline.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "plan/durations.hpp"
 #include "process/fd.hpp"
-#include "impact/device_code.hpp"
-#include "impact/footprint.hpp"
-#include "impact/outline.hpp"
 #include "projects/cmake_wrappers.hpp"
 #include "projects/manifest.hpp"
 #include "report/export.hpp"
@@ -148,7 +148,10 @@ const Parsers& parsers() {
             {"durations", [](Bytes bytes) { read_durations({.shard = {.durations = File(bytes).path}}); }},
             {"executable", executable},
             {"fat-binary", [](Bytes bytes) { read_device_code(bytes, {{}, {}}); }},
-            {"footprint", [](Bytes bytes) { std::ranges::for_each(unpack_footprints(bytes), unpack_footprint, &StoredFootprint::bytes); }},
+            {"footprint",
+             [](Bytes bytes) {
+                 std::ranges::for_each(unpack_footprints(bytes), unpack_footprint, &StoredFootprint::bytes);
+             }},
             {"import", import_file},
             {"log", case_log},
             {"manifest", manifest},
