@@ -61,7 +61,7 @@ public:
                                  "TRITON_CACHE_DIR"}) {
             if (!variable(name).empty()) caches_.push_back(normal_path(variable(name)));
         }
-        for (const auto* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "PATH"}) add_now(Fact::Kind::variable, name);
+        for (const auto* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"}) add_now(Fact::Kind::variable, name);
         add_now(Fact::Kind::content, "/etc/ld.so.cache");
         for (const auto folder : split(variable("LD_LIBRARY_PATH"), ':')) library_path_.emplace_back(folder);
     }
@@ -271,7 +271,9 @@ private:
         if (path.empty()) return;
         check_program(path);
         add_now(Fact::Kind::target, path);
-        for (const auto folder : split(name.contains('/') ? "" : variable("PATH"), ':')) add_if_absent(folder, name);
+        if (name.contains('/')) return;
+        add_now(Fact::Kind::variable, "PATH");
+        for (const auto folder : split(variable("PATH"), ':')) add_if_absent(folder, name);
     }
 
     void add_if_absent(std::string_view folder, std::string_view name) {
