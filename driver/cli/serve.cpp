@@ -102,13 +102,13 @@ int serve(const Options& options, const ServeOptions& own) {
     check_slurm(own.slurm, {});
     check_webhook(own.webhook);
     const auto address = checked_address(own);
-    auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
+    const auto tls = own.certificate.empty() ? nullptr : load_tls(own.certificate, own.key);
     const auto token = daemon_token();
     hide_secret_variables();
     const auto& control = catch_signals(OnSuspend::stop_at_once);
 
     // A daemon that cannot have its port must not start any run.
-    std::optional<HttpServer> server(std::in_place, address, std::move(tls));
+    std::optional<HttpServer> server(std::in_place, address, tls);
     if (!own.trusts_reports) {
         Store store(store_path(options));
         forget_reported_footprints(store);

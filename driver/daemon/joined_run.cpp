@@ -264,7 +264,8 @@ void JoinedRun::pass_time(Duration time) {
     const std::scoped_lock lock(mutex_);
     if (is_over_ || is_broken_) return;
     for (std::size_t seat = 0; seat < seats_.size() && !is_over_; ++seat) {
-        if (seats_[seat].gone || (seats_[seat].silence += time) <= settings_->lease) continue;
+        seats_[seat].silence += time;
+        if (seats_[seat].gone || seats_[seat].silence <= settings_->lease) continue;
         change([&] { lose(seat, HostState::lost, "it was silent for " + format_duration(settings_->lease)); });
     }
     deserted_for_ = has_company() ? Duration{} : deserted_for_ + time;

@@ -70,7 +70,7 @@ std::optional<RunId> JoinedRuns::run_to_join(const Offer& offer) {
     return has_moved || !was_listed ? std::nullopt : id;
 }
 
-RunId JoinedRuns::open_run(const Offer& offer, const std::string& token) {
+RunId JoinedRuns::open_run(const Offer& offer, const std::string& token) const {
     Run run{.uid = random_hex(),
             .origin = Origin::reported,
             .request = offer.request,

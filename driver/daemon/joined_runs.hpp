@@ -29,7 +29,7 @@ private:
     std::shared_ptr<JoinedRun> load(RunId id);
     std::shared_ptr<JoinedRun> find(RunId id);
     std::optional<RunId> run_to_join(const Offer& offer);
-    RunId open_run(const Offer& offer, const std::string& token);
+    [[nodiscard]] RunId open_run(const Offer& offer, const std::string& token) const;
     void keep_time(const std::stop_token& stop);
 
     JoinSettings settings_;

@@ -50,6 +50,7 @@ public:
 private:
     struct Sight;
 
+    // NOLINTNEXTLINE(modernize-use-nodiscard): most calls are made for their effect
     std::string kubectl(std::vector<std::string> arguments, const std::string& input = "") const;
     [[nodiscard]] Sight look() const;
     [[nodiscard]] std::vector<std::string> events_of(const std::string& object, std::string_view reasons) const;

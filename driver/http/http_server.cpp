@@ -186,7 +186,7 @@ HttpResponse problem_response(int status, const std::string& detail) {
             .body = encode(ApiError{status, httplib::status_message(status), detail})};
 }
 
-HttpServer::HttpServer(Address address, TlsContext tls)
+HttpServer::HttpServer(Address address, const TlsContext& tls)
     : address_(std::move(address)),
       connections_(tls, [this](Connection& connection) { Protocol(connection, handler_).serve(); }),
       listener_({address_.host, address_.port, tls != nullptr}) {

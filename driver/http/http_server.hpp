@@ -15,7 +15,7 @@ HttpResponse problem_response(int status, const std::string& detail);
 class HttpServer {
 public:
     /// Binds the address; port 0 takes any free one. `tls` may be empty.
-    HttpServer(Address address, TlsContext tls);
+    HttpServer(Address address, const TlsContext& tls);
 
     /// Serves from threads of its own, until it is destroyed.
     void start(HttpHandler handler);

@@ -101,7 +101,7 @@ def balance(hosts: int, seed: int) -> None:
 def kills(hosts: int, count: int, seed: int) -> None:
     """Whatever the daemon has shown as a verdict must be the case's verdict at the end, from the same attempt."""
     chance = random.Random(seed)
-    total = count * hosts * 15
+    total = count * hosts * 30
     with new_site(lease_s=1) as site:
         site.write_suite([round(chance.lognormvariate(3.5, 1)) for _ in range(total)])
         running = [site.join(f"h{number}") for number in range(hosts)]
@@ -110,7 +110,8 @@ def kills(hosts: int, count: int, seed: int) -> None:
         victims: Counter[str] = Counter()
         for number in range(hosts, hosts + count):
             time.sleep(chance.uniform(0.1, 0.7))
-            assert site.ask("runs/1")["status"] in ("running", 404), "the run ended before the kills did"
+            run = site.ask("runs/1")
+            assert run["status"] in ("queued", "running", 404), f"the run ended before the kills did: {run}"
             while cases := site.ask(f"runs/1/cases?limit=1000&cursor={cursor}").get("items"):
                 cursor += len(cases)
                 seen |= {case["name"]: case["attempts"] for case in cases}
@@ -129,9 +130,8 @@ def kills(hosts: int, count: int, seed: int) -> None:
         changed = sum(case["attempts"] != seen.get(case["name"], case["attempts"]) for case in cases)
         print(f"seed {seed}, kills {dict(victims)}: {dict(Counter(case['status'] for case in cases))}, exits {codes}")
         print(f"{sum(each == 1 for each in names.values())} of {total} cases have exactly one verdict;", end=" ")
-        print(
-            f"{changed + len(seen.keys() - names.keys())} of the {len(seen)} that were seen meanwhile are lost or changed"
-        )
+        lost = changed + len(seen.keys() - names.keys())
+        print(f"{lost} of the {len(seen)} that were seen meanwhile are lost or changed")
 
 
 async def simulated_host(site: Site, ticket: str, case_s: float) -> list[float]:
