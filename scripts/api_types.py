@@ -22,7 +22,8 @@ def spell(schema: Schema) -> str:
     if "enum" in schema:
         return " | ".join(map(json.dumps, schema["enum"]))
     if "anyOf" in schema or isinstance(kind, list):
-        return " | ".join(map(spell, schema.get("anyOf") or [{"type": each} for each in schema["type"]]))
+        choices = " | ".join(map(spell, schema.get("anyOf") or [{"type": each} for each in schema["type"]]))
+        return choices.replace("null | null", "null")
     if "prefixItems" in schema:
         return f"[{', '.join(map(spell, schema['prefixItems']))}]"
     if kind == "array":

@@ -172,11 +172,11 @@ export interface Comparison {
   name: string;
   suite: string;
   verdict: "slower" | "faster" | "same" | "inconclusive" | "missing" | "new";
-  change: number | null | null;
-  low: number | null | null;
-  high: number | null | null;
-  base_s: number | null | null;
-  candidate_s: number | null | null;
+  change: number | null;
+  low: number | null;
+  high: number | null;
+  base_s: number | null;
+  candidate_s: number | null;
   base_launches: number;
   candidate_launches: number;
   failed: boolean;
@@ -208,7 +208,7 @@ export interface Device {
   name: string;
   memory_bytes: number;
   memory_used_bytes: number | null;
-  utilization: number | null | null;
+  utilization: number | null;
   processes: number;
 }
 
@@ -475,7 +475,7 @@ export interface RunRequest {
   repeat: number;
   split: boolean;
   retries: number | null;
-  timeout_s: number | null | null;
+  timeout_s: number | null;
   baseline: string;
   min_effect: number | null;
   fail_fast: boolean;
