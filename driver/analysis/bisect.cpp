@@ -60,7 +60,7 @@ std::string bisect_command(const Run& run, const MarkedFailure& failure) {
     if (failure.untested == 0 || failure.mark == Mark::flaky || !is_hash(bad) || !is_hash(good) || bad == good)
         return "";
     if (run.provenance.modified && failure.first_bad.run == run.id) return "";
-    const auto start = fmt::format("git bisect start {:.12} {:.12}", bad, good);
+    auto start = fmt::format("git bisect start {:.12} {:.12}", bad, good);
     const fs::path directory = run.request.selection.directory;
     // Another tool's results do not say how to run a case, and a case in quarantine fails no run.
     if (directory.empty() || failure.quarantined) return start;

@@ -161,6 +161,7 @@ BenchmarkFile read_google(const Json& root) {
     file.program = root.value(Json::json_pointer("/context/executable"), "");
     // The file's own order has sizes rising.
     std::vector<std::pair<std::vector<const Json*>, std::string>> in_order;
+    in_order.reserve(by_benchmark.size());
     for (const auto& [key, own] : by_benchmark) in_order.emplace_back(own, std::get<0>(key));
     std::ranges::sort(in_order);
     for (const auto& [own, name] : in_order) file.states.push_back({name, read_google_runs(own)});

@@ -28,9 +28,11 @@ void CaseIndex::add(const CaseRow& row) {
 
 std::string CaseIndex::json(const std::optional<std::string>& next) const {
     std::vector<std::string> reasons;
+    reasons.reserve(by_reason_.size());
     for (const auto& [text, cases] : by_reason_)
         reasons.push_back(fmt::format(R"({{"text":{},"cases":[{}]}})", encode(text), fmt::join(cases, ",")));
     std::vector<std::string> cached;
+    cached.reserve(by_voucher_.size());
     for (const auto& [run, cases] : by_voucher_)
         cached.push_back(
             fmt::format(R"({{"run":{},"cases":[{}]}})", run ? std::to_string(*run) : "null", fmt::join(cases, ",")));

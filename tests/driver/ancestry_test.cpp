@@ -123,7 +123,7 @@ public:
         return count;
     }
 
-    void check_flakes(Store& store) const {
+    static void check_flakes(Store& store) {
         const auto flaky = flakiest_cases(store, {.runs = 1000}).items;
         ASSERT_EQ(flaky.size(), 1);
         EXPECT_EQ(std::pair(flaky[0].latest.name, flaky[0].figures.flakes), std::pair(std::string("flaky"), 1UZ));
@@ -215,7 +215,7 @@ TEST_P(Ancestry, GivesThePlantedAnswersInWhateverOrderRunsArrive) {
         Planted planted(seed, GetParam());
         planted.deliver(store);
         failures += planted.check_marks(store);
-        planted.check_flakes(store);
+        Planted::check_flakes(store);
         planted.check_step(store);
         planted.check_bases(store);
     }

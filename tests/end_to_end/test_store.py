@@ -207,3 +207,11 @@ def test_a_store_on_a_full_disk_can_be_read_and_copied(lab):
     assert lab.report("show", 1, "--db", "copy.db").statuses == ["passed"]
     left = json.loads((lab.folder / "left.json").read_text())["items"]
     assert [(run["id"], run["status"]) for run in left] == [(3, "passed"), (2, "interrupted")]
+
+
+def test_prune_takes_the_footprints_of_a_run_with_it(lab):
+    suite = lab.suite({"A.a": "pass"})
+    assert [lab.run("--changed", suite).report["cached"] for _ in range(2)] == [0, 1]
+    assert query(lab.store, "SELECT count(*) > 0 FROM footprints WHERE run_id = 1") == [(1,)]
+    assert lab.report("prune", "--max-size", "1kB").report["runs"] == [1]
+    assert query(lab.store, "SELECT * FROM footprints WHERE run_id = 1") == []

@@ -177,7 +177,7 @@ function State({ state }: { state: CaseState | null }) {
 }
 
 function CaseChanges({ changes: { items, counts, base, run, uncompared } }: { changes: Changes }) {
-  const tally = Object.entries(counts).flatMap(([shift, number]) =>
+  const tally = Object.entries({ ...counts }).flatMap(([shift, number]) =>
     number > 0 ? `${count(number)} ${words(shift)}` : [],
   );
   const link = ({ before, after, name, suite }: Changes["items"][number]) => (
@@ -187,7 +187,7 @@ function CaseChanges({ changes: { items, counts, base, run, uncompared } }: { ch
       suite={suite}
     />
   );
-  const cut = sum(Object.values(counts)) > items.length ? `. The first ${count(items.length)} are here` : "";
+  const cut = sum(Object.values({ ...counts })) > items.length ? `. The first ${count(items.length)} are here` : "";
   return (
     <Section title="Cases" note={tally.join(", ") + cut}>
       {items.length > 0 ? (
