@@ -24,6 +24,7 @@ constexpr Duration::rep leases_until_abandoned = 40;
 JoinedRun::JoinedRun(const JoinSettings& settings, RunId id)
     : settings_(&settings), id_(id), store_(settings.store_path), listing_(read_listing(store_, id)),
       progress_(read_progress(store_, id)) {
+    defer_moving_log(store_);
     for (const auto& text : read_seats(store_, id)) seats_.push_back(from_wire<Participant>(text));
     load();
 }

@@ -160,6 +160,7 @@ void JoinedRuns::keep_time(const std::stop_token& stop) {
         for (const auto id : ids) {
             try {
                 load(id)->pass_time(tick);
+                if (id == ids.back()) move_log(*readers_->lease());
             } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): its hosts are told, and it is tried again
             }
         }

@@ -69,6 +69,10 @@ std::vector<std::string> read_seats(Store& store, RunId id) {
     return seats;
 }
 
+void defer_moving_log(Store& store) { store.database().run_script("PRAGMA wal_autocheckpoint = 16000"); }
+
+void move_log(Store& store) { store.database().run_script("PRAGMA wal_checkpoint(PASSIVE)"); }
+
 void forget_problems(Store& store, RunId id) { store.database().run("DELETE FROM problems WHERE run_id = ?", id); }
 
 } // namespace testd

@@ -44,4 +44,9 @@ std::vector<std::string> read_seats(Store& store, RunId id);
 
 void forget_problems(Store& store, RunId id);
 
+/// Now and then a commit also moves the write-ahead log into the store's file, and waits for the disk. A connection
+/// that hosts wait for leaves most of that to `move_log`, which another calls and which holds up no writer.
+void defer_moving_log(Store& store);
+void move_log(Store& store);
+
 } // namespace testd
