@@ -240,14 +240,17 @@ std::size_t AddressMap::table_size(std::uint64_t address) const {
 
 Digest AddressMap::identify(const Pointer& pointer) const {
     const bool is_address = pointer.type == R_X86_64_RELATIVE || pointer.type == R_X86_64_IRELATIVE;
-    if (is_address && !is_import_slot(pointer.target) && import_at(pointer.target) == nullptr)
-        return identify(pointer.target);
+    if (is_address && import_at(pointer.target) == nullptr) return identify_own(pointer.target);
     return digest_of(pointer.symbol, digest_of(pointer.target, pointer.type));
 }
 
 Digest AddressMap::identify(std::uint64_t address) const {
+    const auto* import = import_at(address);
+    return import != nullptr ? identify(*import) : identify_own(address);
+}
+
+Digest AddressMap::identify_own(std::uint64_t address) const {
     if (const auto* function = function_at(address)) return digest_of(address - function->start, function->key);
-    if (const auto* import = import_at(address)) return identify(*import);
     const auto* section = section_at(address);
     if (section == nullptr) return address == 0 ? 1 : 0;
     const auto name = image_->name(*section);

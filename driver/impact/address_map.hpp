@@ -65,6 +65,7 @@ private:
     void find_literals();
     [[nodiscard]] const Elf64_Shdr* section_at(std::uint64_t address) const;
     [[nodiscard]] Digest identify(const Pointer& pointer) const;
+    [[nodiscard]] Digest identify_own(std::uint64_t address) const;
     [[nodiscard]] Digest contents(std::uint64_t start, std::uint64_t end) const;
     [[nodiscard]] Digest unnamed_contents(const Elf64_Shdr& section) const;
     [[nodiscard]] Digest interface() const;

@@ -18,8 +18,6 @@
 namespace testd {
 namespace {
 
-Digest kernel_name(std::string_view name) { return digest_of(name, 1); }
-
 /// nvcc writes these to make every kernel of a source file known to CUDA. They launch none.
 bool registers_kernels(std::string_view name) {
     return name.contains("__sti____cudaRegisterAll") || name.contains("__nv_cudaEntityRegisterCallback") ||
@@ -184,7 +182,7 @@ private:
         return digest;
     }
 
-    void link_name(std::string_view name, bool takes_address, Links& links) const {
+    static void link_name(std::string_view name, bool takes_address, Links& links) {
         links.calls_named.push_back(digest_of(name));
         if (takes_address) links.needs_named.push_back(kernel_name(name));
         links.reads_all_variables = links.reads_all_variables || name == "environ" || name == "__environ";

@@ -1,8 +1,8 @@
 // Takes numbers from the front of some bytes. Past their end it gives zeros, and remembers that.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
 namespace testd {
@@ -22,7 +22,7 @@ struct ByteReader {
     Number fixed() {
         Number number{};
         const auto bytes = take(sizeof number);
-        if (bytes.size() == sizeof number) std::memcpy(&number, bytes.data(), sizeof number);
+        if (bytes.size() == sizeof number) bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
         return number;
     }
 

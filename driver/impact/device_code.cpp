@@ -61,6 +61,25 @@ bool only_describes(std::string_view section) {
            std::ranges::any_of(parts, [&](const char* part) { return section.contains(part); });
 }
 
+void add_relocations(const ElfImage& image, const Elf64_Shdr& section, Module::Function& owner) {
+    auto digest = digest_of(image.name(section));
+    const auto& table =
+        section.sh_link < image.sections().size() ? image.sections()[section.sh_link] : image.find(SHT_SYMTAB);
+    const auto symbols = image.entries<Elf64_Sym>(table);
+    for (ByteReader reader{image.contents(section)}; !reader.rest.empty();) {
+        const auto relocation = reader.fixed<Elf64_Rel>();
+        const auto addend = section.sh_type != SHT_REL ? reader.fixed<std::uint64_t>() : 0;
+        const auto index = ELF64_R_SYM(relocation.r_info);
+        const auto symbol = index < symbols.size() ? symbols[index] : Elf64_Sym{};
+        const auto target = string_at(image.linked(table), symbol.st_name);
+        owner.mentions.insert(target);
+        for (const auto number : {relocation.r_offset, ELF64_R_TYPE(relocation.r_info), addend, symbol.st_value})
+            digest = digest_of(number, digest);
+        digest = digest_of(target, digest);
+    }
+    owner.digest += digest;
+}
+
 Module read_cubin(const ElfImage& image, const ProjectRoots& places) {
     constexpr unsigned char entry_flag = 0x10;
     Module module;
@@ -92,20 +111,7 @@ Module read_cubin(const ElfImage& image, const ProjectRoots& places) {
             owner.digest += digest_of(bytes.empty() ? section.sh_size : section.sh_info >> 24U, digest);
             continue;
         }
-        const auto& table = section.sh_link < image.sections().size() ? image.sections()[section.sh_link] : own_table;
-        const auto symbols = image.entries<Elf64_Sym>(table);
-        for (ByteReader reader{image.contents(section)}; !reader.rest.empty();) {
-            const auto relocation = reader.fixed<Elf64_Rel>();
-            const auto addend = section.sh_type != SHT_REL ? reader.fixed<std::uint64_t>() : 0;
-            const auto index = ELF64_R_SYM(relocation.r_info);
-            const auto symbol = index < symbols.size() ? symbols[index] : Elf64_Sym{};
-            const auto target = string_at(image.linked(table), symbol.st_name);
-            owner.mentions.insert(target);
-            for (const auto number : {relocation.r_offset, ELF64_R_TYPE(relocation.r_info), addend, symbol.st_value})
-                digest = digest_of(number, digest);
-            digest = digest_of(target, digest);
-        }
-        owner.digest += digest;
+        add_relocations(image, section, owner);
     }
     return module;
 }

@@ -46,12 +46,10 @@ auto find_start(const auto& items, const std::string& path) {
     return items.end();
 }
 
-bool imports_environment(const ElfImage& image) {
+std::vector<std::string_view> dynamic_symbols(const ElfImage& image) {
     const auto& table = image.find(SHT_DYNSYM);
-    return std::ranges::any_of(image.entries<Elf64_Sym>(table), [&](const Elf64_Sym& symbol) {
-        const auto name = string_at(image.linked(table), symbol.st_name);
-        return name == "environ" || name == "__environ";
-    });
+    const auto name = [&](const Elf64_Sym& symbol) { return string_at(image.linked(table), symbol.st_name); };
+    return image.entries<Elf64_Sym>(table) | std::views::transform(name) | std::ranges::to<std::vector>();
 }
 
 class Observer {
@@ -230,12 +228,18 @@ private:
     }
 
     void take_object(const trace::Entry& entry, const std::string& path, bool is_outlined) {
-        const bool takes_environment = !is_outlined && !interpreters_.contains(entry.process) &&
-                                       (programs_.contains(path) || ProjectRoots::is_inside(places_->portable(path)));
-        if (!seen_.insert(digest_of(path, takes_environment ? 1 : 2)).second) return;
+        const bool is_opaque =
+            !is_outlined && (programs_.contains(path) || ProjectRoots::is_inside(places_->portable(path)));
+        const bool takes_environment = is_opaque && !interpreters_.contains(entry.process);
+        if (!seen_.insert(digest_of(path, 10 + (is_opaque ? 1 : 0) + (takes_environment ? 1 : 0))).second) return;
         const MappedFile file(path);
         const ElfImage image(file.bytes);
-        result_.reads_all_variables = result_.reads_all_variables || (takes_environment && imports_environment(image));
+        const bool may_launch = is_opaque && !path.contains("-packages/");
+        for (const auto name :
+             takes_environment || may_launch ? dynamic_symbols(image) : std::vector<std::string_view>{}) {
+            if (takes_environment && (name == "environ" || name == "__environ")) result_.reads_all_variables = true;
+            if (may_launch) result_.of_others.needs_named.push_back(kernel_name(name));
+        }
         if (std::ranges::contains(image.sections(), ".go.buildinfo", [&](auto& each) { return image.name(each); }))
             obstruct(fmt::format("`{}` is written in Go, which cannot be followed", shown(path)));
 

@@ -10,6 +10,7 @@ struct Observation {
     std::vector<Fact> facts;
     std::vector<CodeFile> files;                    ///< Those whose functions were followed,
     std::vector<std::shared_ptr<Outline>> outlines; ///< and the outline of each.
+    Links of_others;                                ///< What the code that was not followed may need of those files.
     std::vector<std::string> outputs;
     std::string obstacle;
     bool has_steady_list = true;

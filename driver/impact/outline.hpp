@@ -11,6 +11,9 @@ namespace testd {
 /// The number of a part in its outline.
 using Part = std::uint32_t;
 
+/// A kernel has the name of its host function, so it is known by another digest of that.
+inline Digest kernel_name(std::string_view name) { return digest_of(name, 1); }
+
 /// How a part stands to others. A name is given by its digest, and stands for the parts of that name in any file.
 struct Links {
     std::vector<Part> needs; ///< They run when it does, and are not seen to be entered.

@@ -16,7 +16,7 @@ std::string real_folder(const fs::path& path) {
 }
 
 std::string checkout_of(const Selection& selection) {
-    const auto start = real_folder(selection.directory);
+    auto start = real_folder(selection.directory);
     if (!selection.settings.upload_folder.empty()) return start;
     std::error_code ignored;
     for (fs::path folder = start; folder.has_relative_path(); folder = folder.parent_path()) {
@@ -71,7 +71,7 @@ std::string ProjectRoots::local(std::string_view path) const {
 }
 
 std::string ProjectRoots::shown(std::string_view path) const {
-    const auto whole = local(path);
+    auto whole = local(path);
     if (!holds(roots_[0], whole)) return whole;
     return whole == roots_[0] ? "." : whole.substr(roots_[0].size() + 1);
 }

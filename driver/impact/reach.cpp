@@ -59,7 +59,7 @@ public:
     }
 
     Nodes always() {
-        Nodes nodes;
+        auto nodes = resolve(0, {}, observation_->of_others.needs_named);
         for (std::uint32_t file = 0; file < observation_->files.size(); ++file) {
             const auto links = outline(file).always();
             nodes.append_range(resolve(file, links.needs, links.needs_named));

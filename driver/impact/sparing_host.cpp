@@ -34,6 +34,20 @@ struct SparingHost::State {
 
 namespace {
 
+/// The suites that use each path.
+using Users = std::map<std::string, std::set<SuiteChanges*>>;
+
+/// A path may be a folder.
+std::set<SuiteChanges*> users_of(const std::vector<std::string>& paths, const Users& users) {
+    std::set<SuiteChanges*> found;
+    for (const auto& path : paths) {
+        for (auto user = users.lower_bound(path); user != users.end() && user->first.starts_with(path); ++user) {
+            if (user->first.size() == path.size() || user->first[path.size()] == '/') found.insert_range(user->second);
+        }
+    }
+    return found;
+}
+
 bool comes_after(const Suite& suite, const Suite& other) {
     return std::ranges::contains(suite.ties.after, other.name) ||
            std::ranges::find_first_of(suite.ties.fixtures, other.ties.sets_up) != suite.ties.fixtures.end();
@@ -47,7 +61,7 @@ void SparingHost::State::follow_ties() {
     for (auto& each : suites) {
         if (each.has_work()) pending.push_back(&each);
     }
-    std::map<std::string, std::set<SuiteChanges*>> users;
+    Users users;
     for (auto& each : suites | std::views::take(suites.size() > 1 && !pending.empty() ? suites.size() : 0)) {
         for (auto& path : each.inputs()) users[std::move(path)].insert(&each);
     }
@@ -62,15 +76,8 @@ void SparingHost::State::follow_ties() {
             if (comes_after(other.suite(), running->suite()))
                 run_all(&other, fmt::format("it comes after {}, which must run", name));
         }
-        // An output may be a folder.
-        for (const auto& output : running->outputs()) {
-            for (auto user = users.lower_bound(output); user != users.end() && user->first.starts_with(output);
-                 ++user) {
-                if (user->first.size() > output.size() && user->first[output.size()] != '/') continue;
-                for (auto* other : user->second)
-                    run_all(other, fmt::format("it uses a file of {}, which must run", name));
-            }
-        }
+        for (auto* other : users_of(running->outputs(), users))
+            run_all(other, fmt::format("it uses a file of {}, which must run", name));
     }
 }
 

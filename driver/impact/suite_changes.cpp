@@ -29,7 +29,8 @@ const Vouching* SuiteChanges::vouching(std::size_t number) {
 }
 
 bool SuiteChanges::recall_listing() {
-    for (std::size_t number = 0; const auto* each = vouching(number); ++number) {
+    for (std::size_t number = 0; vouching(number) != nullptr; ++number) {
+        const auto* each = vouching(number);
         if (!each->has_listing()) continue;
         listed_.cases = each->footprint().listing;
         return true;
@@ -45,7 +46,8 @@ void SuiteChanges::take_listing(ListedSuite listed) {
 
 SuiteChanges::Standing SuiteChanges::look_up(const std::string& name) {
     std::optional<Need> first;
-    for (std::size_t number = 0; const auto* each = vouching(number); ++number) {
+    for (std::size_t number = 0; vouching(number) != nullptr; ++number) {
+        const auto* each = vouching(number);
         if (!first && !each->footprint().obstacle.empty()) first = {each->footprint().obstacle};
         const auto* pass = each->find(name);
         if (pass == nullptr) continue;

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <ctime>
 #include <span>
+#include <utility>
 
 namespace testd::trace {
 namespace {
@@ -189,7 +190,7 @@ bool make_absolute(int folder, const char* path, Path& absolute) {
     if (size < 0) return false;
     const auto room = absolute.size() - static_cast<std::size_t>(size);
     const char* separator = *path != '/' && *path != '\0' ? "/" : "";
-    return static_cast<std::size_t>(snprintf(absolute.data() + size, room, "%s%s", separator, path)) < room;
+    return std::cmp_less(snprintf(absolute.data() + size, room, "%s%s", separator, path), room);
 }
 
 void note_path(Kind kind, const char* path, int folder) {

@@ -104,7 +104,7 @@ def main() -> None:
             f"{len(cases)} cases, of which {len(always)} always run: {full:.2f} s in full, {recording:.2f} s to record"
         )
         print(f"{unchanged:.2f} s with nothing changed\n\nfile\tfailing\tselected\tmissed\tseconds", flush=True)
-        rows = []
+        rows: list[tuple[float, float, float]] = []
         for site in sites:
             if len(rows) == options.edits:
                 break

@@ -105,14 +105,28 @@ int branch@(int x) {
 APART static int costly@() { return «lazy static:21|22»; }
 int lazy@() { static const int kept = costly@(); return kept; }
 APART static int once@() { return «call once:31|32»; }
-int worker@() { static std::once_flag flag; static int kept; std::call_once(flag, [] { kept = once@(); }); return kept; }
+int worker@() {
+    static std::once_flag flag; static int kept; std::call_once(flag, [] { kept = once@(); }); return kept;
+}
 int made@() { return «memoised result:41|42»; }
-int caught@() { try { try { fail(); } catch (const std::«handler:range_error|logic_error»&) { return 1; } } catch (...) {} return 2; }
-int rare@(int x) { if (__builtin_expect(x > 0, 0)) { try { fail(); } catch (...) { return «cold code:51|52»; } } return 0; }
+int caught@() {
+    try { try { fail(); } catch (const std::«handler:range_error|logic_error»&) { return 1; } } catch (...) {}
+    return 2;
+}
+int rare@(int x) {
+    if (__builtin_expect(x > 0, 0)) { try { fail(); } catch (...) { return «cold code:51|52»; } }
+    return 0;
+}
 int threaded@() { int got = 0; std::thread([&] { got = helper@(«thread:1|2»); }).join(); return got; }
-struct Square@ : Shape { int area() const override { return «virtual function:4|9»; } «virtual override:|int sides() const override { return 8; }» };
+struct Square@ : Shape {
+    int area() const override { return «virtual function:4|9»; }
+    «virtual override:|int sides() const override { return 8; }»
+};
 Shape* shape@() { static Square@ one; return &one; }
-int from_file@() { int got = 0; FILE* file = fopen("data/@", "r"); if (fscanf(file, "%d", &got) != 1) got = -1; fclose(file); return got; }
+int from_file@() {
+    int got = 0; FILE* file = fopen("data/@", "r"); if (fscanf(file, "%d", &got) != 1) got = -1; fclose(file);
+    return got;
+}
 int from_variable@() { return atoi(getenv("SAMPLE_@")); }
 """)
 
@@ -127,7 +141,8 @@ CASE(plain@, plain@(5)) CASE(deep@, deep@(5)) CASE(header@, in_header@(2)) CASE(
 CASE(text@, text@()) CASE(real@, real@(1000)) CASE(branch@, branch@(1)) CASE(caught@, caught@()) CASE(rare@, rare@(1))
 CASE(lazy_first@, lazy@()) CASE(once_first@, worker@()) CASE(memo_first@, memo(@, made@)) CASE(threaded@, threaded@())
 CASE(lazy_again@, lazy@()) CASE(once_again@, worker@()) CASE(memo_again@, memo(@, made@))
-CASE(area@, shape@()->area()) CASE(sides@, shape@()->sides()) CASE(file@, from_file@()) CASE(variable@, from_variable@())
+CASE(area@, shape@()->area()) CASE(sides@, shape@()->sides())
+CASE(file@, from_file@()) CASE(variable@, from_variable@())
 """)
 
 MAIN = """
@@ -138,7 +153,10 @@ MAIN = """
 #include <string>
 void prepare();
 void check(const char* name, long value) {
-    if (const char* file = getenv("VALUES")) { std::ofstream(file, std::ios::app) << name << ' ' << value << '\\n'; return; }
+    if (const char* file = getenv("VALUES")) {
+        std::ofstream(file, std::ios::app) << name << ' ' << value << '\\n';
+        return;
+    }
     std::ifstream expected("expected");
     std::string other;
     for (long wanted = 0; expected >> other >> wanted;) { if (other == name) CHECK(value == wanted); }
@@ -171,7 +189,8 @@ build sample: link main.o cases.o library.o
 def host_sample(optimisation, is_shared):
     link = "g++ $in -pthread -o $out"
     if is_shared:
-        link = "g++ -shared library.o -pthread -o libsample.so && g++ main.o cases.o libsample.so -Wl,-rpath,'$$ORIGIN' -o $out"
+        link = "g++ -shared library.o -pthread -o libsample.so && "
+        link += "g++ main.o cases.o libsample.so -Wl,-rpath,'$$ORIGIN' -o $out"
     files = {"sample.hpp": HOST_HEADER, "library.cpp": HOST_LIBRARY, "cases.cpp": HOST_CASES, "main.cpp": MAIN, **DATA}
     files["build.ninja"] = ninja_file("g++ -std=c++17 -fPIC", "library.cpp", link, optimisation)
     return Sample(files, "./sample", "ninja", "./sample")
@@ -262,7 +281,8 @@ class JITFunction:
     def __call__(self):
         return self.compile()
     def compile(self):
-        named = [self.fn.__globals__[name] for name in self.fn.__code__.co_names if isinstance(self.fn.__globals__.get(name), JITFunction)]
+        values = map(self.fn.__globals__.get, self.fn.__code__.co_names)
+        named = [value for value in values if isinstance(value, JITFunction)]
         return sum(map(ord, self.text + "".join(each.text for each in named)))
 """
 
