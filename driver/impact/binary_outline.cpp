@@ -24,11 +24,21 @@ bool registers_kernels(std::string_view name) {
            name.starts_with("__cudaRegisterLinkedBinary");
 }
 
-/// "scan<int>"
-std::string short_name(std::string_view mangled) {
+std::string demangle(std::string_view mangled) {
     const std::unique_ptr<char, decltype(&free)> whole(
         abi::__cxa_demangle(std::string(mangled).c_str(), nullptr, nullptr, nullptr), free);
-    std::string name = whole ? whole.get() : std::string(mangled);
+    return whole ? whole.get() : std::string(mangled);
+}
+
+/// It may be static, or in a namespace with no name. The device mangles such a name in another way than the host.
+bool may_be_internal(std::string_view mangled) {
+    const auto marks_static = [](char first, char second) { return first == 'L' && second >= '1' && second <= '9'; };
+    return mangled.contains("_GLOBAL__N_") || std::ranges::adjacent_find(mangled, marks_static) != mangled.end();
+}
+
+/// "scan<int>"
+std::string short_name(std::string_view mangled) {
+    auto name = demangle(mangled);
     for (constexpr std::string_view unnamed = "(anonymous namespace)::"; name.contains(unnamed);)
         name.erase(name.find(unnamed), unnamed.size());
     std::size_t start = 0;
@@ -109,11 +119,21 @@ private:
 
     void add_kernels(const DeviceCode& code) {
         device_rest_ += code.rest;
+        std::multimap<std::string, std::string_view> internal;
+        for (const auto name : map_.functions() | std::views::transform(&Extent::names) | std::views::join) {
+            if (may_be_internal(name)) internal.emplace(demangle(name), name);
+        }
+        std::map<std::string, Digest> by_host_name;
         for (const auto& [name, digest] : code.kernels) {
-            if (named(digest_of(name)).empty()) {
-                device_rest_ += digest;
-                continue;
-            }
+            // With separate compilation a static kernel's name has a prefix.
+            const auto prefix = name.starts_with("__nv_static_") ? name.find("__Z") + 1 : 0;
+            const auto [first, last] = internal.equal_range(demangle(std::string_view(name).substr(prefix)));
+            auto hosts = std::ranges::subrange(first, last) | std::views::values | std::ranges::to<std::set>();
+            if (!named(digest_of(name)).empty()) hosts.insert(name);
+            if (hosts.empty()) device_rest_ += digest;
+            for (const auto host : hosts) by_host_name[std::string(host)] += digest;
+        }
+        for (const auto& [name, digest] : by_host_name) {
             const auto part = static_cast<Part>(map_.functions().size() + kernels_.size());
             kernels_.emplace_back(name, digest);
             add_key(kernel_name(name), part);

@@ -224,7 +224,7 @@ __global__ void constant_kernel@(int* out) { *out = constants@[threadIdx.x]; }
 int constant@() { return result([](int* out) { constant_kernel@<<<1, 1>>>(out); }); }
 template <class Number> __global__ void scan@(int* out) { *out = sizeof(Number) * «kernel templated@:8|9»; }
 int templated@() { return result([](int* out) { scan@<short><<<1, 1>>>(out); }); }
-__global__ void graph_kernel@(int* out) { *out = «kernel graph@:10|11»; }
+namespace { __global__ void graph_kernel@(int* out) { *out = «kernel graph@:10|11»; } }
 __attribute__((noinline)) static cudaGraphExec_t capture@(int* out) {
     cudaGraph_t graph{};
     cudaGraphExec_t executable{};

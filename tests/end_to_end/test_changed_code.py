@@ -123,7 +123,7 @@ def test_an_edit_of_a_kernel_selects_the_cases_that_launch_it(lab, flags):
     sample = device_sample(flags)
     begin(lab, sample)
     kinds = {place[2] for place in sample.places() if place[2].endswith("1")}
-    for kind in sorted(kinds) if LONG else ["kernel templated1", "kernel graph1"]:
+    for kind in sorted(kinds) if LONG else ["kernel templated1", "kernel graph1", "device function nested1"]:
         start = kind.rpartition(" ")[2]
         users = {start, f"{start}_again"} if "graph" in start else {start}
         selected = edit(lab, sample, kind)
