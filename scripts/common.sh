@@ -34,7 +34,12 @@ create_environment() {
     cmp -s "$file" "$folder/.created-from" && return
     echo "Installing ${file#"$root"/} into ${folder#"$root"/}" >&2
     rm -rf "$folder" "${@:2}"
-    "$conda_tool" env create --yes --quiet --prefix "$folder" --file "$file" >&2
+    # The files name the compiler's packages for x86-64.
+    local own=$folder.yml
+    mkdir -p "$root/.env"
+    sed "s/_linux-64/_linux-$(uname -m | sed s/x86_64/64/)/" "$file" >"$own"
+    "$conda_tool" env create --yes --quiet --prefix "$folder" --file "$own" >&2
+    rm "$own"
     cp "$file" "$folder/.created-from"
 }
 

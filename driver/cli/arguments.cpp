@@ -18,13 +18,14 @@ constexpr char guard = '\0';
 
 void add_option(CLI::App& app, const Option& option, std::set<const Option*>& given) {
     if (option.value.empty() && !option.is_positional()) {
-        app.add_flag_callback(
+        auto* added = app.add_flag_callback(
             option.names,
             [&] {
                 given.insert(&option);
                 option.take("");
             },
             option.help);
+        if (!option.heading.empty()) added->group(option.heading);
         return;
     }
     const auto take_all = [&](const CLI::results_t& values) {
@@ -36,6 +37,7 @@ void add_option(CLI::App& app, const Option& option, std::set<const Option*>& gi
     auto* added = app.add_option(option.names, CLI::callback_t(take_all),
                                  option.help + (repeated && !option.is_positional() ? "; may be repeated" : ""));
     added->type_name(option.value)->required(option.times == Times::required);
+    if (!option.heading.empty() && !option.is_positional()) added->group(option.heading);
     if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
     if (repeated) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (repeated && option.is_positional()) added->expected(1, -1)->allow_extra_args();

@@ -32,6 +32,7 @@ struct Option {
     std::function<void(const std::string&)> take; ///< Throws UsageError.
     Times times = Times::optional;
     std::vector<std::string> choices;
+    std::string heading; ///< In the help. Empty for the general one.
 
     [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
 };

@@ -15,15 +15,16 @@
 namespace testd {
 
 OptionList join_options(Options& options, JoinOptions& own) {
-    return {
-        {"--join", "KEY", "Share one run with all hosts that give --server this key",
-         [&options](const std::string& key) {
-             if (key.empty()) throw UsageError("the key after --join is empty");
-             options.request.placement.join = key;
-         }},
-        text_option("--host-name", "NAME", "What a joined run calls this host (default: its own name)", own.host_name),
-        amount_option("--reconnect", "SECONDS", "How long a joined host waits for a lost daemon (default: 300)",
-                      own.patience_s)};
+    return under(
+        "JOINING OTHER HOSTS",
+        {{"--join", "KEY", "Share one run with all hosts that give --server this key",
+          [&options](const std::string& key) {
+              if (key.empty()) throw UsageError("the key after --join is empty");
+              options.request.placement.join = key;
+          }},
+         text_option("--host-name", "NAME", "What a joined run calls this host (default: its own name)", own.host_name),
+         amount_option("--reconnect", "SECONDS", "How long a joined host waits for a lost daemon (default: 300)",
+                       own.patience_s)});
 }
 
 void check_joinable(const Options& options, std::string_view option, const std::string& report_to) {

@@ -114,7 +114,7 @@ OptionList kubernetes_options(KubernetesOptions& own) {
     }
     list.insert(list.begin(),
                 flag("--kubernetes", "Run the suites in the pods of a Job, through kubectl", own.enabled));
-    return list;
+    return under("KUBERNETES", list);
 }
 
 int run_on_kubernetes(const Options& options, const KubernetesOptions& own, const JoinOptions& joining) {

@@ -84,6 +84,13 @@ Option run_argument(std::string help, std::optional<RunId>& target) {
     return {"RUN", "", std::move(help), take};
 }
 
+OptionList under(const std::string& heading, OptionList options) {
+    for (auto& option : options) {
+        if (option.heading.empty()) option.heading = heading;
+    }
+    return options;
+}
+
 Option required(Option option) {
     option.times = Times::required;
     return option;
@@ -122,12 +129,13 @@ Option remote_option(Options& options) {
 }
 
 OptionList filing_options(RunRequest& request) {
-    return {
-        text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
-                    request.filing.project),
-        text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.filing.branch),
-        text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.filing.commit),
-        list_option("--tag", "TAG", "Tag the run", request.filing.tags)};
+    return under(
+        "FILING THE RUN",
+        {text_option("--project", "NAME", "File the run under this project (default: the git checkout's name)",
+                     request.filing.project),
+         text_option("--branch", "NAME", "The branch that is tested (default: what git says)", request.filing.branch),
+         text_option("--commit", "HASH", "The commit that is tested (default: what git says)", request.filing.commit),
+         list_option("--tag", "TAG", "Tag the run", request.filing.tags)});
 }
 
 OptionList listing_options(RunRequest& request) {
@@ -151,52 +159,54 @@ OptionList selection_options(Options& options) {
                                 request.selection.targets)};
     list += listing_options(request);
     auto& entries = request.selection.entries;
-    return list += {
-               {"--directory", "DIR", "Act as if called in this folder", enter_folder},
-               text_option("--profile", "NAME", "Take the options of [profile.NAME] in gpu-testd.toml",
-                           request.selection.settings.profile),
-               text_option("--preset", "NAME", "Take the build folder and the options of this CMake test preset",
-                           options.preset),
-               {"--env", "NAME[=VALUE]", "Give the children this variable; its value is not kept",
-                [&request](const std::string& text) { request.selection.environment.push_back(with_value(text)); },
-                Times::repeated},
-               list_option("--exclude", "GLOB", "Not cases whose full name matches", request.selection.excludes),
-               text_option("-R,--tests-regex", "REGEX", "Only these tests of a build folder or manifest",
-                           entries.names),
-               text_option("-E,--exclude-regex", "REGEX", "Not these tests", entries.excluded_names),
-               list_option("-L,--label-regex", "REGEX", "Only tests with such a label, or in such a Meson suite",
-                           entries.labels),
-               list_option("--label-exclude", "REGEX", "Not tests with such a label; -LE for short",
-                           entries.excluded_labels),
-               text_option("-C,--build-config", "NAME", "The configuration of a CMake build folder",
-                           entries.configuration),
-               text_option("--setup", "NAME", "The test set-up of a Meson build folder (default: the project's)",
-                           entries.setup),
-               flag("--benchmarks", "A Meson build folder's benchmarks, in place of its tests", entries.benchmarks),
-               {"--shard", "I/N", "Only the I-th of N parts, from 1",
-                [&](const std::string& text) { parse_shard(text, request.selection.shard); }},
-               text_option("--durations", "FILE", "Balance shards by the times in this --json report of a run",
-                           request.selection.shard.durations),
-               count_option("-j,--jobs", "At most N children at once (default: one a processor, and at most 4 a GPU)",
-                            request.placement.jobs),
-           };
+    return under(
+        "CHOOSING AND STARTING CASES",
+        list += {
+            {"--directory", "DIR", "Act as if called in this folder", enter_folder},
+            text_option("--profile", "NAME", "Take the options of [profile.NAME] in gpu-testd.toml",
+                        request.selection.settings.profile),
+            text_option("--preset", "NAME", "Take the build folder and the options of this CMake test preset",
+                        options.preset),
+            {"--env", "NAME[=VALUE]", "Give the children this variable; its value is not kept",
+             [&request](const std::string& text) { request.selection.environment.push_back(with_value(text)); },
+             Times::repeated},
+            list_option("--exclude", "GLOB", "Not cases whose full name matches", request.selection.excludes),
+            text_option("-R,--tests-regex", "REGEX", "Only these tests of a build folder or manifest", entries.names),
+            text_option("-E,--exclude-regex", "REGEX", "Not these tests", entries.excluded_names),
+            list_option("-L,--label-regex", "REGEX", "Only tests with such a label, or in such a Meson suite",
+                        entries.labels),
+            list_option("--label-exclude", "REGEX", "Not tests with such a label; -LE for short",
+                        entries.excluded_labels),
+            text_option("-C,--build-config", "NAME", "The configuration of a CMake build folder",
+                        entries.configuration),
+            text_option("--setup", "NAME", "The test set-up of a Meson build folder (default: the project's)",
+                        entries.setup),
+            flag("--benchmarks", "A Meson build folder's benchmarks, in place of its tests", entries.benchmarks),
+            {"--shard", "I/N", "Only the I-th of N parts, from 1",
+             [&](const std::string& text) { parse_shard(text, request.selection.shard); }},
+            text_option("--durations", "FILE", "Balance shards by the times in this --json report of a run",
+                        request.selection.shard.durations),
+            count_option("-j,--jobs", "At most N children at once (default: one a processor, and at most 4 a GPU)",
+                         request.placement.jobs),
+        });
 }
 
 OptionList judging_options(RunRequest& request) {
-    return {flag("--changed", "Leave out cases that passed before with the same inputs", request.selection.changed),
-            flag("--whole-units", "With --changed: run all of a test program or pytest session, or none of it",
-                 request.selection.whole_units),
-            choice_option<Isolation>("--isolate", "MODE",
-                                     "auto: cases share a process (default); case: each gets its own",
-                                     request.policy.isolation),
-            flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
-            list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults",
-                        request.policy.expected_faults),
-            count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
-            choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
-                                     request.policy.sanitizer),
-            text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out",
-                        request.policy.suppressions)};
+    return under(
+        "ARRANGING AND JUDGING CASES",
+        {flag("--changed", "Leave out cases that passed before with the same inputs", request.selection.changed),
+         flag("--whole-units", "With --changed: run all of a test program or pytest session, or none of it",
+              request.selection.whole_units),
+         choice_option<Isolation>("--isolate", "MODE", "auto: cases share a process (default); case: each gets its own",
+                                  request.policy.isolation),
+         flag("--split", "Let the cases of one test program or pytest session run at once", request.policy.split),
+         list_option("--expect-fault", "GLOB", "Cases that pass only if the device faults",
+                     request.policy.expected_faults),
+         count_option("--repeat", "Run each case N times; one with mixed outcomes is flaky", request.policy.repeat),
+         choice_option<Sanitizer>("--sanitize", "TOOL", "Run every case under this tool of compute-sanitizer",
+                                  request.policy.sanitizer),
+         text_option("--suppressions", "FILE", "Findings for compute-sanitizer to leave out",
+                     request.policy.suppressions)});
 }
 
 OptionList execution_options(Options& options) {
@@ -230,7 +240,7 @@ OptionList execution_options(Options& options) {
                     request.selection.shard.key),
     };
     list += judging_options(request);
-    return list += filing_options(request);
+    return under("RUNNING", list += filing_options(request));
 }
 
 } // namespace testd

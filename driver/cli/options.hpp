@@ -42,6 +42,9 @@ OptionList filing_options(RunRequest& request);
 OptionList listing_options(RunRequest& request);
 OptionList selection_options(Options& options);
 
+/// Puts under that heading the options that have none yet.
+OptionList under(const std::string& heading, OptionList options);
+
 /// --changed, and the options that decide whether an earlier pass counts.
 OptionList judging_options(RunRequest& request);
 

@@ -3,7 +3,7 @@
 #include "cli/outbox.hpp"
 
 #include "client/client.hpp"
-#include "impact/sharing.hpp"
+#include "client/footprints.hpp"
 #include "model/error.hpp"
 #include "store/footprints.hpp"
 

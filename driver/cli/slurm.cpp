@@ -25,14 +25,16 @@ int be_task(const TaskOptions& own) {
 } // namespace
 
 OptionList slurm_options(SlurmRequest& slurm) {
-    return {
-        flag("--slurm", "Run the suites as a Slurm job array, with one GPU a task", slurm.enabled),
-        count_option("--slurm-tasks", "At most N tasks at once (default: by the work, and at most 8)", slurm.tasks),
-        text_option("--partition", "NAME", "Slurm's partition", slurm.partition),
-        text_option("--account", "NAME", "Slurm's account", slurm.account),
-        text_option("--time-limit", "TIME", "For each Slurm task, as sbatch's --time spells it", slurm.time_limit),
-        list_option("--slurm-option", "OPTION", "For sbatch, as in --slurm-option=--qos=high", slurm.options),
-    };
+    return under(
+        "SLURM",
+        {
+            flag("--slurm", "Run the suites as a Slurm job array, with one GPU a task", slurm.enabled),
+            count_option("--slurm-tasks", "At most N tasks at once (default: by the work, and at most 8)", slurm.tasks),
+            text_option("--partition", "NAME", "Slurm's partition", slurm.partition),
+            text_option("--account", "NAME", "Slurm's account", slurm.account),
+            text_option("--time-limit", "TIME", "For each Slurm task, as sbatch's --time spells it", slurm.time_limit),
+            list_option("--slurm-option", "OPTION", "For sbatch, as in --slurm-option=--qos=high", slurm.options),
+        });
 }
 
 Subcommand slurm_task_command(Options& /*options*/) {

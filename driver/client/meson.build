@@ -1,6 +1,7 @@
 sources += files(
   'archive.cpp',
   'client.cpp',
+  'footprints.cpp',
   'query.cpp',
   'relocation.cpp',
   'transport.cpp',

@@ -1,6 +1,6 @@
 #include "execution/local_run.hpp"
 
-#include "impact/sharing.hpp"
+#include "client/footprints.hpp"
 #include "plan/planner.hpp"
 #include "projects/git.hpp"
 #include "store/footprints.hpp"

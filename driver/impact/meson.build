@@ -13,7 +13,6 @@ sources += files(
   'python_outline.cpp',
   'reach.cpp',
   'recording.cpp',
-  'sharing.cpp',
   'sparing_host.cpp',
   'suite_changes.cpp',
   'trace_reader.cpp',

@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import ROOT
+from harness import BUILD, ROOT
 
 PLACE = re.compile("«(\\w[\\w ]*):(.*?)»")
 COPIES = 3
@@ -171,7 +171,7 @@ DATA = {
 
 
 def ninja_file(compiler, library, link, flags):
-    headers = f"-isystem {Path(sys.prefix) / 'include'}"
+    headers = f"-isystem {BUILD / 'include' if (BUILD / 'include/doctest').exists() else Path(sys.prefix) / 'include'}"
     return f"""
 rule compile
   command = {compiler} {headers} $flags -c $in -o $out

@@ -1,4 +1,4 @@
-#include "impact/sharing.hpp"
+#include "client/footprints.hpp"
 
 #include <fmt/ranges.h>
 
