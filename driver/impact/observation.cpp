@@ -174,7 +174,8 @@ private:
 
     void take_connection(std::string_view address) {
         const auto name = address.substr(address.find(' ') + 1);
-        const bool is_ours = name.size() == probe::word_size && !name.contains('/');
+        // Port 0 is where GoogleTest streams to the probe.
+        const bool is_ours = address == "port 0" || (name.size() == probe::word_size && !name.contains('/'));
         const bool is_drivers = name.contains("nvidia") || name.contains("cuda-");
         if (own_addresses_.contains(address) || is_ours || is_drivers) return;
         obstruct(address.empty() ? "it reaches the network"
