@@ -8,7 +8,8 @@ import random
 
 import pytest
 from harness import built
-from mutations import device_sample, host_sample, python_sample
+from native_samples import device_sample, host_sample
+from python_sample import python_sample
 from test_changed import cached, reasons
 
 LONG = int(os.environ.get("GPU_TESTD_MUTATIONS", "0"))

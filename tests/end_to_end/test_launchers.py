@@ -193,3 +193,8 @@ def test_torchrun_blames_the_rank_and_the_case(lab, write, trouble, status):
     (lab.folder / "CTestTestfile.cmake").write_text(f"add_test(ring {command})\n")
     run = lab.run(".")
     assert (run.statuses, run.problems, "rank 1: " in run.out) == (["passed", status, "passed"], [], True), run.out
+
+
+def test_unchanged_cases_of_a_launcher_are_cached(lab, mpi):
+    runs = [launch(lab, {"A.a": "mpi Barrier"}, "gtest", "--changed") for _ in range(2)]
+    assert [run["A.a"]["cached_from"] for run in runs] == [None, runs[0].report["id"]]
