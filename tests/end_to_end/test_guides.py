@@ -1,6 +1,7 @@
-"""The guides' sessions at a terminal, replayed on a sample project. With GPU_TESTD_REWRITE_GUIDES their output is rewritten.
+"""The guides' sessions at a terminal, replayed on a sample project.
 
 A block of the language `console` has commands after "$ ". One of `toml` becomes the project's gpu-testd.toml.
+With GPU_TESTD_REWRITE_GUIDES their output is rewritten.
 """
 
 import os
