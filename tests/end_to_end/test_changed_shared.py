@@ -22,7 +22,7 @@ def test_a_branch_gains_from_mains_run_if_its_token_is_trusted(lab, scopes, opti
     assert (reasons(lab, "--server", daemon.url, "suite") == {}) == is_trusted
     second = run_on_new_host(lab, daemon, "second", "--branch", "topic")
     assert (second.code, cached(second)) == (0, ["A.a"] * is_trusted)
-    (stored,) = daemon.get("runs/3/results")["items"]
+    (stored,) = daemon.get("runs/3/cases")["items"]
     assert stored["cached_from"] == (2 if is_trusted else None)
 
 

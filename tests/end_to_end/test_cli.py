@@ -87,7 +87,7 @@ def test_json_on_stdout_is_all_that_is_there(lab):
 def test_list_runs_nothing(lab):
     suite = lab.suite({"A.a": "record pids", "A.b": "record pids", "B.a": "record pids"})
     assert lab.call("list", suite, "--filter", "A.*").out == "suite\tA.a\nsuite\tA.b\n"
-    assert lab.report("list", suite).report["items"][2] == {"suite": "suite", "name": "B.a"}
+    assert lab.report("list", suite).report["items"][2] == {"suite": "suite", "name": "B.a", "reason": ""}
     assert (lab.pids(), lab.store.exists()) == ([], False)
 
 
@@ -149,7 +149,8 @@ def test_show_and_runs_give_back_what_run_reported(lab):
     lab.run(lab.suite({"A.a": "pass"}))
     assert lab.report("show", 1).report == first.report
     assert [run["status"] for run in lab.report("runs").report["items"]] == ["passed", "failed"]
-    assert [line.split()[:2] for line in lab.call("runs", "--limit", 1).out.splitlines()[1:]] == [["2", "passed"]]
+    _, row, more = lab.call("runs", "--limit", 1).out.splitlines()
+    assert (row.split()[:2], more) == (["2", "passed"], "There are more: raise --limit.")
     assert "attempt (explanation, child" in lab.call("show", 1, "--filter", "A.fail").out
 
 

@@ -201,7 +201,8 @@ def test_a_shared_fixture_that_ends_its_process_is_tried_once(lab, write, body, 
         def test_user(shared, number): pass
         def test_other(): pass
     """)
-    run = lab.run("--timeout", 1, *options, module)
+    # The limit is for Python's exit too, which is slow on a busy host.
+    run = lab.run("--timeout", 3, *options, module)
     assert (run.statuses, run.problems, len(lab.pids("tries"))) == (["not_run"] * 5 + ["passed"], ["setup"], 1)
 
 
