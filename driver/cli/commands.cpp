@@ -11,7 +11,8 @@ std::vector<Subcommand> all_commands(Options& options) {
         changes_command(options),     trend_command(options),  import_command(options),     export_command(options),
         prune_command(options),       backup_command(options), serve_command(options),      submit_command(options),
         cancel_command(options),      resend_command(options), token_command(options),      doctor_command(options),
-        completions_command(options), manual_command(options), slurm_task_command(options), pod_command(options), openapi_command(options),
+        completions_command(options), manual_command(options), slurm_task_command(options), pod_command(options),
+        openapi_command(options),
     };
 }
 

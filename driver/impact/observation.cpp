@@ -243,8 +243,11 @@ private:
         }
         if (std::ranges::contains(image.sections(), ".go.buildinfo", [&](auto& each) { return image.name(each); }))
             obstruct(fmt::format("`{}` is written in Go, which cannot be followed", shown(path)));
+        take_search_path(path, image);
+    }
 
-        // A library that appears earlier on the search path would be loaded in the place of another.
+    /// A library that appears earlier on the search path would be loaded in the place of another.
+    void take_search_path(const std::string& path, const ElfImage& image) {
         const auto& dynamic = image.find(SHT_DYNAMIC);
         auto folders = library_path_;
         std::vector<std::string_view> needed;

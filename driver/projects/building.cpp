@@ -66,9 +66,7 @@ std::set<fs::path> build_folders(const Selection& selection) {
 
 } // namespace
 
-bool can_build(const Selection& selection) try {
-    return !build_folders(selection).empty();
-} catch (const UsageError&) {
+bool can_build(const Selection& selection) try { return !build_folders(selection).empty(); } catch (const UsageError&) {
     return false;
 }
 

@@ -185,7 +185,8 @@ TEST(Pile, WithGuessedTimesALotDrawsOnTheWholeRunAndGuessesImprove) {
 }
 
 TEST(Slurm, OnlyAReasonThatWaitingCannotMendEndsTheRun) {
-    for (const auto* reason : {"QOSMinGRES", "QOSMaxGRESPerNode", "AssocMaxGRESPerJob", "InvalidAccount", "PartitionNodeLimit"})
+    for (const auto* reason :
+         {"QOSMinGRES", "QOSMaxGRESPerNode", "AssocMaxGRESPerJob", "InvalidAccount", "PartitionNodeLimit"})
         EXPECT_TRUE(TaskState("PENDING", reason).cannot_start()) << reason;
     for (const auto* reason : {"Resources", "Priority", "QOSMaxGRESPerUser", "AssocGrpGRES", "JobHeldUser"})
         EXPECT_FALSE(TaskState("PENDING", reason).cannot_start()) << reason;

@@ -132,7 +132,7 @@ void binary_outline(Bytes bytes) {
     const auto outline = outline_binary(File(bytes).path, {{}, {}}, 0);
     if (!outline) return;
     std::ignore = outline->rest();
-    outline->always();
+    std::ignore = outline->always();
     for (std::uint32_t place = 0; place < bytes.size(); place += 4) {
         const auto part = outline->part_at(place);
         if (part) std::ignore = std::pair(outline->digest(*part), outline->describe_use(*part));
