@@ -24,7 +24,7 @@ endforeach
 foreach name, source : {
   'anchor': 'gpu/anchor.cpp',
   'keeper': 'process/keeper.cpp',
-  'rank': 'process/rank.cpp',
+  'rank': 'probe/rank.cpp',
   'self-check': '../kernels/self_check.cpp',
 }
   helpers += executable(

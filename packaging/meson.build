@@ -22,6 +22,7 @@ install_data('Containerfile', 'kubernetes.yaml', install_dir: get_option('datadi
 doc_folder = get_option('datadir') / 'doc/gpu-testd'
 install_data('../README.md', '../CHANGELOG.md', 'NOTICES.md', install_dir: doc_folder)
 install_subdir('../docs', install_dir: doc_folder / 'docs', strip_directory: true)
+install_subdir('../kernels/examples', install_dir: doc_folder / 'kernels', exclude_files: ['meson.build'])
 
 if get_option('bundle_libraries')
   meson.add_install_script(find_program('python3'), files('bundle.py'))

@@ -11,6 +11,7 @@
 #include "model/secrets.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
+#include "store/footprints.hpp"
 #include "store/recorder.hpp"
 
 #include <fmt/format.h>
@@ -23,10 +24,12 @@ namespace {
 
 Conclusion run_request(Store& store, RunId run, const RunRequest& request, Control& control,
                        const Observers& observers) {
-    // Git is asked beside the run.
+    // The search for cards and the questions to git go on beside the search for suites.
+    auto machine = request.placement.slurm.enabled ? nullptr : std::make_unique<Host>(request, control);
     const auto revision = std::async(std::launch::async, [&] { return revision_of(request); }).share();
     auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
+    const auto stored = store.find_run(run).value_or(Run{});
     Tally tally(request);
     Secrets secrets(request);
     QuarantineReview review(store, request);
@@ -56,13 +59,14 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     };
     const auto suites = resolve_targets(request.selection);
     for (const auto& suite : suites) secrets.learn(suite);
-    const auto counts = request.placement.slurm.enabled
-                            ? run_on_slurm(suites, store.histories(suites, request), request, control, events)
-                            : run_here(store, run, suites, request, control, events);
+    const auto [counts, footprints] =
+        machine ? run_here(store, stored, suites, request, *machine, control, events)
+                : LocalOutcome{run_on_slurm(suites, store.histories(suites, request), request, control, events)};
     // Results of modified source must never count as the commit's.
     provenance.modified = request.filing.modified || modified.get();
     publish_provenance();
     recorder.close();
+    add_footprints(store, run, footprints);
     for (const auto& remark : review.remarks()) store.add_remark(run, remark.text);
     if (control.stopping()) return stopped_by(control.signal());
 

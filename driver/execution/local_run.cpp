@@ -34,13 +34,12 @@ std::vector<SuiteHistory> histories_for(Store& store, const std::vector<Suite>& 
     return store.histories(suites, request);
 }
 
-CaseCounts run_here(Store& store, RunId run, const std::vector<Suite>& suites, const RunRequest& request,
-                    Control& control, const EventSink& events) {
+LocalOutcome run_here(Store& store, const Run& run, const std::vector<Suite>& suites, const RunRequest& request,
+                      Host& machine, const Control& control, const EventSink& events) {
     const bool is_sparing = request.selection.changed;
     auto daemons = is_sparing ? store.awaited_daemons() : std::vector<std::string>{};
-    std::erase_if(daemons, [&](const std::string& url) { return !std::ranges::contains(store.unsent_runs(url), run); });
-    auto own = is_sparing ? std::optional(connect_again(store)) : std::nullopt;
-    Host machine(request, control);
+    std::erase_if(daemons,
+                  [&](const std::string& url) { return !std::ranges::contains(store.unsent_runs(url), run.id); });
     SparingHost host(machine, request,
                      footprint_source(&store, std::move(daemons), request,
                                       [&](const std::string& trouble) { events(Remark{trouble}); }));
@@ -52,12 +51,12 @@ CaseCounts run_here(Store& store, RunId run, const std::vector<Suite>& suites, c
     const CaseCounts counts{planning.matched, planning.plan.total()};
     events(machine.machine());
     for (const auto& problem : planning.problems) events(problem);
-    if (planning.load_problem() != nullptr) return counts;
+    if (planning.load_problem() != nullptr) return {counts};
     const auto assignment = assign_all(planning.plan);
     events(std::move(planning.plan));
     host.run(assignment, events);
-    if (own && !control.stopping()) add_footprints(*own, run, host.finish(own->find_run(run).value_or(Run{}).uid));
-    return counts;
+    if (control.stopping()) return {counts};
+    return {counts, host.finish(run.uid, events)};
 }
 
 } // namespace testd

@@ -6,9 +6,14 @@
 
 namespace testd {
 
+struct LocalOutcome {
+    CaseCounts counts;
+    std::vector<StoredFootprint> footprints; ///< To be stored with the run.
+};
+
 /// Lists the suites, plans the run, and returns when every selected case has its verdict.
-CaseCounts run_here(Store& store, RunId run, const std::vector<Suite>& suites, const RunRequest& request,
-                    Control& control, const EventSink& events);
+LocalOutcome run_here(Store& store, const Run& run, const std::vector<Suite>& suites, const RunRequest& request,
+                      Host& machine, const Control& control, const EventSink& events);
 
 /// The footprints of the store, which may be null, and then those of the daemons at those URLs. All outlive the result.
 /// A daemon that cannot be asked costs only time, so `on_trouble` is told and the search goes on.

@@ -82,8 +82,7 @@ bool is_sound(const Footprint& footprint) {
         return std::ranges::all_of(pieces, [&](std::size_t piece) { return piece < footprint.pieces.size(); });
     };
     return exist(footprint.shared) &&
-           std::ranges::all_of(footprint.facts,
-                               [](const Fact& fact) { return fact.kind <= Fact::Kind::variable_names; }) &&
+           std::ranges::all_of(footprint.facts, [](const Fact& fact) { return fact.kind <= Fact::Kind::listener; }) &&
            std::ranges::all_of(footprint.pieces,
                                [&](const Piece& piece) { return piece.file < footprint.files.size(); }) &&
            std::ranges::all_of(footprint.passes, [&](const Pass& pass) {

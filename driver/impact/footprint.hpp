@@ -17,6 +17,7 @@ struct Fact {
         listed,   ///< As `names`, but it bears only on which cases there are.
         variable, ///<
         variable_names,
+        listener, ///< Whether anything listens at a port or socket of this machine.
     };
 
     Kind kind = Kind::state;

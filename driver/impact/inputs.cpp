@@ -3,6 +3,8 @@
 #include "host/listing.hpp"
 #include "probe/trace.hpp"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 
 namespace testd {
@@ -35,6 +37,17 @@ std::optional<Digest> digest_file(const std::string& path, const ProjectRoots* p
         return part;
     });
     return has_failed ? std::nullopt : std::optional(digest);
+}
+
+/// `address` is "port 80" or "socket NAME". It asks the kernel's tables, since a connection would disturb the listener.
+bool has_listener(std::string_view address) {
+    const std::string name(address.substr(address.find(' ') + 1));
+    const auto lists = [](const char* table, const std::string& text) {
+        return access(table, R_OK) == 0 && read_file(table).contains(text);
+    };
+    if (!address.starts_with("port ")) return access(name.c_str(), F_OK) == 0 || lists("/proc/net/unix", name);
+    const auto port = fmt::format(":{:04X} 00000000", std::strtoul(name.c_str(), nullptr, 10));
+    return lists("/proc/net/tcp", port) || lists("/proc/net/tcp6", port);
 }
 
 } // namespace
@@ -104,6 +117,7 @@ Fact Inputs::now(Fact fact) {
         fact.value = found != environment_.end() ? digest_of(places_.portable(found->second)) : 0;
         break;
     }
+    case Fact::Kind::listener: fact.value = has_listener(path) ? 1 : 0; break;
     case Fact::Kind::variable_names:
         fact.value = 0;
         for (const auto& name : environment_ | std::views::keys)

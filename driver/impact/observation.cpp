@@ -163,8 +163,8 @@ private:
             sought_.emplace(note.text);
         } else if (kind == Kind::variable) {
             add_now(Fact::Kind::variable, std::string(note.text));
-        } else if (kind == Kind::connect) {
-            take_connection(note.text);
+        } else if (kind == Kind::connect || kind == Kind::refused) {
+            take_connection(note.text, kind == Kind::refused);
         } else if (kind == Kind::obstacle) {
             obstruct("it " + std::string(note.text));
         }
@@ -172,14 +172,20 @@ private:
         result_.has_steady_list = result_.has_steady_list && kind != Kind::unsteady_list;
     }
 
-    void take_connection(std::string_view address) {
+    void take_connection(std::string_view address, bool was_refused) {
         const auto name = address.substr(address.find(' ') + 1);
         // Port 0 is where GoogleTest streams to the probe.
         const bool is_ours = address == "port 0" || (name.size() == probe::word_size && !name.contains('/'));
         const bool is_drivers = name.contains("nvidia") || name.contains("cuda-");
         if (own_addresses_.contains(address) || is_ours || is_drivers) return;
-        obstruct(address.empty() ? "it reaches the network"
-                                 : fmt::format("it connects to {}, which it did not open", address));
+        if (address.empty()) {
+            obstruct("it reaches the network");
+        } else if (was_refused) {
+            // MPI libraries try the X display in this way.
+            add({Fact::Kind::listener, std::string(address), 0});
+        } else {
+            obstruct(fmt::format("it connects to {}, which it did not open", address));
+        }
     }
 
     void take_path(const trace::Entry& entry, const std::string& path) {

@@ -109,8 +109,9 @@ Catalog SparingHost::list(const std::vector<Suite>& suites, const std::vector<Su
         if (!each.recall_listing()) unknown.push_back(&each);
     }
     State::list(*host_, unknown);
+    const SuiteHistory none;
     for (const auto [number, each] : std::views::enumerate(state_->suites))
-        each.judge(histories.empty() ? SuiteHistory{} : histories[static_cast<std::size_t>(number)], selection);
+        each.judge(histories.empty() ? none : histories[static_cast<std::size_t>(number)], selection);
     state_->follow_ties();
     return state_->suites | std::views::transform(&SuiteChanges::listed) | std::ranges::to<Catalog>();
 }
@@ -184,13 +185,21 @@ void SparingHost::run(const Assignment& assignment, const EventSink& events) {
     });
 }
 
-std::vector<StoredFootprint> SparingHost::finish(const std::string& uid) {
+std::vector<StoredFootprint> SparingHost::finish(const std::string& uid, const EventSink& events) {
     std::vector<StoredFootprint> footprints;
     if (!state_) return footprints;
     host_->end_programs();
+    std::vector<std::string> obstacles;
     for (const auto& [each, key] : std::views::zip(state_->suites, state_->keys)) {
-        if (const auto footprint = each.finish(uid)) footprints.push_back({key, pack_footprint(*footprint)});
+        const auto footprint = each.finish(uid);
+        if (!footprint) continue;
+        footprints.push_back({key, pack_footprint(*footprint)});
+        if (!footprint->obstacle.empty())
+            obstacles.push_back(fmt::format("--changed cannot spare {}: {}", each.suite().name, footprint->obstacle));
     }
+    if (obstacles.size() > 1)
+        obstacles[0] += fmt::format(". `list --changed` gives the reasons of {} more", obstacles.size() - 1);
+    if (!obstacles.empty()) events(Remark{obstacles[0]});
     return footprints;
 }
 

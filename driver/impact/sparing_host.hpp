@@ -31,8 +31,8 @@ public:
     [[nodiscard]] std::vector<std::vector<std::string>> reasons(const Assignment& assignment) const;
 
     /// The footprints of the suites that it has started, for the run with that uid. Call it once, after the last `run`,
-    /// and not if the run was stopped.
-    std::vector<StoredFootprint> finish(const std::string& uid);
+    /// and not if the run was stopped. A remark names the suites that will always run.
+    std::vector<StoredFootprint> finish(const std::string& uid, const EventSink& events = [](const Event&) {});
 
 private:
     struct State;

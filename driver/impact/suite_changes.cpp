@@ -55,7 +55,9 @@ SuiteChanges::Standing SuiteChanges::look_up(const std::string& name) {
         if (!need) return {each, pass};
         if (!first) first = std::move(need);
     }
-    return {.need = first.value_or(Need{"no clean pass of it is on record", !vouchings_.empty()})};
+    const auto unknown = vouchings_.empty() ? Need{"its suite has no record with these options and GPUs"}
+                                            : Need{"no clean pass of it is on record", true};
+    return {.need = first.value_or(unknown)};
 }
 
 void SuiteChanges::judge(const SuiteHistory& history, const Selection& selection) {

@@ -15,6 +15,7 @@ std::string describe_change(const Fact& then, const Fact& now, const ProjectRoot
     case Fact::Kind::content: return fmt::format("reads `{}`, which {}", name, now.value == 0 ? "is gone" : "changed");
     case Fact::Kind::variable: return fmt::format("reads the variable {}, which changed", name);
     case Fact::Kind::variable_names: return "reads all variables, and one was set or unset";
+    case Fact::Kind::listener: return fmt::format("tried to connect to {}, where something now listens", name);
     default: return fmt::format("lists the folder `{}`, which changed", name);
     }
 }

@@ -58,6 +58,7 @@ enum class Kind : std::uint8_t {
     obstacle,      ///< The text says what the process did that cannot be followed.
     interpreter,   ///< The pytest plugin reports for this program what its interpreter does.
     unsteady_list, ///< Which cases there are depends on more than the inputs.
+    refused,       ///< As `connect`, but nothing listened there.
 };
 
 // The flags of an entry.

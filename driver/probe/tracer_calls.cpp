@@ -154,6 +154,10 @@ void note_address(Kind kind, const sockaddr* address, int size) {
     note(kind, text.data());
 }
 
+bool was_refused(std::intptr_t result) {
+    return static_cast<int>(result) != 0 && (errno == ECONNREFUSED || errno == ENOENT);
+}
+
 void note_own_address(int socket) {
     sockaddr_storage address{};
     socklen_t size = sizeof address;
@@ -304,7 +308,7 @@ TESTD_NOTE_BEFORE(posix_spawnp, note_search(b, f))
 TESTD_NOTE_BEFORE(system, note_program("/bin/sh", environ))
 TESTD_NOTE_BEFORE(popen, note_program("/bin/sh", environ))
 
-TESTD_NOTE_BEFORE(connect, note_address(Kind::connect, b, c))
+TESTD_NOTE_AFTER(connect, note_address(was_refused(result) ? Kind::refused : Kind::connect, b, c))
 TESTD_NOTE_BEFORE(sendto, note_address(Kind::connect, e, f))
 TESTD_NOTE_BEFORE(sendmsg, note_message(b))
 TESTD_NOTE_AFTER(bind, note_own_address(a))

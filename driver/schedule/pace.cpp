@@ -74,10 +74,14 @@ Duration Pace::expected_work(std::span<const std::size_t> cases) const {
     return std::ranges::fold_left(each, Duration{}, std::plus{});
 }
 
+/// Whether the suite's time goes into the contexts that its faults make necessary, and not into its cases.
+bool Pace::mostly_restarts(Room room) const {
+    return may_use_gpu(room) && restarts_ >= least_sample && start_cost() * restarts_ > observed_;
+}
+
 std::size_t Pace::most_children(Room room) const {
     if (!may_use_gpu(room) || beside_idle_card_ >= idle_proof) return room.lanes;
-    const bool mostly_restarts = restarts_ >= least_sample && start_cost() * restarts_ > observed_;
-    return std::min(room.lanes, std::max(room.cards, 1UZ) * (mostly_restarts ? restarting_children : 1));
+    return std::min(room.lanes, std::max(room.cards, 1UZ) * (mostly_restarts(room) ? restarting_children : 1));
 }
 
 std::size_t Pace::most_pulling_children(std::optional<Duration> work, Duration age, Room room) const {
@@ -103,7 +107,7 @@ std::size_t Pace::children_worth(Duration work, std::size_t ceiling) const {
     return count;
 }
 
-Cases Pace::carve(Cases& pending, Room room, std::size_t running) const {
+Cases Pace::carve(Cases& pending, Room room, std::size_t running, std::size_t queued) const {
     const auto take = [&](std::size_t count) {
         Cases taken(std::from_range, pending | std::views::take(count));
         pending.erase(pending.begin(), pending.begin() + std::ssize(taken));
@@ -114,6 +118,13 @@ Cases Pace::carve(Cases& pending, Room room, std::size_t running) const {
         // Nothing is known. A child costs little on the host, and on a card one child is right until it proves slow.
         const bool is_cheap = !may_use_gpu(room) && work_->selection_time < least_start_cost;
         const auto children = is_cheap ? std::max(room.lanes, running + 1) - running : 1;
+        return take((pending.size() + children - 1) / children);
+    }
+    if (mostly_restarts(room)) {
+        // Each share ends in a context that no fault asked for. So divide only to fill a place that is empty: the rest
+        // comes back here after the next fault anyway.
+        const auto places = std::max(most_children(room), running + queued + 1) - running - queued;
+        const auto children = children_worth(work, places);
         return take((pending.size() + children - 1) / children);
     }
     const auto children = children_worth(work, kept_card_busy_ ? most_children(room) : room.lanes);
@@ -136,6 +147,7 @@ Cases Pace::carve(Cases& pending, Room room, std::size_t running) const {
 }
 
 bool Pace::is_worth_cutting(std::span<const std::size_t> waiting, Duration lost, Room room) const {
+    if (mostly_restarts(room)) return false;
     const auto work = expected_work(waiting);
     const auto children = children_worth(work, std::min(waiting.size(), most_children(room)));
     const auto spread = std::max<Duration>((work + lost) / children, lost) + (2 * start_cost());

@@ -42,8 +42,9 @@ public:
     /// together.
     [[nodiscard]] std::optional<Duration> typical(Duration in_flight = {}) const;
 
-    /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already.
-    [[nodiscard]] Cases carve(Cases& pending, Room room, std::size_t running) const;
+    /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already, and
+    /// `queued` other batches wait for a child.
+    [[nodiscard]] Cases carve(Cases& pending, Room room, std::size_t running, std::size_t queued) const;
 
     /// Whether to spread the `waiting` cases of a child over the room, though its passes must then be replayed.
     [[nodiscard]] bool is_worth_cutting(std::span<const std::size_t> waiting, Duration lost, Room room) const;
@@ -53,6 +54,7 @@ public:
 
 private:
     [[nodiscard]] bool may_use_gpu(Room room) const { return uses_gpu_.value_or(room.cards > 0); }
+    [[nodiscard]] bool mostly_restarts(Room room) const;
     [[nodiscard]] Duration expected(std::size_t position) const;
     [[nodiscard]] Duration expected_work(std::span<const std::size_t> cases) const;
     [[nodiscard]] std::size_t children_worth(Duration work, std::size_t ceiling) const;

@@ -293,7 +293,7 @@ bool Scheduler::start(Queue::iterator next) {
         // Its own running children will come free, so a share is never sized for one lane only because all are taken.
         auto room = room_for(batch, queue_.size() - 1);
         if (account.shares > 0) room.lanes = std::max(room.lanes, account.shares + 1);
-        batch.cases = account.pace.carve(rest, room, account.shares);
+        batch.cases = account.pace.carve(rest, room, account.shares, queue_.size() - 1);
     } else if (batch.one_by_one || (batch.purpose == Purpose::first && !account.ledger.trusts_merging())) {
         batch.cases = {rest.front()};
         rest.erase(rest.begin());

@@ -173,6 +173,17 @@ TEST(Scheduler, FaultsOfOneCauseGetOneDiagnosis) {
     }
 }
 
+TEST(Scheduler, ManyFaultsCostLittleMoreThanAContextEach) {
+    World world;
+    world.cards = 1;
+    world.suites = {many(200, {})};
+    for (auto& spec : world.suites[0].cases | std::views::drop(1) | std::views::stride(4))
+        spec = {Nature::faults, 25ms, 7};
+    world.run(16);
+    EXPECT_LE(world.children_for[Purpose::first], 56U);
+    EXPECT_GE(world.most_at_once, 3U) << "one child's start overlaps the faults of others";
+}
+
 TEST(Scheduler, TwoReplaysServeEveryVictimOfALeak) {
     World world;
     world.suites = {many(101, {Nature::fails_after_leak})};

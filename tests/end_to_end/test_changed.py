@@ -1,6 +1,7 @@
 """--changed: files, variables and settings, and which passes count."""
 
 import json
+import os
 import shutil
 import socket
 
@@ -154,8 +155,24 @@ def test_a_server_that_it_did_not_start_makes_it_always_run(lab):
         port = server.getsockname()[1]
         target = script(lab, f'python3 -IS -c "{client.format(port)}"')
     assert list(reasons(lab, target).values()) == [f"it connects to port {port}, which it did not open"]
+    assert "--changed cannot spare check.sh: it connects to port" in lab.call("show").out
     own = "import socket; s = socket.create_server(('127.0.0.1', 0)); " + client.format("s.getsockname()[1]")
     assert reasons(lab, script(lab, f'python3 -IS -c "{own}"')) == {}
+
+
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
+def test_a_refused_connection_counts_until_something_listens_there(lab, family):
+    with socket.socket(family) as server:
+        server.bind(("127.0.0.1", 0) if family == socket.AF_INET else f"\0{lab.folder.name}-{os.getpid()}")
+        client = f"import socket; assert socket.socket({family}).connect_ex({server.getsockname()!r})"
+        (lab.folder / "client.py").write_text(client)
+        target = script(lab, "python3 -IS client.py")
+        if family == socket.AF_INET:
+            assert reasons(lab, target) == {}
+        server.listen()
+        (reason,) = reasons(lab, target).values()
+    assert reason.endswith("where something now listens")
+    assert reasons(lab, target) == {}
 
 
 def test_a_program_depends_on_the_variables_that_it_reads(lab):
@@ -248,4 +265,4 @@ def test_a_pruned_run_vouches_no_more(lab):
 def test_the_list_as_json_has_the_reasons(lab):
     suite = lab.suite({"A.a": "pass"})
     listed = json.loads(lab.call("list", "--changed", "--json", "-", suite).out)["items"]
-    assert [each["reason"] for each in listed] == ["no clean pass of it is on record"]
+    assert [each["reason"] for each in listed] == ["its suite has no record with these options and GPUs"]

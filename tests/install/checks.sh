@@ -53,11 +53,11 @@ runs_and_serves() (
 
 holds_everything() {
     local file
-    for file in bin/gpu-testd lib/gpu-testd/{libgpu-testd-{follower,probe}.so,gpu-testd-{anchor,keeper,rank,self-check,stack},gpu_testd_{pytest/__init__,meson}.py} \
+    for file in bin/gpu-testd lib/gpu-testd/{libgpu-testd-{follower,probe,tracer}.so,gpu-testd-{anchor,keeper,rank,self-check,stack},gpu_testd_{pytest/__init__,meson}.py} \
         lib/systemd/system/gpu-testd.service share/gpu-testd/{Containerfile,kubernetes.yaml} \
         include/gputest/gtest.cuh share/pkgconfig/gputest.pc share/cmake/gputest/gputest-config.cmake \
         share/bash-completion/completions/gpu-testd share/fish/vendor_completions.d/gpu-testd.fish 'share/zsh/*/_gpu-testd' \
-        'share/man/man1/gpu-testd.1*' share/doc/gpu-testd/{NOTICES.md,'licences/*.txt'}; do
+        'share/man/man1/gpu-testd.1*' share/doc/gpu-testd/{NOTICES.md,'licences/*.txt',kernels/examples/checks.cu}; do
         (cd "$1" && compgen -G "$file" >/dev/null) || fail "$1 lacks $file"
     done
 }
