@@ -124,6 +124,23 @@ RunSet AncestorWalk::descendants_of(const StoredCommit& commit) {
     return found != waiting_.end() ? found->second : RunSet{};
 }
 
+bool AncestorWalk::has_gap_above(std::int64_t rank) {
+    // Git's times are whole seconds. Within one, ranks order only those commits whose parents link them.
+    const auto second = rank - (rank % 1000);
+    std::vector<StoredCommit> open;
+    for (auto at = waiting_.lower_bound({.rank = second}); at != waiting_.end(); ++at) open.push_back(at->first);
+    while (!open.empty() && gap_ < second) {
+        const auto child = open.back();
+        open.pop_back();
+        if (!searched_.insert(child.id).second) continue;
+        for (const auto& parent : parents_of(*database_, child.id)) {
+            if (!parent.is_known) gap_ = std::max(gap_, parent.rank == 0 ? child.rank : parent.rank);
+            if (parent.rank >= second) open.push_back(parent);
+        }
+    }
+    return gap_ >= second;
+}
+
 std::vector<Forebear> lineage(Database& database, RunId run, const std::optional<std::string>& gpu) {
     constexpr std::size_t most_runs_searched = 10'000;
     static const auto own_sql = fmt::format("{} WHERE runs.id = ?", select_past_runs);

@@ -6,6 +6,7 @@
 
 #include <bitset>
 #include <map>
+#include <set>
 
 namespace testd {
 
@@ -43,24 +44,26 @@ inline constexpr std::size_t longest_lineage = 256;
 /// Some of the runs of a lineage, by their places in it.
 using RunSet = std::bitset<longest_lineage>;
 
-/// Goes down the graph from some commits, only as far as it is asked to.
+/// Walks from some commits towards their ancestors, and reads the graph only as far as each question needs.
 class AncestorWalk {
 public:
     explicit AncestorWalk(Database& database) : database_(&database) {}
 
-    /// The commit leads to those runs, and so do its ancestors.
+    /// Notes that those runs contain the commit, and so its ancestors too.
     void add(const StoredCommit& commit, const RunSet& runs);
 
-    /// The runs that the commit is known to lead to. Ranks must not rise from one call to the next.
+    /// The runs that are known to contain the commit. Ranks must not rise from one call to the next.
     RunSet descendants_of(const StoredCommit& commit);
 
-    /// Whether the graph breaks off above that rank, so that a commit may lead to a run without being known to.
-    [[nodiscard]] bool has_gap_above(std::int64_t rank) const { return rank <= gap_; }
+    /// Whether the known graph ends in the same second as that rank, or later. A commit of that rank may then be an
+    /// ancestor of a run through commits that the store lacks. Call `descendants_of` for that rank first.
+    bool has_gap_above(std::int64_t rank);
 
 private:
     Database* database_;
     std::map<StoredCommit, RunSet> waiting_;
-    std::int64_t gap_ = -1;
+    std::set<CommitId> searched_; ///< For a gap below them.
+    std::int64_t gap_ = -1;       ///< The highest rank at which the known graph ends.
 };
 
 struct Forebear {

@@ -107,8 +107,12 @@ def test_the_command_for_a_range_finds_its_culprit_and_narrows_it(lab, checkout)
     assert [(each["untested"], each["bisect"]) for each in report["marked_failures"]] == [(0, "")]
 
 
-def test_a_range_longer_than_a_run_carries_has_a_command_and_no_count(lab, checkout):
-    checkout.commit("good", "pass")
+@pytest.mark.parametrize("seconds_later", [0, 1])
+def test_a_range_longer_than_a_run_carries_has_a_command_and_no_count(lab, checkout, seconds_later):
+    lab.env["GIT_COMMITTER_DATE"] = "1700000000 +0000"
+    checkout.commit("first", "pass")
+    checkout.commit("good")
+    lab.env["GIT_COMMITTER_DATE"] = f"{1700000000 + seconds_later} +0000"
     checkout.run("good", branch="")
     checkout.git("checkout", "-q", "main")
     checkout.shell(["sh", "-c", "seq 260 | xargs -n1 git commit -q --allow-empty -m"])
