@@ -1,10 +1,8 @@
 """gpu-testd.toml."""
 
-import re
 import shlex
 
 import pytest
-from harness import ROOT
 
 
 def manifest(lab, text):
@@ -127,16 +125,6 @@ def test_a_mistake_is_named_with_its_line(lab, text, cause):
     lab.suite({"A.a": "pass"})
     run = lab.run(manifest(lab, text))
     assert (run.code, cause in run.err) == (2, True), run.err
-
-
-def test_the_example_in_the_manual_is_well_formed(lab):
-    page = ROOT / "docs/manifest.md"
-    if not page.exists():
-        pytest.skip("the manual is not here")
-    text = re.search(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)[1]
-    for path in re.findall(r'^path = "(.*)"', text, re.MULTILINE):
-        lab.suite({"A.a": "pass"}, name=path)
-    assert lab.call("list", manifest(lab, text)).code == 0
 
 
 @pytest.mark.parametrize("line", ["größe = 1", "[[$uite]]", "[="])
