@@ -18,10 +18,6 @@ bool is_hash(std::string_view commit) {
     return commit.size() >= shortest && commit.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool lies_in(const fs::path& path, const std::string& checkout) {
-    return !checkout.empty() && path.is_absolute() && !path.lexically_relative(checkout).native().starts_with("..");
-}
-
 /// What follows `gpu-testd run`. Paths into the checkout become relative, so that they hold in any other.
 std::vector<std::string> arguments_for(const Run& run, const std::string& name) {
     const auto& selection = run.request.selection;
@@ -65,7 +61,7 @@ std::string bisect_command(const Run& run, const MarkedFailure& failure) {
     // Another tool's results do not say how to run a case, and a case in quarantine fails no run.
     if (directory.empty() || failure.quarantined) return start;
     const auto& checkout = run.provenance.checkout;
-    const auto folder = lies_in(directory, checkout) ? directory.lexically_relative(checkout) : directory;
+    const auto folder = lies_in(directory.native(), checkout) ? directory.lexically_relative(checkout) : directory;
     // To git, 125 means that a commit cannot be tested: it does not build, or lacks the case.
     return fmt::format(R"({} && git bisect run sh -c '"$@"; exit $(($? > 1 ? 125 : $?))' -{}{} {}; git bisect reset)",
                        start, folder == "." ? "" : " env -C " + shell_quote(folder.native()), run_words,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "model/codec.hpp"
-
-#include <cxxabi.h>
+#include "model/text.hpp"
 
 #include <typeinfo>
 
@@ -73,9 +72,7 @@ private:
 
     /// "Run", or "RunPage" for Page<Run>.
     static std::string name_of_type(const std::type_info& type) {
-        const std::unique_ptr<char, void (*)(void*)> spelt(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                           std::free);
-        std::string name = spelt.get();
+        auto name = demangle(type.name());
         name.erase(0, name.rfind(':') + 1);
         return name.ends_with('>') ? name.substr(0, name.size() - 1) + "Page" : name;
     }

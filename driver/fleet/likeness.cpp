@@ -1,6 +1,7 @@
 #include "fleet/likeness.hpp"
 
 #include "impact/digest.hpp"
+#include "model/text.hpp"
 
 #include <fmt/ranges.h>
 
@@ -13,18 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool lies_in(const fs::path& path, const fs::path& folder) {
-    const auto relative = path.lexically_relative(folder);
-    return !folder.empty() && !relative.empty() && *relative.begin() != "..";
-}
-
 class Contents {
 public:
     /// What tells the suite's program from another build of it. The system's own programs may differ between hosts.
     Digest of_suite(const Suite& suite, const fs::path& directory) {
         const fs::path path = suite.path.substr(0, suite.path.find("::"));
-        const auto project = folder_of(suite.project_path);
-        const auto belongs = [&](const fs::path& file) { return lies_in(file, project) || lies_in(file, directory); };
+        const auto project = folder_of(suite.project_path).lexically_normal();
+        const auto belongs = [&](const fs::path& file) {
+            return lies_in(file.native(), project.native()) || lies_in(file.native(), directory.native());
+        };
         Digest digest = project.empty() || belongs(path) ? of(path, is_test_module) : 0;
         for (const auto& arg : suite.args) {
             const auto file = (fs::path(suite.directory) / arg).lexically_normal();

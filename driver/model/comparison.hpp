@@ -22,7 +22,7 @@ struct Comparison {
     std::optional<double> candidate_s;
     std::size_t base_launches = 0;
     std::size_t candidate_launches = 0;
-    bool failed = false; ///< The candidate did.
+    bool failed = false; ///< The benchmark went wrong on the candidate's side.
     std::string note;
 
     [[nodiscard]] bool fails_gate() const { return failed || verdict == Change::slower; }

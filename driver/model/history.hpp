@@ -1,11 +1,11 @@
-// What many runs say together: of a case, of a project, of a benchmark, and of the step from one run to another.
+// Answers that span runs: the history of a case or a benchmark, the health of a project, and what two runs differ in.
 #pragma once
 
 #include "model/run.hpp"
 
 namespace testd {
 
-/// Which runs a question is about. An empty member leaves none out.
+/// Which runs a question is about. An empty member matches every run.
 struct Scope {
     std::string project;
     std::string branch;
@@ -32,8 +32,8 @@ struct PastOutcome {
     std::string sanitizer; ///< The tool that the run was under, if any.
     Status status = Status::not_run;
     Duration duration{};
-    Duration cuda_start{}; ///< The part of that which is taken to have gone to starting CUDA.
-    std::string message;   ///< The first line of a failure's.
+    Duration cuda_start{}; ///< An estimate of how much of `duration` went to starting CUDA.
+    std::string message;   ///< For a failure: the first line of its message.
 };
 
 /// A case's figures over some runs.
@@ -43,7 +43,7 @@ struct CaseFigures {
     std::size_t flakes = 0;
     Duration median{};
     Duration longest{};
-    Duration own_median{}; ///< Less the start of CUDA.
+    Duration own_median{}; ///< The median without the time that went to starting CUDA.
 
     [[nodiscard]] double flake_rate() const {
         return runs == 0 ? 0 : static_cast<double>(flakes) / static_cast<double>(runs);
@@ -166,12 +166,12 @@ struct TrendPoint {
     double value = 0;
     double low = 0;
     double high = 0;
-    bool doubtful = false; ///< The source was modified, or the card was shared. It counts towards no step.
+    bool doubtful = false; ///< The source was modified, or the card was shared. The search for steps ignores it.
 };
 
 /// A lasting change of level.
 struct Step {
-    std::size_t point = 0; ///< The first of the new level, which `run` and `commit` are of.
+    std::size_t point = 0; ///< The first point of the new level. `run` and `commit` are its.
     RunId run = 0;
     std::string commit;
     std::size_t previous_point = 0; ///< The last of the old level. The culprit may be any commit after its own.
@@ -216,8 +216,8 @@ struct ChildSpan {
     bool is_whole = false; ///< If not, only its cases were seen: it is still running, or the run was imported.
     std::size_t cases = 0;
     Duration in_cases{};
-    Status status = Status::passed;        ///< Of its worst attempt,
-    std::optional<std::size_t> worst_case; ///< whose case has this index.
+    Status status = Status::passed;        ///< The status of its worst attempt.
+    std::optional<std::size_t> worst_case; ///< The index of that attempt's case.
 };
 
 /// What a run can spend time on.

@@ -63,7 +63,7 @@ struct Failure {
     std::string values;
     std::optional<Dim3> block;
     std::optional<Dim3> thread;
-    std::vector<int> ranks; ///< Under a launcher: those that had it.
+    std::vector<int> ranks; ///< Under a launcher: the ranks in which it failed.
 };
 
 /// The first failures of an attempt, and a count of the rest.
@@ -100,7 +100,7 @@ struct Fault {
     std::optional<Dim3> thread;
     std::string address; ///< "0x10"
 
-    // Whose it was, if the test has several processes.
+    // Which process faulted, if the test has several.
     std::optional<int> rank;
     std::string program;
     std::optional<int> device; ///< As that process numbers them.
@@ -151,8 +151,8 @@ constexpr auto names(Purpose /*tag*/) {
                                             "explanation", "end_check", "closing"});
 }
 
-/// Such a rerun has one hardware queue, not eight. Its contexts start and fault in under half the time, but its streams
-/// overlap less, which can hide a race. So no pass is ever taken from it.
+/// These reruns get CUDA contexts with one hardware queue, not eight. Those start and fault in under half the time, but
+/// their streams overlap less, which can hide a race. So a pass in such a rerun never counts.
 constexpr bool has_light_contexts(Purpose purpose) {
     return purpose == Purpose::quick || purpose == Purpose::explanation;
 }
@@ -176,7 +176,7 @@ struct Attempt {
     std::vector<std::string> notes;
     std::vector<Measurement> measurements;
     std::string stack;                ///< Of a crash or a hang: a line a frame, the innermost first.
-    std::vector<Property> properties; ///< Until its result takes them.
+    std::vector<Property> properties; ///< They are moved to the case's result when it is decided.
     std::vector<Artifact> artifacts;
     std::string log; ///< Raw bytes.
 };
@@ -204,11 +204,12 @@ struct CaseResult {
     std::string message; ///< The skip reason or the first failure.
     std::vector<std::string> notes;
     std::vector<Attempt> attempts;
-    std::size_t deciding = 0; ///< The attempt that the verdict shows.
-    bool confirming = false;  ///< It went wrong, and a later result for the same index will replace this one.
-    bool quarantined = false; ///< If it went wrong, that does not fail the run.
-    bool runs_alone = false;  ///< Merging makes it fail, so later runs give it its own process.
-    bool needs_card = false;  ///< It fails beside other work on its GPU, so later runs give it one to itself.
+    std::size_t deciding = 0;  ///< The attempt that the verdict shows.
+    bool confirming = false;   ///< It went wrong, and a later result for the same index will replace this one.
+    bool quarantined = false;  ///< If it went wrong, that does not fail the run.
+    bool is_benchmark = false; ///< Even if it went wrong, and so has no time.
+    bool runs_alone = false;   ///< Merging makes it fail, so later runs give it its own process.
+    bool needs_card = false;   ///< It fails beside other work on its GPU, so later runs give it one to itself.
     std::vector<Property> properties;
     std::string reproduce; ///< A shell command, for a case that went wrong.
 

@@ -89,6 +89,7 @@ void fields(auto& io, CaseResult& result) {
     io("notes", result.notes);
     io("confirming", result.confirming);
     io("quarantined", result.quarantined);
+    io("benchmark", result.is_benchmark);
     io("properties", result.properties);
     io("runs_alone", result.runs_alone);
     io("needs_card", result.needs_card);

@@ -53,7 +53,7 @@ struct SettingsFile {
     std::string file;
     std::string text;          ///< For an upload, which need not hold the file.
     std::string upload_folder; ///< Where that upload was made. Empty for any other run.
-    std::string profile;       ///< The one whose options the request has been given.
+    std::string profile;       ///< The [profile.NAME] whose options were applied.
 };
 
 /// What there is to run, how it is started, and which of its cases are wanted.
@@ -76,7 +76,7 @@ struct Selection {
 
     /// NAME=VALUE for every child. The values may be secrets, so they are never written as JSON.
     std::vector<std::string> environment;
-    std::vector<std::string> environment_names; ///< Those names, which a stored run keeps.
+    std::vector<std::string> environment_names; ///< Only their names. A stored run keeps these.
 
     /// Whether the filters and the exclusions leave a case of that name in.
     [[nodiscard]] bool wants(const std::string& name) const {
@@ -91,7 +91,7 @@ struct Policy {
     bool split = false;
     std::size_t repeat = 1;
     std::optional<std::size_t> retries;
-    std::optional<double> timeout_s; ///< With none, a project's own holds, or else `default_timeout_s`.
+    std::optional<double> timeout_s; ///< If unset: the project's own, or else `default_timeout_s`.
     bool fail_fast = false;
     bool allow_flaky = false;
     bool diagnose = true;

@@ -55,7 +55,7 @@ struct Provenance {
     /// with its report.
     std::vector<Commit> commits;
 
-    /// That of the first card. Empty if there is none.
+    /// The name of the first card. Empty if there is none.
     [[nodiscard]] std::string gpu_model() const { return gpus.empty() ? "" : gpus.front().name; }
 };
 
@@ -66,7 +66,7 @@ enum class ChildEnd : std::uint8_t {
     crashed,
     timed_out,
     dismissed, ///< It was told to exit before a case.
-    stopped,   ///< With its run.
+    stopped,   ///< Its run was stopped.
 };
 
 constexpr auto names(ChildEnd /*tag*/) {
@@ -121,7 +121,7 @@ struct Run {
     std::optional<Timestamp> finished_at;
     std::size_t total = 0; ///< Selected cases.
     Counts counts;
-    std::size_t cached = 0; ///< Of those that are counted as passed.
+    std::size_t cached = 0; ///< How many of the passed cases were not run, under `--changed`.
     std::size_t new_failures = 0;
     std::vector<Problem> problems;
     std::vector<std::string> remarks;
@@ -147,16 +147,16 @@ struct MarkedFailure {
     std::string suite;
     std::string name;
     Status status = Status::failed;
-    std::string message; ///< Its first line.
+    std::string message; ///< The first line of the case's message.
     std::string cause;   ///< The same for cases that went wrong in the same place.
     std::optional<Fault> fault;
-    std::optional<Failure> failure; ///< The first.
+    std::optional<Failure> failure; ///< Its first failed assertion.
     Mark mark = Mark::fresh;
     RunAndCommit first_bad;
     std::optional<RunAndCommit> last_good;
     /// How many commits between the two never ran the case. Nothing if that is unknown.
     std::optional<std::size_t> untested;
-    std::string bisect; ///< A shell command that finds the culprit among those.
+    std::string bisect; ///< A shell command that finds the culprit among those commits.
     bool confirming = false;
     bool quarantined = false;
 };

@@ -45,10 +45,7 @@ bool names_secret(std::string_view name) {
     std::ranges::replace_if(spaced, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
     auto words = split(trim(spaced), ' ');
     std::erase(words, "");
-    const auto is_among = [](std::string_view word, std::string_view list) {
-        return list.contains(fmt::format(" {} ", word));
-    };
-    // These tell where a secret is, or are about other things: MAX_TOKENS, CACHE_KEY.
+    // TOKEN_FILE only says where a secret is, and CACHE_KEY is none.
     if (words.empty() || is_among(words.back(), " file path dir url name id len length count size limit "))
         return false;
     const bool is_plain_key =

@@ -35,14 +35,14 @@ struct Rules {
         return !pass_patterns.empty() || !fail_patterns.empty() || !skip_patterns.empty() || !timer_patterns.empty();
     }
 
-    /// These judge a process, so its cases cannot be told apart.
+    /// Whether the rules judge the process as a whole, so that its cases cannot be told apart.
     [[nodiscard]] bool judge_whole() const { return must_fail || pass_code != 0 || !pass_patterns.empty(); }
 };
 
 /// A limit that a project sets on each case.
 struct TimeLimit {
     double seconds = 0;
-    bool outranks_caller = false; ///< It holds even if the run has a timeout of its own.
+    bool outranks_caller = false; ///< It holds even if the run was given --timeout.
     bool covers_unit = false;     ///< A test that is a whole program must end within it too.
 };
 
@@ -122,7 +122,7 @@ struct Suite {
     std::string project_path; ///< The target that it came from, absolute. Empty for a target that is the suite.
     std::map<std::string, std::optional<std::string>> environment; ///< A variable with no value is unset.
     std::optional<TimeLimit> limit;
-    std::string disabled;   ///< Why it is skipped, if so.
+    std::string disabled;   ///< Why it is skipped. Empty if it is not.
     std::string unrunnable; ///< Why it cannot be run, if so.
     bool isolated = false;
     std::optional<bool> split;  ///< Whether its cases may run at once, if the project says.
@@ -156,7 +156,7 @@ struct Case {
     std::string disabled;   ///< Why the framework will not run it, if so.
     bool alone = false;     ///< No process can run it with others.
     bool ambiguous = false; ///< It cannot be selected with others, so it shares only a process that runs every case.
-    bool left_out = false;  ///< The suite has entries, and this is none of them.
+    bool left_out = false;  ///< The suite has `entries`, and none of them names this case.
     std::size_t group = 0;  ///< Cases with the same number, other than 0, must run in one process.
     std::size_t scope = 0;  ///< Neighbours with the same number share fixtures.
     Duration limit{};       ///< What the case itself declares that it may take.

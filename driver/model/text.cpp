@@ -1,10 +1,12 @@
 #include "model/text.hpp"
 
 #include <boost/beast/core/detail/base64.hpp>
+#include <cxxabi.h>
 #include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <bit>
+#include <memory>
 
 namespace testd {
 
@@ -116,6 +118,30 @@ std::optional<std::string_view> between(std::string_view text, std::string_view 
     if (start == std::string_view::npos) return std::nullopt;
     text.remove_prefix(start + open.size());
     return text.substr(0, text.find(close));
+}
+
+bool is_among(std::string_view word, std::string_view list) { return list.contains(fmt::format(" {} ", word)); }
+
+bool lies_in(std::string_view path, std::string_view folder) {
+    if (folder.empty()) return false;
+    if (folder.ends_with('/')) folder.remove_suffix(1);
+    return path.starts_with(folder) && (path.size() == folder.size() ? !path.empty() : path[folder.size()] == '/');
+}
+
+std::vector<std::string> interpreter_of(std::string_view script) {
+    std::vector<std::string> words;
+    if (!script.starts_with("#!")) return words;
+    for (auto line = trim(first_line(script).substr(2)); !line.empty();) {
+        const auto& word = words.emplace_back(line.substr(0, line.find_first_of(" \t")));
+        line = trim(line.substr(word.size()));
+    }
+    return words;
+}
+
+std::string demangle(std::string_view name) {
+    const std::unique_ptr<char, decltype(&std::free)> spelt(
+        abi::__cxa_demangle(std::string(name).c_str(), nullptr, nullptr, nullptr), std::free);
+    return spelt ? spelt.get() : std::string(name);
 }
 
 std::string decode_hex_escapes(std::string_view text, std::string_view prefix) {

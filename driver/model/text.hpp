@@ -14,7 +14,7 @@ namespace testd {
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
 
-/// By its byte-order mark. A redirection in PowerShell writes such files.
+/// Whether a file starts with the byte-order mark of UTF-16, as those from a redirection in PowerShell do.
 inline bool is_utf16(std::string_view start) { return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"); }
 
 std::string lower_case(std::string_view text);
@@ -33,6 +33,18 @@ std::vector<std::string_view> words_in(std::string_view text);
 
 /// What stands between the first `open` and the next `close`, or the end.
 std::optional<std::string_view> between(std::string_view text, std::string_view open, std::string_view close);
+
+/// Whether `list` has the word. Its words have a space on each side: " -n -np ".
+bool is_among(std::string_view word, std::string_view list);
+
+/// Whether `path` is `folder` or lies below it, going by their spelling alone. Nothing lies in an empty `folder`.
+bool lies_in(std::string_view path, std::string_view folder);
+
+/// The words after a script's "#!", such as {"/usr/bin/env", "python3"}. Empty if the text is not a script's.
+std::vector<std::string> interpreter_of(std::string_view script);
+
+/// A C++ symbol or type as source code spells it. Any other name comes back as it is.
+std::string demangle(std::string_view name);
 
 /// The whole of `text` as a number.
 template <class Number>

@@ -5,8 +5,6 @@
 #include "process/environment.hpp"
 #include "projects/building.hpp"
 
-#include <filesystem>
-
 namespace testd {
 namespace {
 
@@ -47,6 +45,14 @@ Commit read_commit(std::string_view record) {
 
 } // namespace
 
+std::filesystem::path checkout_around(std::filesystem::path path) {
+    std::error_code ignored;
+    for (; path.has_relative_path(); path = path.parent_path()) {
+        if (std::filesystem::exists(path / ".git", ignored)) return path;
+    }
+    return {};
+}
+
 std::string project_of(const RunRequest& request) {
     namespace fs = std::filesystem;
     if (!request.filing.project.empty()) return request.filing.project;
@@ -57,10 +63,8 @@ std::string project_of(const RunRequest& request) {
     };
     const auto target =
         request.selection.targets.empty() ? folder : (folder / request.selection.targets.front()).lexically_normal();
-    for (auto place : {folder, target}) {
-        for (; place.has_relative_path(); place = place.parent_path()) {
-            if (fs::exists(place / ".git", ignored)) return name(place);
-        }
+    for (const auto& place : {folder, target}) {
+        if (const auto checkout = checkout_around(place); !checkout.empty()) return name(checkout);
     }
     return folder.has_relative_path() ? name(folder) : "default";
 }

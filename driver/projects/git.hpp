@@ -3,10 +3,14 @@
 
 #include "model/run.hpp"
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 namespace testd {
+
+/// The top of the git checkout that holds an absolute path, or an empty path. It starts no process.
+std::filesystem::path checkout_around(std::filesystem::path path);
 
 struct Revision {
     std::string folder; ///< The top of the checkout. Empty if there is none.

@@ -17,8 +17,6 @@ using Words = std::vector<std::string>;
 
 std::string name_of_program(const std::string& word) { return fs::path(word).filename(); }
 
-bool is_among(std::string_view word, std::string_view list) { return list.contains(fmt::format(" {} ", word)); }
-
 /// How many words name torchrun, or 0.
 std::size_t torchrun_words(const Words& command) {
     if (name_of_program(command.front()) == "torchrun") return 1;
@@ -56,11 +54,10 @@ std::string python_of(const Words& command) {
     const auto path = command.front().contains('/')
                           ? command.front()
                           : find_program(command.front(), environment_variable("PATH")).value_or("");
-    const auto text = read_file(path);
-    const auto line = first_line(text);
-    return line.starts_with("#!/") && line.contains("python") && !line.contains(' ')
-               ? std::string(line.substr(2))
-               : (fs::path(path).parent_path() / "python3").string();
+    const auto interpreter = interpreter_of(read_file(path));
+    const bool is_python =
+        interpreter.size() == 1 && interpreter[0].starts_with('/') && interpreter[0].contains("python");
+    return is_python ? interpreter[0] : (fs::path(path).parent_path() / "python3").string();
 }
 
 std::size_t count_ranks(const Words& launcher) {

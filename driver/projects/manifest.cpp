@@ -4,6 +4,7 @@
 #include "gputest/fault.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "projects/git.hpp"
 #include "projects/toml_reading.hpp"
 
 #include <csignal>
@@ -216,12 +217,13 @@ std::string manifest_at(const std::string& target) {
 
 std::string nearest_manifest(const std::string& directory) {
     std::error_code ignored;
+    const auto checkout = checkout_around(directory);
     for (fs::path folder = directory;; folder = folder.parent_path()) {
         // Anyone could have left one in a folder such as /tmp, and it names programs to run.
         const bool is_public = (fs::status(folder, ignored).permissions() & fs::perms::others_write) != fs::perms::none;
         if (is_public && folder != directory) return "";
         if (fs::is_regular_file(folder / manifest_name, ignored)) return folder / manifest_name;
-        if (fs::exists(folder / ".git", ignored) || !folder.has_relative_path()) return "";
+        if (folder == checkout || !folder.has_relative_path()) return "";
     }
 }
 

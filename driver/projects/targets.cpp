@@ -254,7 +254,7 @@ std::vector<Suite> named_suites(const Target& target, const Manifest& settings, 
         const auto place = fs::is_directory(own, ignored)
                                ? fs::weakly_canonical(own, ignored)
                                : fs::weakly_canonical(own.parent_path(), ignored) / own.filename();
-        return place == file || (target.kind == Kind::pytest && file.native().starts_with(place.native() + "/"));
+        return place == file || (target.kind == Kind::pytest && lies_in(file.native(), place.native()));
     });
     if (declared == settings.suites.end()) return suites_of(target, selection);
     auto own = selection_for(*declared, selection);

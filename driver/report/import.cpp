@@ -116,7 +116,8 @@ RunReport read_benchmarks(std::string_view text, const std::string& file_stem) {
                                 .name = name,
                                 .status = state.status,
                                 .message = state.message,
-                                .attempts = {std::move(attempt)}});
+                                .attempts = {std::move(attempt)},
+                                .is_benchmark = true});
     }
     report.run.provenance.gpus = std::move(file.gpus);
     return report;

@@ -230,6 +230,7 @@ std::vector<StoredResult> Store::results(const ResultQuery& query) {
         result.status = static_cast<Status>(rows.integer());
         if (details.empty()) read_plain_pass(database_, query.run, rows, has_hosts, result);
         bytes += details.size() + read_measurements(database_, query.run, stored);
+        result.is_benchmark = result.is_benchmark || result.has_benchmark_time();
         if (query.with_logs) bytes += read_logs(database_, query.run, stored);
         if (query.with_logs && !details.empty()) bytes += read_artifacts(database_, query.run, stored);
         if (has_properties) read_properties(database_, query.run, result);

@@ -30,6 +30,21 @@ TEST(Printable, KeepsTextAndEscapesTheRest) {
     EXPECT_EQ(printable("\xe6\xbc"), "\\xe6\\xbc") << "cut short";
 }
 
+TEST(LiesIn, GoesByWholeParts) {
+    for (const char* folder : {"/", "/a", "/a/", "/a/b"}) EXPECT_TRUE(lies_in("/a/b", folder)) << folder;
+    for (const char* folder : {"", "a", "/a/b/c", "/a/bc"}) EXPECT_FALSE(lies_in("/a/b", folder)) << folder;
+    EXPECT_FALSE(lies_in("/ab", "/a"));
+    EXPECT_FALSE(lies_in("a", "/"));
+    EXPECT_FALSE(lies_in("", "/"));
+}
+
+TEST(InterpreterOf, ReadsTheFirstLineOfAScript) {
+    using Words = std::vector<std::string>;
+    EXPECT_EQ(interpreter_of("#! /usr/bin/env \tpython3\r\nimport os"), (Words{"/usr/bin/env", "python3"}));
+    EXPECT_EQ(interpreter_of("#!\n/bin/sh"), Words{});
+    EXPECT_EQ(interpreter_of("# /bin/sh"), Words{});
+}
+
 TEST(ShellQuote, AShellReadsBackEveryWord) {
     std::mt19937 random(1);
     std::string script = "printf '%s|'";
