@@ -40,6 +40,7 @@ Cases Verdicts::take_next_round() {
 std::size_t Verdicts::record(std::size_t position, Attempt attempt) {
     if (!attempt.properties.empty()) draft(position).properties = std::exchange(attempt.properties, {});
     draft(position).quarantined = !work_->cases[position].quarantine.empty();
+    draft(position).is_benchmark = work_->is_timed;
     auto& attempts = draft(position).attempts;
     attempts.push_back(std::move(attempt));
     return attempts.size() - 1;

@@ -26,6 +26,7 @@ function findCase(index: number): Case | undefined {
     notes: [],
     confirming: false,
     quarantined: false,
+    benchmark: false,
     properties: [],
     runs_alone: false,
     needs_card: false,

@@ -97,6 +97,7 @@ export interface CaseResult {
   notes: string[];
   confirming: boolean;
   quarantined: boolean;
+  benchmark: boolean;
   properties: Property[];
   runs_alone: boolean;
   needs_card: boolean;
@@ -612,3 +613,4 @@ export interface Upload {
   hash: string;
   bytes: number;
 }
+02:37
