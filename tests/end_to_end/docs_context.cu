@@ -5,7 +5,7 @@
 #include <gputest/launch.cuh>
 #include <gputest/timer.hpp>
 
-// gputest-checks.md 1
+// gputest.md 1
 
 int* input = nullptr;
 int* output = nullptr;
@@ -17,13 +17,13 @@ void resize(int) {}
 __global__ void read_at(const int*, int) {}
 __global__ void copy_kernel(const int*, int*, long long) {}
 
-// gputest-launch.md 1
+// gputest.md 4
 
 void in_a_case(gputest::stream_timer& timer, int device, std::uint64_t id, cudaStream_t stream) {
-    // gputest-checks.md 2
-    // gputest-deaths.md 1
-    // gputest-timers.md 1
-    // gputest-timers.md 2
+    // gputest.md 2
+    // gputest.md 3
+    // gputest.md 5
+    // gputest.md 6
 }
 
 // benchmarks.md 1

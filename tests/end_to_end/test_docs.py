@@ -1,4 +1,4 @@
-"""The manual's examples, compiled or run."""
+"""The manual's examples, compiled or run, and its links."""
 
 import json
 import re
@@ -17,7 +17,7 @@ PAGES = {page.name: page for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/
 # or start a daemon, which the test does itself.
 NOT_RUN = re.compile(
     r"--slurm|--kubernetes|podman |--launcher|--preset|debug (?!--print)|sudo |xdg-open|npm |scripts/"
-    r"|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve|^export "
+    r"|tests/benchmarks|GTEST_FILTER|tar xf|gpu-testd serve"
 )
 
 
@@ -27,10 +27,9 @@ def blocks(page, *languages):
 
 
 def examples(page):
-    """Commands, as apart from output and from synopses."""
-    plain = [text for text in blocks(page, "") if text.startswith("gpu-testd ") and "[options]" not in text]
+    """The page's commands. test_guides.py replays those that are shown with their output."""
     steps = [re.findall(r"gpu-testd .*(?:\n +--.*)*", text) for text in blocks(page, "yaml")]
-    return [*blocks(page, "sh"), *plain, *(" ".join(command.split()) for each in steps for command in each)]
+    return [*blocks(page, "sh"), *(" ".join(command.split()) for each in steps for command in each)]
 
 
 @pytest.fixture
@@ -53,7 +52,7 @@ def project(lab):
     (lab.folder / "known.xml").touch()
     git = "git init -b main && git -c user.name=test -c user.email=test@localhost commit --allow-empty -m start"
     subprocess.run(git, shell=True, cwd=lab.folder, check=True, capture_output=True)
-    lab.call("run", "--json", "last-run.json", "--junit", "ctest.xml", "build")
+    lab.call("run", "--junit", "ctest.xml", "build")
     for name in ("pytest.xml", "results/more.xml"):
         (lab.folder / name).write_bytes((lab.folder / "ctest.xml").read_bytes())
     lab.env.update(GPU_TESTD_TOKEN=daemon.token, DATA_KEY="key", SHA="4cd65c5", CI_NODE_INDEX="1", CI_NODE_TOTAL="4")
@@ -72,8 +71,6 @@ def test_the_commands_run(lab, project, page):
         script = "\n".join(line for line in example.splitlines() if not NOT_RUN.search(line))
         script = re.sub(r"https?://[\w.-]+:787\d", project.url, script)
         script = re.sub(r"(export |runs/)(42|7)\b", r"\g<1>1", script)
-        for ours, theirs in (("build/driver/", ""), ("path/to/your/", ""), ("~/.local", str(lab.folder))):
-            script = script.replace(ours, theirs)
         done = subprocess.run(
             ["bash", "-e", "-c", script], cwd=lab.folder, env=lab.env, capture_output=True, timeout=PATIENCE
         )
@@ -84,6 +81,46 @@ def test_the_submission_is_accepted(lab, project):
     (text,) = blocks("api.md", "json")
     answer = project.request("POST", "runs", text.replace("/home/ci/project", str(lab.folder)))
     assert project.end(answer.json["id"])["status"] == "passed"
+
+
+def test_the_settings_are_accepted(lab):
+    (text,) = blocks("settings.md", "toml")
+    lab.suite({"A.a": "pass"}, name="build/sort_tests")
+    (lab.folder / "gpu-testd.toml").write_text(text)
+    listing = lab.call("list", "--profile", "ci")
+    assert listing.out == "sort_tests\tA.a\n", listing.err
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        prose = re.sub(r"^```.*?^```$|`[^`]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_each_folder_uses_only_those_above_it_in_the_architecture():
+    if not (ROOT / "driver").exists():
+        pytest.skip("the source is not here")
+    table = PAGES["architecture.md"].read_text().partition("| folder |")[2].partition("\n\n")[0]
+    order = re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)
+    assert sorted(order) == sorted(build.parent.name for build in ROOT.glob("driver/*/meson.build"))
+    upward = [
+        f"{folder}/{source.name} includes {used}/"
+        for place, folder in enumerate(order)
+        for source in ROOT.glob(f"driver/{folder}/*.[ch]pp")
+        for used in re.findall(r'^#include "(\w+)/', source.read_text(), re.MULTILINE)
+        if used in order[place + 1 :]
+    ]
+    assert upward == []
 
 
 def test_the_code_compiles(lab):
