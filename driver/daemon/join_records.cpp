@@ -12,10 +12,15 @@ static void fields(auto& io, JoinListing& listing) {
     io("upload", listing.upload);
 }
 
+static void fields(auto& io, Suspicion& suspicion) {
+    io("index", suspicion.index);
+    io("host", suspicion.host);
+}
+
 static void fields(auto& io, Setback& setback) {
     io("piece", setback.piece);
     io("losses", setback.losses);
-    io("suspected_by", setback.suspected_by);
+    io("suspicions", setback.suspicions);
     io("blamed", setback.blamed);
 }
 

@@ -34,6 +34,7 @@ void Worklist::resume(Past past) {
     for (auto& result : past.results) {
         if (!result.confirming) settle(result);
         for (auto& given : given_ | std::views::values) {
+            if (!result.confirming) given.unanswered.erase(result.index);
             if (result.confirming && given.cases.contains(result.index)) given.confirming[result.index] = result;
         }
     }
@@ -67,7 +68,7 @@ Lot Worklist::cases_to_run(const std::vector<std::size_t>& pieces) const {
             lot.append_range(open);
             continue;
         }
-        // What the earlier cases of a sequence left behind is on the host that ran them.
+        // A sequence starts again from its first case: the files that its earlier cases made are on the lost host.
         std::set<std::size_t> sequences;
         for (const auto index : open) sequences.insert(pieces_.sequence[index]);
         const auto setback = setbacks_.find(piece);
@@ -82,6 +83,7 @@ Lot Worklist::cases_to_run(const std::vector<std::size_t>& pieces) const {
 
 void Worklist::lend(HostId host, Lot lot) {
     auto& given = given_[host] = {.lot = std::move(lot)};
+    given.unanswered.insert_range(given.lot);
     for (const auto& suite : assignment(given.lot).suites)
         given.cases.insert_range(suite.cases | std::views::transform(&PlannedCase::index));
 }
@@ -92,6 +94,7 @@ Worklist::Reception Worklist::accept(HostId host, CaseResult& result) {
     const auto& entry = cases_[result.index];
     result.suite = plan_.suites[entry.suite].suite.name;
     result.name = entry.planned->name;
+    if (!result.confirming) found->second.unanswered.erase(result.index);
     if (entry.verdict) return is_failure(*entry.verdict) ? Reception::dropped : Reception::passed_before;
     if (result.confirming) {
         publish_(found->second.confirming[result.index] = std::move(result));
@@ -113,8 +116,7 @@ void Worklist::finish(HostId host) {
 void Worklist::put_back(std::size_t piece) {
     if (undecided(pieces_.all[piece].cases).empty()) return;
     const auto found = setbacks_.find(piece);
-    const bool is_suspect =
-        found != setbacks_.end() && (!found->second.suspected_by.empty() || found->second.losses > 1);
+    const bool is_suspect = found != setbacks_.end() && (!found->second.suspicions.empty() || found->second.losses > 1);
     is_suspect ? apart_.push_back(piece) : pile_.put(piece);
 }
 
@@ -123,42 +125,46 @@ void Worklist::put_back_servants() {
     if (pieces_.servants && unfinished() == 0) put_back(*pieces_.servants);
 }
 
-/// A host's last results may die with it. So in each suite the first undecided case may be over, and the next may be
-/// running, or one that comes only a moment after that.
-std::set<std::size_t> Worklist::suspects(const Lot& open, const std::string& running) const {
+/// The cases that may have been running on a lost host, the likeliest first. A host's last results may die with it. So
+/// in each suite the first unanswered case may be over, and the next may be running, or one that follows within 50 ms.
+Lot Worklist::suspects(const Given& given, const std::string& running) const {
     constexpr Duration moment = 50ms;
-    std::set<std::size_t> pieces;
+    Lot found;
     std::map<std::size_t, Duration> passed;
-    for (const auto index : open) {
+    for (const auto index : given.unanswered) {
         const auto [since, is_first] = passed.try_emplace(cases_[index].suite);
-        if (since->second <= moment || cases_[index].planned->name == running) pieces.insert(pieces_.of_case[index]);
+        if (cases_[index].planned->name == running) {
+            found.insert(found.begin(), index);
+        } else if (since->second <= moment) {
+            found.push_back(index);
+        }
         if (!is_first) since->second += pile_.time_of(weight_of(index));
     }
-    return pieces;
+    return found;
 }
 
 std::size_t Worklist::lose(HostId host, const Loss& loss) {
     auto given = given_.extract(host);
     if (!given) return 0;
     uphold(given.mapped());
-    const auto open = undecided(std::move(given.mapped().lot));
     std::set<std::size_t> pieces;
-    for (const auto index : open) pieces.insert(pieces_.of_case[index]);
-    const auto suspected = suspects(open, loss.running);
+    for (const auto index : undecided(given.mapped().lot)) pieces.insert(pieces_.of_case[index]);
+    const auto setback_of = [this](std::size_t piece) -> Setback& {
+        return setbacks_.try_emplace(piece, piece).first->second;
+    };
+
+    const auto suspected = loss.counts ? suspects(given.mapped(), loss.running) : Lot{};
+    const bool may_blame = parts_ == Parts::share_nothing && pieces.size() == 1 && !suspected.empty();
+    if (!may_blame || !blame_if_suspected(suspected.front(), loss)) {
+        for (const auto index : suspected) setback_of(pieces_.of_case[index]).suspicions.push_back({index, loss.host});
+    }
 
     std::size_t given_up = 0;
     for (const auto piece : pieces) {
-        if (loss.counts) {
-            auto& setback = setbacks_.try_emplace(piece, piece).first->second;
-            ++setback.losses;
-            if (parts_ == Parts::share_files && setback.losses > max_resubmissions) {
-                given_up += undecided(pieces_.all[piece].cases).size();
-                give_up(pieces_.all[piece].cases, loss.account);
-            } else if (parts_ == Parts::share_nothing && pieces.size() == 1 && !setback.suspected_by.empty()) {
-                blame(open, setback, loss);
-            } else if (suspected.contains(piece)) {
-                setback.suspected_by.push_back(loss.host);
-            }
+        const auto& cases = pieces_.all[piece].cases;
+        if (loss.counts && ++setback_of(piece).losses > max_resubmissions && parts_ == Parts::share_files) {
+            given_up += undecided(cases).size();
+            give_up(cases, loss.account);
         }
         put_back(piece);
     }
@@ -166,20 +172,27 @@ std::size_t Worklist::lose(HostId host, const Loss& loss) {
     return given_up;
 }
 
-void Worklist::blame(const Lot& open, Setback& setback, const Loss& loss) {
-    const auto named =
-        std::ranges::find(open, loss.running, [this](std::size_t index) { return cases_[index].planned->name; });
-    auto result = blank_result(named != open.end() ? *named : open.front());
+/// Two losses in different cases of one piece, such as a long suite that must not be split, blame neither.
+bool Worklist::blame_if_suspected(std::size_t index, const Loss& loss) {
+    const auto found = setbacks_.find(pieces_.of_case[index]);
+    if (found == setbacks_.end()) return false;
+    auto& setback = found->second;
+    const auto earlier = std::ranges::find(setback.suspicions, index, &Suspicion::index);
+    if (earlier == setback.suspicions.end()) return false;
+
+    auto result = blank_result(index);
     result.status = Status::crashed;
-    result.message = fmt::format("it took down two hosts: {} and {} were lost while they had it",
-                                 setback.suspected_by.back(), loss.host);
-    for (const auto& host : {setback.suspected_by.back(), loss.host})
+    result.message =
+        fmt::format("it took down two hosts: {} and {} were lost while they had it", earlier->host, loss.host);
+    for (const auto& host : {earlier->host, loss.host})
         result.attempts.push_back({.status = result.status, .host = host, .message = result.message});
     result.attempts.back().purpose = Purpose::alone;
     result.deciding = 1;
-    setback.suspected_by.clear();
-    setback.blamed.push_back(result.index);
-    decide(std::move(result));
+    setback.suspicions.clear();
+    setback.blamed.push_back(index);
+    // It may have its verdict already, and have run again only for the sake of later cases.
+    if (!cases_[index].verdict) decide(std::move(result));
+    return true;
 }
 
 void Worklist::close(const std::string& reason) {

@@ -18,25 +18,32 @@ using Lot = std::vector<std::size_t>;
 /// How often Slurm is given the work of a lost task again.
 inline constexpr std::size_t max_resubmissions = 3;
 
-/// What a piece has been through.
+/// A case that may have been running on a host when that was lost.
+struct Suspicion {
+    std::size_t index = 0;
+    std::string host;
+};
+
+/// The losses of hosts that had one piece (see pieces.hpp).
 struct Setback {
     std::size_t piece = 0;
     std::size_t losses = 0;
-    std::vector<std::string> suspected_by; ///< The hosts that were lost when it may have been running.
-    std::vector<std::size_t> blamed;       ///< Those of its cases never run again.
+    std::vector<Suspicion> suspicions;
+    std::vector<std::size_t> blamed; ///< Cases that took down two hosts, and never run again.
 };
 
 struct Loss {
     std::string host;
-    std::string running; ///< The name of a case, if the host last said that it was at one.
+    std::string running; ///< The case that the host last said it was running, if any.
     std::string account;
     bool counts = true; ///< False if the lot cannot have been the cause.
 };
 
 class Worklist {
 public:
-    /// Results go to `publish`. Hosts that share files are Slurm's, whose limits can end any job. So there a case is
-    /// given up after several losses, where on other hosts it is blamed after two.
+    /// Results go to `publish`. A case that was running on two hosts when they were lost is blamed. That does not hold
+    /// for `share_files`, which is Slurm: its time limits end innocent jobs, so a case is given up after several
+    /// losses.
     Worklist(Plan plan, Parts parts, std::function<void(CaseResult)> publish);
     Worklist(const Worklist&) = delete;
     Worklist& operator=(const Worklist&) = delete;
@@ -46,7 +53,7 @@ public:
 
     /// What an earlier worklist of the same plan had come to.
     struct Past {
-        std::vector<CaseResult> results; ///< Those that are being confirmed too. Of the others only the status counts.
+        std::vector<CaseResult> results; ///< Verdicts, and failures that are being confirmed.
         std::vector<Setback> setbacks;
         std::map<HostId, Lot> lots;
     };
@@ -59,10 +66,10 @@ public:
     [[nodiscard]] bool is_guessing() const { return undecided_.guessed > total() / 10; }
     [[nodiscard]] std::vector<Setback> setbacks() const { return {std::from_range, std::views::values(setbacks_)}; }
 
-    /// Pieces.
+    /// How many pieces no host has.
     [[nodiscard]] std::size_t waiting() const { return pile_.size() + apart_.size(); }
 
-    /// Those, and the lots that hosts have.
+    /// The pieces that wait, plus the lots that hosts have.
     [[nodiscard]] std::size_t unfinished() const { return waiting() + given_.size(); }
 
     /// Empty if nothing waits.
@@ -90,19 +97,20 @@ private:
 
     struct Given {
         Lot lot;
-        std::set<std::size_t> cases;                  ///< With those of its fixtures.
+        std::set<std::size_t> cases;                  ///< The lot, and the set-ups and clean-ups of its fixtures.
+        std::set<std::size_t> unanswered;             ///< Those of the lot that the host has sent no verdict for.
         std::map<std::size_t, CaseResult> confirming; ///< These failures stand if the host is lost.
     };
 
     [[nodiscard]] Weight weight_of(std::size_t index) const;
     [[nodiscard]] Lot undecided(Lot cases) const;
     [[nodiscard]] Lot cases_to_run(const std::vector<std::size_t>& pieces) const;
-    [[nodiscard]] std::set<std::size_t> suspects(const Lot& open, const std::string& running) const;
+    [[nodiscard]] Lot suspects(const Given& given, const std::string& running) const;
     [[nodiscard]] CaseResult blank_result(std::size_t index) const;
     void lend(HostId host, Lot lot);
     void put_back(std::size_t piece);
     void put_back_servants();
-    void blame(const Lot& open, Setback& setback, const Loss& loss);
+    bool blame_if_suspected(std::size_t index, const Loss& loss);
     void settle(const CaseResult& result);
     void decide(CaseResult result);
     void uphold(Given& given);

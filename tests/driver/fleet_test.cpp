@@ -152,6 +152,33 @@ TEST(Coordinator, ACaseThatTakesDownItsHostsCostsTwoAndNoOtherIsBlamed) {
     }
 }
 
+/// A suite that must not be split loses a host in each of those cases, which are counted from 0.
+std::vector<Status> verdicts_after_losses(const std::vector<std::size_t>& losses) {
+    Plan plan{{{.suite = {.name = "whole", .split = false}}}};
+    for (std::size_t index = 0; index < 9; ++index)
+        plan.suites[0].cases.push_back({.index = index, .name = std::to_string(index), .history = {.duration = 1s}});
+    std::vector<Status> verdicts(plan.total(), Status::not_run);
+    Worklist worklist(plan, Parts::share_nothing, [&](const CaseResult& each) { verdicts[each.index] = each.status; });
+    for (HostId host = 0; host <= losses.size(); ++host) {
+        for (const auto index : worklist.give(host, {})) {
+            if (host < losses.size() && index == losses[host]) break;
+            CaseResult result{.index = index, .status = Status::passed};
+            worklist.accept(host, result);
+        }
+        worklist.lose(host, {.host = std::to_string(host)});
+    }
+    return verdicts;
+}
+
+TEST(Worklist, OnlyTwoLossesInOneCaseBlameIt) {
+    std::vector expected(9, Status::passed);
+    EXPECT_EQ(verdicts_after_losses({2, 6}), expected);
+    EXPECT_EQ(verdicts_after_losses({6, 2}), expected);
+    expected[6] = Status::crashed;
+    EXPECT_EQ(verdicts_after_losses({6, 6}), expected);
+    EXPECT_EQ(verdicts_after_losses({6, 2, 6}), expected);
+}
+
 Pile full_pile(const std::vector<Weight>& pieces) {
     Pile pile(pieces, 1s);
     for (std::size_t piece = 0; piece < pieces.size(); ++piece) pile.put(piece);
