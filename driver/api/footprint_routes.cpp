@@ -10,11 +10,10 @@ namespace {
 constexpr const char* packed_type = "application/octet-stream";
 
 HttpResponse get_footprints(const Call& call) {
-    const auto listed = call.required("keys");
-    const auto keys = split(listed, ',') | std::ranges::to<std::vector<std::string>>();
+    const auto query = call.query<FootprintQuery>();
+    const auto keys = split(query.keys, ',') | std::ranges::to<std::vector<std::string>>();
     const auto store = call.daemon->bulk.lease();
-    return {.type = packed_type,
-            .body = pack_footprints(find_footprints(*store, keys, call.text("project"), call.text("branch")))};
+    return {.type = packed_type, .body = pack_footprints(find_footprints(*store, keys, query.project, query.branch))};
 }
 
 /// A footprint turns cases green without running them, so it needs more trust than a report does.
@@ -37,9 +36,7 @@ std::vector<Route> footprint_routes() {
          .summary = "What earlier passes of some suites rested on, in a form that only `--changed` reads",
          .handler = get_footprints,
          .answer = {.types = packed_type},
-         .parameters = {{"keys", "string", "The suites' keys, with commas between them.", true},
-                        {"project", "string", "The project, whose main branch is searched too."},
-                        {"branch", "string", "The branch that is searched first."}},
+         .parameters = parameters_of<FootprintQuery>(),
          .scope = Permission::report,
          .takes_run_token = true},
         {.method = "PUT",

@@ -31,7 +31,7 @@ HttpResponse get_own_report(const Call& call) {
     const auto id = seat_of(call).run;
     const auto store = call.daemon->bulk.lease();
     auto report = store->report(id).value_or(RunReport{});
-    if (call.flag("wrong").value_or(false)) {
+    if (call.query<OwnReportQuery>().only_wrong) {
         std::erase_if(report.cases, [](const CaseResult& result) { return !Policy{}.fails_on(result.status); });
         report.children.clear();
     }
@@ -81,7 +81,7 @@ std::vector<Route> join_routes() {
          .summary = "The whole run that a host has joined",
          .handler = get_own_report,
          .answer = {"Report"},
-         .parameters = {{"wrong", "boolean", "Only the cases that neither passed nor skipped."}}},
+         .parameters = parameters_of<OwnReportQuery>()},
         {.method = "GET",
          .path = "/api/v1/hosts/upload",
          .summary = "For the token of one run: the archive that it is to happen in",

@@ -26,7 +26,7 @@ void require_room(News& news) {
 
 class EventStream {
 public:
-    /// `last_id` is "SENT" or "SENT-OPEN": the results that were sent, and the first of them that was being confirmed.
+    /// `last_id` is "40" if the client has 40 results, and "40-7" if the 7th was the first still being confirmed.
     EventStream(Daemon& daemon, RunId run, std::string_view last_id, bool with_cases)
         : daemon_(&daemon), watch_(daemon.news, run), run_(run), with_cases_(with_cases) {
         const auto numbers = split(last_id.empty() ? "0" : last_id, '-');
@@ -98,7 +98,7 @@ private:
     RunId run_;
     std::size_t sequence_ = 0; ///< The latest result that was read.
     std::size_t resumed_at_ = 0;
-    std::set<std::size_t> confirming_; ///< Sent as such.
+    std::set<std::size_t> confirming_; ///< Results that were sent as being confirmed.
     std::set<std::size_t> settled_;    ///< Those of them whose verdicts are yet to be sent.
     bool with_cases_;
     std::string state_; ///< What was last said of the run itself.
@@ -106,11 +106,30 @@ private:
     bool ended_ = false;
 };
 
+struct EventsQuery {
+    bool with_cases = true;
+};
+
+Query query_of(EventsQuery& query) {
+    return {field("cases", "", "False sends no `case` events, but a `run` event whenever the counts change",
+                  query.with_cases)};
+}
+
+struct EndQuery {
+    double timeout_s = usual_wait_s;
+    std::optional<RunStatus> expected;
+};
+
+Query query_of(EndQuery& query) {
+    return {field("timeout_s", "SECONDS", "The longest wait: an hour unless given, and at most a day", query.timeout_s),
+            field("expect", "STATUS", "A status, such as `passed`. Any other gives a 409", query.expected)};
+}
+
 HttpResponse stream_events(const Call& call) {
     const auto run = call.run(*call.daemon->readers.lease()).id;
     require_room(call.daemon->news);
-    auto stream =
-        std::make_shared<EventStream>(*call.daemon, run, call.text("Last-Event-ID"), call.flag("cases").value_or(true));
+    auto stream = std::make_shared<EventStream>(*call.daemon, run, call.text("Last-Event-ID"),
+                                                call.query<EventsQuery>().with_cases);
     return {.type = "text/event-stream", .headers = {{"X-Accel-Buffering", "no"}}, .stream = [stream] {
                 return stream->next();
             }};
@@ -118,9 +137,8 @@ HttpResponse stream_events(const Call& call) {
 
 HttpResponse await_end(const Call& call) {
     auto& daemon = *call.daemon;
-    const auto deadline =
-        Clock::now() + from_seconds(std::min(longest_wait_s, call.real("timeout_s").value_or(usual_wait_s)));
-    const auto expected = call.choice<RunStatus>("expect");
+    const auto [timeout_s, expected] = call.query<EndQuery>();
+    const auto deadline = Clock::now() + from_seconds(std::min(longest_wait_s, timeout_s));
     auto run = call.run(*daemon.readers.lease());
     if (!is_over(run.status)) require_room(daemon.news);
     for (News::Watch watch(daemon.news, run.id); !is_over(run.status);) {
@@ -147,18 +165,16 @@ std::vector<Route> live_routes() {
          "`confirming` (a CaseResult) for a failure whose reruns are not over, and last `end` (a Run)",
          stream_events,
          {.types = "text/event-stream"},
-         {{"cases", "boolean", "False sends no `case` events, but a `run` event whenever the counts change."},
-          {.name = "Last-Event-ID",
-           .type = "string",
-           .description = "Resume after the event with this id.",
-           .in_header = true}}},
+         parameters_of<EventsQuery>({{.name = "Last-Event-ID",
+                                      .type = "string",
+                                      .description = "Resume after the event with this id.",
+                                      .in_header = true}})},
         {.method = "GET",
          .path = "/api/v1/runs/{id}/end",
          .summary = "Waits until the run is over. 202 means that the time ran out first",
          .handler = await_end,
          .answer = {"Run"},
-         .parameters = {{"timeout_s", "number", "The longest wait: an hour unless given, and at most a day."},
-                        {"expect", "string", "A status, such as `passed`. Any other gives a 409."}},
+         .parameters = parameters_of<EndQuery>(),
          .statuses = {200, 202}},
     };
 }

@@ -10,7 +10,12 @@ namespace {
 
 constexpr std::size_t most_filters = 1000;
 
-/// Empty if the daemon can do it.
+bool went_wrong(const Run& run) {
+    return run.status != RunStatus::passed ||
+           run.counts.sum() > run.counts[Status::passed] + run.counts[Status::skipped];
+}
+
+/// Why the daemon cannot run it again. Empty if it can.
 std::string refusal_of(const Call& call, const Run& run, const Belongings& belongings) {
     // A token that may only report must not get to choose what is executed.
     if (run.origin != Origin::here) return "it was made on another host";
@@ -19,15 +24,10 @@ std::string refusal_of(const Call& call, const Run& run, const Belongings& belon
         return "the values of its --env variables, its secret arguments or its uploaded settings were not kept";
     if (!belongings.upload.empty() && !call.daemon->depot.find_upload(belongings.upload))
         return "its upload was evicted";
-    return "";
+    return went_wrong(run) ? "" : "nothing went wrong in it";
 }
 
-bool went_wrong(const Run& run) {
-    return run.status != RunStatus::passed ||
-           run.counts.sum() > run.counts[Status::passed] + run.counts[Status::skipped];
-}
-
-/// For one who has the build, and the values of its variables.
+/// A command that does the rerun, for a user who has the build and the values of its variables.
 std::string command_for(const Run& run, const Belongings& belongings) {
     const auto& selection = run.request.selection;
     std::vector<std::string> words{"gpu-testd", run.origin == Origin::here ? "submit" : "run", "--from-run",
@@ -51,15 +51,22 @@ HttpResponse describe_rerun(const Call& call) {
     Rerun rerun{.not_run = run.counts[Status::not_run], .refusal = refusal_of(call, run, belongings)};
     run.counts.each([&](Status status, std::size_t count) { rerun.failed += is_failure(status) ? count : 0; });
     rerun.whole = !run.problems.empty() || (rerun.failed + rerun.not_run == 0 && went_wrong(run));
-    if (rerun.refusal.empty() && !went_wrong(run)) rerun.refusal = "nothing went wrong in it";
     if (is_over(run.status) && went_wrong(run) && run.origin != Origin::imported)
         rerun.command = command_for(run, belongings);
     return json_response(rerun);
 }
 
+struct RerunQuery {
+    std::string only;
+};
+
+Query query_of(RerunQuery& query) {
+    return {field("only", "failed", "`failed` leaves out the cases that did not run", query.only)};
+}
+
 /// The same request, for the cases that neither passed nor skipped.
 Submission second_try(const Call& call) {
-    const auto only = call.text("only");
+    const auto only = call.query<RerunQuery>().only;
     if (!only.empty() && only != "failed") throw UsageError("only must be failed, not " + only);
     const auto store = call.daemon->readers.lease();
     auto run = call.run(*store);
@@ -74,7 +81,6 @@ Submission second_try(const Call& call) {
         filters.insert(std::move(glob));
     });
     auto refusal = refusal_of(call, run, belongings);
-    if (refusal.empty() && !went_wrong(run)) refusal = "nothing went wrong in it";
     if (refusal.empty() && !only.empty() && filters.empty() && run.problems.empty()) refusal = "no case of it failed";
     if (!refusal.empty()) throw HttpError(409, fmt::format("run {} cannot be run again: {}", run.id, refusal));
 
@@ -108,7 +114,7 @@ std::vector<Route> rerun_routes() {
          .summary = "Queues a run of the cases that went wrong in this one, or did not run",
          .handler = rerun,
          .answer = {"Created"},
-         .parameters = {{"only", "string", "`failed` leaves out the cases that did not run."}, idempotency_key},
+         .parameters = parameters_of<RerunQuery>({idempotency_key}),
          .scope = Permission::execute,
          .statuses = {201, 200}},
     };

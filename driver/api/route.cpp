@@ -15,14 +15,6 @@ std::string Call::required(std::string_view name) const {
     return given;
 }
 
-std::optional<std::size_t> Call::number(std::string_view name, std::size_t least) const {
-    return parsed(name, std::bind_back(parse_count, least));
-}
-
-std::optional<double> Call::real(std::string_view name) const { return parsed(name, parse_amount); }
-
-std::optional<bool> Call::flag(std::string_view name) const { return parsed(name, parse_truth); }
-
 Run Call::run(Store& store, std::string_view name) const {
     const auto id = required(name);
     auto found = daemon->queue.find_run(store, parse_number<RunId>(id).value_or(0));

@@ -19,21 +19,8 @@ struct Call {
 
     [[nodiscard]] std::string text(std::string_view name) const;
     [[nodiscard]] std::string required(std::string_view name) const;
-    [[nodiscard]] std::optional<std::size_t> number(std::string_view name, std::size_t least = 1) const;
-    [[nodiscard]] std::optional<double> real(std::string_view name) const;
-    [[nodiscard]] std::optional<bool> flag(std::string_view name) const;
 
-    [[nodiscard]] std::size_t limit(std::size_t usual, std::size_t most) const {
-        return std::min(most, number("limit").value_or(usual));
-    }
-    [[nodiscard]] std::size_t cursor() const { return number("cursor", 0).value_or(0); }
-
-    template <Named Enum>
-    [[nodiscard]] std::optional<Enum> choice(std::string_view name) const {
-        return parsed(name, parse_choice<Enum>);
-    }
-
-    /// `usual`, with each member that a parameter gives.
+    /// The query that the parameters spell. Members that they leave out keep their values from `usual`.
     template <class Question>
     [[nodiscard]] Question query(Question usual = {}) const {
         for (const auto& each : query_of(usual)) {
@@ -48,14 +35,6 @@ struct Call {
 
     void read_body(const ByteSink& sink) const;
     [[nodiscard]] std::string body() const;
-
-private:
-    template <class Parse>
-    [[nodiscard]] std::optional<std::invoke_result_t<Parse, std::string_view, std::string>>
-    parsed(std::string_view name, Parse parse) const {
-        const auto given = text(name);
-        return given.empty() ? std::nullopt : std::optional(parse(name, given));
-    }
 };
 
 struct Parameter {
@@ -66,13 +45,14 @@ struct Parameter {
     bool in_header = false;
 };
 
-/// For the route that reads a `Question` with `Call::query`.
+/// For the route that reads a `Question` with `Call::query`, and those `headers`.
 template <class Question>
-std::vector<Parameter> parameters_of() {
+std::vector<Parameter> parameters_of(std::initializer_list<Parameter> headers = {}) {
     Question question{};
     std::vector<Parameter> parameters;
     for (const auto& each : query_of(question))
         parameters.push_back({each.name, each.type, each.description, each.required});
+    parameters.append_range(headers);
     return parameters;
 }
 
@@ -98,9 +78,6 @@ struct Route {
     bool is_open = false;         ///< It needs no token.
     bool is_cached = false;       ///< Its answer depends on its address and the store alone.
 };
-
-inline constexpr Parameter limit_parameter{"limit", "integer", "The most items in the page."};
-inline constexpr Parameter cursor_parameter{"cursor", "string", "The `next` of the page before."};
 
 inline constexpr Parameter idempotency_key{.name = "Idempotency-Key",
                                            .type = "string",

@@ -16,6 +16,32 @@ constexpr std::size_t max_page = 1000;
 constexpr std::size_t max_page_bytes = std::size_t{4} << 20U;
 constexpr std::size_t max_index_page = 10'000;
 
+struct LogQuery {
+    std::optional<std::size_t> attempt;
+};
+
+Query query_of(LogQuery& query) {
+    return {
+        field_as<std::size_t>({"attempt", "N", "From 0. The default is the attempt that decided"}, query.attempt, 0)};
+}
+
+struct ArtifactQuery : LogQuery {
+    std::string name;
+};
+
+Query query_of(ArtifactQuery& query) {
+    return {field("name", "NAME", "The artifact's name", query.name).needed(),
+            query_of(static_cast<LogQuery&>(query)).front()};
+}
+
+struct ExportQuery {
+    ExportFormat format = ExportFormat::json;
+};
+
+Query query_of(ExportQuery& query) {
+    return {field("format", "FORMAT", "`json` (the default), `junit`, `csv` or `markdown`", query.format)};
+}
+
 HttpResponse list_runs(const Call& call) {
     auto query = call.query<RunQuery>({.limit = usual_page});
     const auto limit = std::min(query.limit, max_page);
@@ -51,31 +77,33 @@ HttpResponse list_cases(const Call& call) {
 CaseResult named_case(const Call& call) {
     const auto store = call.daemon->readers.lease();
     const auto run = call.run(*store).id;
-    auto found = store->results({.run = run, .index = call.number("index", 0), .limit = 1});
+    auto found = store->results({.run = run, .index = parse_count("index", call.text("index"), 0), .limit = 1});
     if (found.empty()) throw HttpError(404, fmt::format("run {} has no result for case {}", run, call.text("index")));
     return std::move(found.front().result);
 }
 
 HttpResponse get_case(const Call& call) { return json_response(named_case(call)); }
 
-HttpResponse get_log(const Call& call) {
+Attempt named_attempt(const Call& call, const LogQuery& query) {
     auto result = named_case(call);
-    const auto attempt = call.number("attempt", 0).value_or(result.deciding);
-    if (attempt >= result.attempts.size()) throw HttpError(404, fmt::format("the case has no attempt {}", attempt));
+    const auto number = query.attempt.value_or(result.deciding);
+    if (number >= result.attempts.size()) throw HttpError(404, fmt::format("the case has no attempt {}", number));
+    return std::move(result.attempts[number]);
+}
+
+HttpResponse get_log(const Call& call) {
     return {.type = "text/plain; charset=utf-8",
-            .body = std::move(result.attempts[attempt].log),
+            .body = named_attempt(call, call.query<LogQuery>()).log,
             .headers = {{"Accept-Ranges", "bytes"}},
             .allows_ranges = true};
 }
 
-/// Never with a type that a browser would run.
+/// It is always sent as a download, so that no browser runs it.
 HttpResponse get_artifact(const Call& call) {
-    const auto result = named_case(call);
-    const auto attempt = call.number("attempt", 0).value_or(result.deciding);
-    if (attempt >= result.attempts.size()) throw HttpError(404, fmt::format("the case has no attempt {}", attempt));
-    const auto& artifacts = result.attempts[attempt].artifacts;
-    const auto found = std::ranges::find(artifacts, call.required("name"), &Artifact::name);
-    if (found == artifacts.end()) throw HttpError(404, "the attempt has no artifact " + call.text("name"));
+    const auto query = call.query<ArtifactQuery>();
+    const auto artifacts = named_attempt(call, query).artifacts;
+    const auto found = std::ranges::find(artifacts, query.name, &Artifact::name);
+    if (found == artifacts.end()) throw HttpError(404, "the attempt has no artifact " + query.name);
     return {.type = "application/octet-stream",
             .body = from_base64(found->base64),
             .headers = {{"Content-Disposition", "attachment"}}};
@@ -83,11 +111,12 @@ HttpResponse get_artifact(const Call& call) {
 
 HttpResponse get_index(const Call& call) {
     const auto store = call.daemon->readers.lease();
-    const auto limit = call.limit(max_index_page, max_index_page);
+    const auto query = call.query<PageQuery>({.limit = max_index_page});
+    const auto limit = std::min(query.limit, max_index_page);
     CaseIndex index;
     std::size_t count = 0;
     std::size_t last = 0;
-    each_case(*store, call.run(*store).id, call.cursor(), limit + 1, [&](const CaseRow& row) {
+    each_case(*store, call.run(*store).id, query.cursor, limit + 1, [&](const CaseRow& row) {
         if (++count > limit) return;
         last = row.sequence;
         index.add(row);
@@ -97,7 +126,8 @@ HttpResponse get_index(const Call& call) {
 
 HttpResponse list_failures(const Call& call) {
     const auto store = call.daemon->readers.lease();
-    return json_response(marked_failures(*store, call.run(*store).id, call.cursor(), call.limit(usual_page, max_page)));
+    const auto [limit, cursor] = call.query<PageQuery>();
+    return json_response(marked_failures(*store, call.run(*store).id, cursor, std::min(limit, max_page)));
 }
 
 HttpResponse get_timeline(const Call& call) {
@@ -125,7 +155,7 @@ HttpResponse exported(const Call& call, ExportFormat format) {
 HttpResponse get_junit(const Call& call) { return exported(call, ExportFormat::junit); }
 
 HttpResponse get_export(const Call& call) {
-    auto response = exported(call, call.choice<ExportFormat>("format").value_or(ExportFormat::json));
+    auto response = exported(call, call.query<ExportQuery>().format);
     response.headers.emplace_back("Content-Disposition", "attachment");
     return response;
 }
@@ -148,31 +178,29 @@ std::vector<Route> run_routes() {
          .summary = "The bytes of a case's log",
          .handler = get_log,
          .answer = {.types = "text/plain"},
-         .parameters = {{"attempt", "integer", "From 0. The default is the attempt that decided."},
-                        {.name = "Range",
-                         .type = "string",
-                         .description = "Such as `bytes=-4096`, for the end.",
-                         .in_header = true}},
+         .parameters = parameters_of<LogQuery>({{.name = "Range",
+                                                 .type = "string",
+                                                 .description = "Such as `bytes=-4096`, for the end.",
+                                                 .in_header = true}}),
          .statuses = {200, 206}},
         {.method = "GET",
          .path = "/api/v1/runs/{id}/cases/{index}/artifact",
          .summary = "The bytes of a file that a case left to be kept",
          .handler = get_artifact,
          .answer = {.types = "application/octet-stream"},
-         .parameters = {{"name", "string", "The artifact's name.", true},
-                        {"attempt", "integer", "From 0. The default is the attempt that decided."}}},
+         .parameters = parameters_of<ArtifactQuery>()},
         {"GET",
          "/api/v1/runs/{id}/index",
          "Up to 10,000 cases a page, in brief",
          get_index,
          {"CaseIndex"},
-         {limit_parameter, cursor_parameter}},
+         parameters_of<PageQuery>()},
         {"GET",
          "/api/v1/runs/{id}/failures",
          "What went wrong: new or recurring, and since which commit",
          list_failures,
          {"MarkedFailurePage"},
-         {limit_parameter, cursor_parameter}},
+         parameters_of<PageQuery>()},
         {"GET",
          "/api/v1/runs/{id}/timeline",
          "The run's children, and where its time went",
@@ -184,7 +212,7 @@ std::vector<Route> run_routes() {
          "The whole run",
          get_export,
          {"Report", "application/json application/xml text/csv text/markdown"},
-         {{"format", "string", "`json` (the default), `junit`, `csv` or `markdown`."}}},
+         parameters_of<ExportQuery>()},
     };
 }
 

@@ -17,8 +17,9 @@ HttpResponse list_queue(const Call& call) {
     const auto store = call.daemon->readers.lease();
     ids.append_range(open_joins(*store));
     ids.append_range(waiting);
-    const auto first = std::min(ids.size(), call.cursor());
-    const auto end = std::min(ids.size(), first + call.limit(100, 1000));
+    const auto [limit, cursor] = call.query<PageQuery>();
+    const auto first = std::min(ids.size(), cursor);
+    const auto end = std::min(ids.size(), first + std::min(limit, 1000UZ));
     Page<Run> page{.next = end < ids.size() ? std::optional(std::to_string(end)) : std::nullopt};
     for (auto place = first; place < end; ++place) {
         if (auto run = store->find_run(ids[place]); run && !is_over(run->status)) page.items.push_back(std::move(*run));
@@ -77,7 +78,7 @@ std::vector<Route> service_routes() {
          "start",
          list_queue,
          {"RunPage"},
-         {limit_parameter, cursor_parameter}},
+         parameters_of<PageQuery>()},
         {"GET", "/api/v1/devices", "The daemon's GPUs, as they are now", list_devices, {"DevicePage"}},
         {"GET", "/metrics", "Figures for Prometheus", get_metrics, {.types = "text/plain"}},
         {.method = "GET",

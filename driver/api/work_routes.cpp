@@ -71,13 +71,26 @@ HttpResponse post_report(const Call& call) {
     });
 }
 
+struct ImportQuery {
+    Filing filing;
+    std::string tag;
+    std::string name = "results";
+};
+
+Query query_of(ImportQuery& query) {
+    return {field("project", "NAME", "The project to file it under. The default is `imported`", query.filing.project),
+            field("branch", "NAME", "The branch that was tested", query.filing.branch),
+            field("commit", "HASH", "The commit that was tested", query.filing.commit),
+            field("tag", "TAG", "A tag for the run", query.tag),
+            field("name", "NAME", "The file's name, for a format that does not name its suite", query.name)};
+}
+
 HttpResponse post_import(const Call& call) {
-    Filing filing{.project = call.text("project"), .branch = call.text("branch"), .commit = call.text("commit")};
-    if (!call.text("tag").empty()) filing.tags.push_back(call.text("tag"));
-    const auto name = call.text("name").empty() ? "results" : call.text("name");
+    auto query = call.query<ImportQuery>();
+    if (!query.tag.empty()) query.filing.tags.push_back(query.tag);
     return store_report(call, Origin::imported, [&](std::string bytes) {
-        const std::array files{ImportFile{name, std::move(bytes)}};
-        return std::move(read_imports(files, filing, {.project = "imported"}).at(0));
+        const std::array files{ImportFile{query.name, std::move(bytes)}};
+        return std::move(read_imports(files, query.filing, {.project = "imported"}).at(0));
     });
 }
 
@@ -134,14 +147,10 @@ std::vector<Route> work_routes() {
          .takes_cookie = false},
         {.method = "POST",
          .path = "/api/v1/imports",
-         .summary = "Stores JUnit XML, or the JSON of nvbench or Google Benchmark, as a run",
+         .summary = "Stores JUnit XML, or the JSON of nvbench, Google Benchmark or pytest-benchmark, as a run",
          .handler = post_import,
          .answer = {"Created"},
-         .parameters = {{"project", "string", "The project to file it under. The default is `imported`."},
-                        {"branch", "string", "The branch that was tested."},
-                        {"commit", "string", "The commit that was tested."},
-                        {"tag", "string", "A tag for the run."},
-                        {"name", "string", "The file's name, for a format that does not name its suite."}},
+         .parameters = parameters_of<ImportQuery>(),
          .scope = Permission::report,
          .statuses = {201, 200},
          .body = Content{.types = "application/xml application/json"},

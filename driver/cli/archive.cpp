@@ -19,7 +19,8 @@ constexpr const char* no_runs = "there are no runs yet";
 
 template <class Answer>
 Answer ask(const std::string& server, const std::string& route, const Parameters& parameters = {}) {
-    return decode<Answer>(Client(server).get(route, parameters));
+    const auto text = Client(server).get(route, parameters);
+    return read_answer([&] { return decode<Answer>(text); });
 }
 
 template <class Answer>

@@ -21,11 +21,7 @@ std::string run_route(RunId id, std::string_view rest = "") { return fmt::format
 
 template <class Value>
 Value answer(std::string_view text) {
-    try {
-        return decode<Value>(text);
-    } catch (const UsageError& error) {
-        throw std::runtime_error(fmt::format("the server's answer is not gpu-testd's: {}", error.what()));
-    }
+    return read_answer([&] { return decode<Value>(text); });
 }
 
 /// Reads server-sent events.

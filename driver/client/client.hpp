@@ -11,6 +11,11 @@ namespace testd {
 
 inline constexpr double usual_patience_s = 60;
 
+/// Calls `read`, which decodes an answer. One that cannot be decoded is the server's fault, and no wrong call.
+auto read_answer(auto read) try { return read(); } catch (const UsageError& error) {
+    throw std::runtime_error(fmt::format("the server's answer is not gpu-testd's: {}", error.what()));
+}
+
 class Client : public Transport {
 public:
     /// Once it has reached the daemon, it tries for `patience_s` to reach it again.

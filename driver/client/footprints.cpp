@@ -1,5 +1,7 @@
 #include "client/footprints.hpp"
 
+#include "client/query.hpp"
+
 #include <fmt/ranges.h>
 
 namespace testd {
@@ -11,7 +13,7 @@ std::vector<StoredFootprint> fetch_footprints(Transport& daemon, const std::vect
     for (const auto some : keys | std::views::chunk(keys_at_once)) {
         const auto listed = fmt::to_string(fmt::join(some, ","));
         all.append_range(
-            unpack_footprints(daemon.get("footprints", {{"keys", listed}, {"project", project}, {"branch", branch}})) |
+            unpack_footprints(daemon.get("footprints", values_of(FootprintQuery{listed, project, branch}))) |
             std::views::as_rvalue);
     }
     for (auto& footprint : all) footprint.daemon = daemon.url();

@@ -27,6 +27,18 @@ bool parse_truth(std::string_view name, const std::string& text) {
 
 QueryField limit_field(std::size_t& limit) { return field("limit", "N", "At most this many", limit); }
 
+Query query_of(PageQuery& query) { return {limit_field(query.limit), cursor_field(query.cursor)}; }
+
+Query query_of(OwnReportQuery& query) {
+    return {field("wrong", "", "Only the cases that neither passed nor skipped", query.only_wrong)};
+}
+
+Query query_of(FootprintQuery& query) {
+    return {field("keys", "KEYS", "The suites' keys, with commas between them", query.keys).needed(),
+            field("project", "NAME", "The project, whose main branch is searched too", query.project),
+            field("branch", "NAME", "The branch that is searched first", query.branch)};
+}
+
 Query query_of(RunQuery& query) {
     return {field("project", "NAME", "Only runs of this project", query.project),
             field("branch", "NAME", "Only runs of this branch", query.branch),

@@ -1,5 +1,5 @@
-// The parameters of a question, spelt once. A route reads and describes them, a client sends them, and a command makes
-// options of them.
+// Describes the parameters of a query once, in a function `query_of`. From that a route reads and documents them, a
+// client sends them, and a command makes its options.
 #pragma once
 
 #include "http/http.hpp"
@@ -19,7 +19,7 @@ struct QueryField {
     std::string_view type; ///< As JSON Schema names it.
     std::vector<std::string> choices;
     std::function<void(const std::string&)> take; ///< Throws UsageError.
-    std::function<std::string()> text;            ///< Empty if the member leaves nothing out: none, or 0.
+    std::function<std::string()> text;            ///< The member's value. Empty if it is unset or 0.
     bool required = false;
 
     [[nodiscard]] QueryField needed() && {
@@ -41,10 +41,10 @@ Enum parse_choice(std::string_view name, const std::string& text) {
     throw UsageError(fmt::format("{} must be one of {}, not {}", name, fmt::join(names(Enum{}), ", "), text));
 }
 
-/// `Value` is text, a number, a truth value or an enum, and `member` is one, or an optional one. A whole number is 1 or
-/// more, unless it is a cursor.
+/// `Value` is text, a number, a truth value or an enum, and `member` is one, or an optional one. A whole number must
+/// be `least` or more.
 template <class Value, class Member>
-QueryField field_as(QueryField field, Member& member) {
+QueryField field_as(QueryField field, Member& member, std::size_t least = 1) {
     const auto name = field.name;
     const auto bind = [&](std::string_view type, auto parse, auto spell) {
         field.type = type;
@@ -60,8 +60,7 @@ QueryField field_as(QueryField field, Member& member) {
     } else if constexpr (std::same_as<Value, bool>) {
         bind("boolean", std::bind_front(parse_truth, name), spell);
     } else if constexpr (std::is_integral_v<Value>) {
-        const bool is_cursor = name == "cursor";
-        bind(is_cursor ? "string" : "integer", std::bind_back(std::bind_front(parse_count, name), is_cursor ? 0 : 1),
+        bind("integer", std::bind_back(std::bind_front(parse_count, name), least),
              [](Value value) { return value == 0 ? "" : std::to_string(value); });
     } else if constexpr (std::is_floating_point_v<Value>) {
         bind("number", std::bind_front(parse_amount, name), spell);
@@ -85,7 +84,13 @@ QueryField field(std::string_view name, std::string_view value, std::string_view
 }
 
 QueryField limit_field(std::size_t& limit);
-QueryField cursor_field(auto& cursor) { return field("cursor", "CURSOR", "The `next` of the page before", cursor); }
+
+/// Clients are to treat a cursor as text, though each is a number.
+QueryField cursor_field(auto& cursor) {
+    auto field = field_as<std::int64_t>({"cursor", "CURSOR", "The `next` of the page before"}, cursor, 0);
+    field.type = "string";
+    return field;
+}
 
 /// What a client sends to ask that question.
 template <class Question>
@@ -95,6 +100,26 @@ Parameters values_of(Question question) {
     return values;
 }
 
+/// For a list that has no filters.
+struct PageQuery {
+    std::size_t limit = 100;
+    std::size_t cursor = 0;
+};
+
+/// For the run that a host has joined.
+struct OwnReportQuery {
+    bool only_wrong = false;
+};
+
+struct FootprintQuery {
+    std::string keys;
+    std::string project;
+    std::string branch;
+};
+
+Query query_of(PageQuery& query);
+Query query_of(OwnReportQuery& query);
+Query query_of(FootprintQuery& query);
 Query query_of(RunQuery& query);
 Query query_of(ResultQuery& query);
 

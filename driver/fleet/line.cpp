@@ -21,13 +21,6 @@ std::size_t rough_size(const Report& report) {
     return size;
 }
 
-template <class Answer>
-Answer read_answer(std::string_view text) try {
-    return from_wire<Answer>(text);
-} catch (const UsageError& error) {
-    throw std::runtime_error(fmt::format("the server's answer is not gpu-testd's: {}", error.what()));
-}
-
 } // namespace
 
 Ticket::Ticket(std::string_view server, double patience_s)
@@ -39,18 +32,18 @@ Admission Ticket::join(const Offer& offer) {
     const auto body = to_wire(offer);
     std::string answer;
     client_.await_daemon([&] { answer = client_.post(route_ + "/join", {}, body).body; });
-    return read_answer<Admission>(answer);
+    return read_answer([&] { return from_wire<Admission>(answer); });
 }
 
 Reply Ticket::send(const Bulletin& bulletin, const std::function<void()>& on_wait) {
     const auto body = to_wire(bulletin);
     std::string answer;
     client_.persist([&](bool&) { answer = client_.post(route_ + "/bulletins", {}, body).body; }, on_wait);
-    return read_answer<Reply>(answer);
+    return read_answer([&] { return from_wire<Reply>(answer); });
 }
 
 RunReport Ticket::report(Cases cases) {
-    return client_.report_at(route_ + "/report", {{"wrong", cases == Cases::wrong ? "true" : ""}});
+    return client_.report_at(route_ + "/report", values_of(OwnReportQuery{cases == Cases::wrong}));
 }
 
 Line::Line(Ticket& ticket, Duration lease, std::function<void()> abandon, Stance stance)
