@@ -1,9 +1,9 @@
 // gpu-testd run
 
 #include "cli/common.hpp"
+#include "cli/from_run.hpp"
 #include "cli/kubernetes.hpp"
 #include "cli/outbox.hpp"
-#include "cli/preparing.hpp"
 #include "cli/slurm.hpp"
 #include "execution/execute.hpp"
 #include "projects/building.hpp"
@@ -32,7 +32,8 @@ struct RunOptions {
 
 int run_on_hosts(Options& options, const RunOptions& own) {
     check_joinable(options, own.kubernetes.enabled ? "--kubernetes" : "--join", own.report_to);
-    if (!prepare_request(options)) return exit_status::passed;
+    if (!apply_from_run(options)) return exit_status::passed;
+    if (options.builds) build_targets(options.request.selection);
     if (own.kubernetes.enabled) return run_on_kubernetes(options, own.kubernetes, own.joining);
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     adopt_copied_builds(options.request.selection);
@@ -46,20 +47,22 @@ int run_suites(Options& options, const RunOptions& own) {
         throw UsageError("the options for Kubernetes need --kubernetes");
     if (own.kubernetes.enabled || !options.request.placement.join.empty()) return run_on_hosts(options, own);
     const auto& report_to = own.report_to;
-    // Such a rerun learns its targets from the store, and only then can they be built.
+    if (!apply_from_run(options)) return exit_status::passed;
     const auto& selection = options.request.selection;
-    const bool builds_later = selection.rerun_failed && !options.from_run && selection.targets.empty() &&
-                              std::exchange(options.builds, false);
-    if (!prepare_request(options)) return exit_status::passed;
+    if (selection.rerun_failed && selection.targets.empty()) {
+        Store store(store_path(options));
+        store.recover();
+        take_latest_targets(store, options.request);
+    }
+    if (options.builds) build_targets(selection);
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     // A wrong call leaves no store behind.
-    if (!selection.rerun_failed) check_request(options.request);
+    check_request(options.request);
     auto& control = catch_signals(OnSuspend::tell_control);
 
     Store store(store_path(options));
     store.recover();
     const auto request = admit(store, options.request);
-    if (builds_later) build_targets(request.selection);
     const auto id = store.create_run(request);
     if (!report_to.empty()) store.mark_unsent(id, report_to);
     Terminal terminal(human_output(options), options.verbosity, !request.placement.slurm.enabled);

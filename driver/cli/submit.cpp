@@ -2,13 +2,14 @@
 
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
-#include "cli/preparing.hpp"
+#include "cli/from_run.hpp"
 #include "cli/upload.hpp"
 #include "client/client.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "process/control.hpp"
+#include "projects/building.hpp"
 #include "report/terminal.hpp"
 
 #include <fmt/format.h>
@@ -54,7 +55,8 @@ int submit(Options& options, const SubmitOptions& own) {
         throw UsageError("--detach excludes --junit and --html: it waits for no results");
     }
     options.server = parse_url(server_url(options)).url();
-    if (!prepare_request(options)) return exit_status::passed;
+    if (!apply_from_run(options)) return exit_status::passed;
+    if (options.builds) build_targets(options.request.selection);
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
     if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission, own.upload));

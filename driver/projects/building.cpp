@@ -15,10 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The path itself need not exist yet.
+/// The path itself need not exist yet. A program that is a link counts where the link is, not where it leads.
 std::optional<fs::path> build_folder_around(const fs::path& path) {
     std::error_code ignored;
-    for (auto folder = fs::weakly_canonical(path, ignored); folder.has_relative_path(); folder = folder.parent_path()) {
+    const auto start = fs::is_directory(path, ignored) ? path : path.parent_path();
+    for (auto folder = fs::weakly_canonical(start, ignored); folder.has_relative_path();
+         folder = folder.parent_path()) {
         if (fs::exists(folder / "CMakeCache.txt", ignored) || fs::exists(folder / "meson-private", ignored))
             return folder;
     }

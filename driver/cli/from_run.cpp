@@ -1,20 +1,19 @@
-#include "cli/preparing.hpp"
+#include "cli/from_run.hpp"
 
 #include "cli/archive.hpp"
 #include "cli/common.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
-#include "projects/building.hpp"
 #include "projects/targets.hpp"
 
 #include <fmt/format.h>
 
 namespace testd {
-namespace {
 
 /// The earlier run gives only the names of cases. Another host's request must never choose what is executed here.
-bool take_failed_cases(Options& options) {
-    const auto report = Archive(options).report(options.from_run.value_or(0));
+bool apply_from_run(Options& options) {
+    if (!options.from_run) return true;
+    const auto report = Archive(options).report(*options.from_run);
     auto& selection = options.request.selection;
     if (selection.targets.empty()) selection.targets = implied_targets(selection);
     if (selection.targets.empty())
@@ -30,14 +29,6 @@ bool take_failed_cases(Options& options) {
     if (selection.filters.empty())
         print_error(fmt::format("nothing to rerun: no such case went wrong in run {}", report.run.id));
     return !selection.filters.empty();
-}
-
-} // namespace
-
-bool prepare_request(Options& options) {
-    if (options.from_run && !take_failed_cases(options)) return false;
-    if (options.builds) build_targets(options.request.selection);
-    return true;
 }
 
 } // namespace testd
