@@ -36,12 +36,16 @@ bool is_filtered(const Selection& selection) {
            !entries.labels.empty() || !entries.excluded_labels.empty();
 }
 
-Coverage::Coverage(const Run& run, std::set<std::string> suites)
-    : selection_(run.request.selection), suites_(std::move(suites)),
-      was_cut_short_((run.status != RunStatus::passed && run.status != RunStatus::failed) ||
-                     (run.request.policy.fail_fast && run.counts[Status::not_run] > 0)) {
-    for (const auto& target : selection_.targets) targets_.insert(normal_path(target, selection_.directory));
+std::set<std::string> normal_targets(const Selection& selection) {
+    std::set<std::string> targets;
+    for (const auto& target : selection.targets) targets.insert(normal_path(target, selection.directory));
+    return targets;
 }
+
+Coverage::Coverage(const Run& run, std::set<std::string> suites)
+    : selection_(run.request.selection), targets_(normal_targets(selection_)), suites_(std::move(suites)),
+      was_cut_short_((run.status != RunStatus::passed && run.status != RunStatus::failed) ||
+                     (run.request.policy.fail_fast && run.counts[Status::not_run] > 0)) {}
 
 int Coverage::narrowness() const {
     if (was_cut_short_ || is_filtered(selection_)) return 2;

@@ -10,11 +10,15 @@ namespace testd {
 /// History keeps pytest's cases under this suite, since their names say in which file they are.
 inline constexpr std::string_view pytest_suite = "pytest";
 
-/// Whether the case is pytest's, and its suite has its name only from the way in which a target was spelt.
+/// Whether this is a case of pytest whose suite is named after the target, such as "tests" or "test_a.py". The same
+/// case then has another suite's name when the target is spelt in another way.
 bool is_named_by_spelling(std::string_view suite, std::string_view case_name, const Selection& selection);
 
 /// Whether options leave out some cases of its targets.
 bool is_filtered(const Selection& selection);
+
+/// Each target as a path from the request's folder, however it was spelt.
+std::set<std::string> normal_targets(const Selection& selection);
 
 class Coverage {
 public:
@@ -26,10 +30,10 @@ public:
 
     [[nodiscard]] bool shares_a_suite_with(const Coverage& other) const;
 
-    /// Whether it was asked for all that the other was, and got to its end.
+    /// Whether this run was asked for every case that the other was, and was not cut short.
     [[nodiscard]] bool covers(const Coverage& other) const;
 
-    /// Whether it would have had that case of the other run's, had the case existed.
+    /// Whether this run would have selected a case that only the other has. If so, the case was added or removed.
     [[nodiscard]] bool would_have(const CaseKey& key, const Coverage& other) const;
 
     [[nodiscard]] const std::set<std::string>& suites() const { return suites_; }
@@ -40,7 +44,7 @@ private:
     [[nodiscard]] bool reaches(std::string_view pytest_path) const;
 
     Selection selection_;
-    std::set<std::string> targets_; ///< From its folder.
+    std::set<std::string> targets_; ///< `normal_targets`
     std::set<std::string> suites_;
     bool was_cut_short_;
 };

@@ -4,6 +4,7 @@ sources += files(
   'comparison.cpp',
   'coverage.cpp',
   'history.cpp',
+  'quarantine.cpp',
   'steps.cpp',
   'timeline.cpp',
 )

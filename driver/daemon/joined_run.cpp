@@ -295,12 +295,11 @@ void JoinedRun::end(const std::optional<Conclusion>& conclusion) {
 }
 
 Conclusion JoinedRun::conclude() {
-    auto run = store_.find_run(id_).value();
-    // Its folders are another host's, so git must not be run in them here.
-    run.request.selection = {.directory = "/"};
+    const auto run = store_.find_run(id_).value();
     Tally tally(run.request);
     for (const auto& problem : run.problems) tally.add(problem);
-    QuarantineReview review(store_, run.request);
+    QuarantineReview review(store_, run.request, listing_.proposal->quarantine);
+    review.observe(run.provenance);
     for (auto& stored : store_.results({.run = run.id, .with_logs = false})) {
         const Event event = std::move(stored.result);
         tally.add(event);

@@ -1,8 +1,10 @@
 #include "execution/baseline.hpp"
 
+#include "analysis/history.hpp"
 #include "model/error.hpp"
 #include "projects/git.hpp"
 #include "report/comparison.hpp"
+#include "store/coverage.hpp"
 #include "store/history.hpp"
 #include "store/lineage.hpp"
 
@@ -21,7 +23,7 @@ std::string prefix_of(const std::string& suite, bool with_suites) {
     return with_suites ? suite + std::string(after_suite) : "";
 }
 
-/// Only the cases with a sound time: that a case once failed says nothing of it.
+/// The run's benchmarks that passed with the card to themselves.
 RunReport sound_times(Store& store, RunId id) {
     auto report = store.report(id, Store::Cases::measured).value_or(RunReport{});
     std::erase_if(report.cases, [](const CaseResult& result) {
@@ -32,32 +34,45 @@ RunReport sound_times(Store& store, RunId id) {
     return report;
 }
 
-Side times_of(Store& store, const std::vector<RunId>& newest_first) {
+/// The times in those runs, under the names that they have in the run `subject`.
+Side times_of(Store& store, const std::vector<RunId>& newest_first, RunId subject, bool with_suites) {
     Side side;
     for (const auto id : newest_first | std::views::reverse) {
-        const auto report = sound_times(store, id);
+        if (id == subject) continue;
+        auto report = sound_times(store, id);
+        name_suites_as_in(store.database(), subject, report);
         for (const auto& result : report.cases)
-            add_launches(side, result, report.run.provenance.gpus, prefix_of(result.suite, true));
+            add_launches(side, result, report.run.provenance.gpus, prefix_of(result.suite, with_suites));
     }
     return side;
 }
 
-Side noise_for(Store& store, const Run& run, bool with_suites) {
-    return history_of(recent_times(store, {run.provenance.project, run.provenance.gpu_model(), run.id}).items,
-                      with_suites);
+std::vector<RunId> recent_runs(Store& store, const TimesQuery& query) {
+    auto runs = store.benchmark_runs(query.project, query.gpu, std::nullopt, most_runs + 1);
+    std::erase(runs, query.except);
+    runs.resize(std::min(runs.size(), most_runs));
+    return runs;
 }
 
-/// Its cases with a time, and the others in brief.
+/// A project's latest times on the run's model of GPU.
+Side noise_for(Store& store, const Run& run, const std::string& project, bool with_suites) {
+    return times_of(store, recent_runs(store, {project, run.provenance.gpu_model(), run.id}), run.id, with_suites);
+}
+
+/// The cases with a time in full, and of the others the name, status and message.
 RunReport load_side(Store& store, RunId id, const std::vector<std::string>& filters) {
     auto report = store.report(id, Store::Cases::measured);
     if (!report) throw UsageError(fmt::format("there is no run {}", id));
     std::set<std::size_t> known;
     known.insert_range(report->cases | std::views::transform(&CaseResult::index));
-    for (const auto& failure : marked_failures(store, id, 0, report->run.total).items) {
-        if (!known.insert(failure.index).second) continue;
-        report->cases.push_back(
-            {.suite = failure.suite, .name = failure.name, .status = failure.status, .message = failure.message});
-    }
+    report->run.counts.each([&](Status status, std::size_t count) {
+        if (count == 0 || !is_failure(status)) return;
+        for (auto& [sequence, result] : store.results({.run = id, .status = status, .with_logs = false})) {
+            if (!known.insert(result.index).second) continue;
+            result.message = headline_of(result.message);
+            report->cases.push_back(std::move(result));
+        }
+    });
     each_case(store, id, 0, report->run.total + 1, [&](const CaseRow& row) {
         if (!known.contains(row.index)) {
             report->cases.push_back({.suite = std::string(row.suite),
@@ -71,17 +86,19 @@ RunReport load_side(Store& store, RunId id, const std::vector<std::string>& filt
     return std::move(*report);
 }
 
-/// As runs are filed under it.
+/// "main" for "origin/main", since runs are filed under that.
 std::string local_name(const std::string& branch) {
     constexpr std::string_view remote = "origin/";
     return branch.starts_with(remote) ? branch.substr(remote.size()) : branch;
 }
 
-/// Nearest first. Git knows best where the run left the branch; an upload or a shallow clone leaves that to the store.
-std::vector<std::string> baseline_commits(Store& store, RunId run, const RunRequest& request) {
-    auto commits = merge_base_history(revision_of(request), request.policy.baseline);
+/// The commit at which the run left the baseline branch, and then its ancestors. Git is asked first. The store's graph
+/// serves for an upload, a shallow clone, and a run whose checkout is on another host.
+std::vector<std::string> baseline_commits(Store& store, const Run& run, const RunRequest& request) {
+    std::vector<std::string> commits;
+    if (run.origin == Origin::here) commits = merge_base_history(revision_of(request), request.policy.baseline);
     if (!commits.empty()) return commits;
-    for (const auto& each : lineage(store.database(), run) | std::views::drop(1)) {
+    for (const auto& each : lineage(store.database(), run.id) | std::views::drop(1)) {
         const auto& facts = each.run.facts;
         if (facts.branch == local_name(request.policy.baseline) && !facts.commit.empty())
             commits.push_back(facts.commit);
@@ -114,10 +131,8 @@ Side benchmarks_of(const RunReport& report, bool with_suites) {
 }
 
 Page<PastTimes> recent_times(Store& store, const TimesQuery& query) {
-    auto runs = store.benchmark_runs(query.project, query.gpu, std::nullopt, most_runs + 1);
-    std::erase(runs, query.except);
     std::map<std::pair<std::string, std::string>, std::vector<double>> seconds;
-    for (const auto id : runs | std::views::take(most_runs) | std::views::reverse) {
+    for (const auto id : recent_runs(store, query) | std::views::reverse) {
         const auto report = sound_times(store, id);
         for (const auto& result : report.cases) {
             Side side;
@@ -146,7 +161,7 @@ void keep_benchmarks(RunReport& base, RunReport& candidate) {
     for (const auto* report : {&base, &candidate}) {
         for (const auto& result : report->cases) {
             const bool has_time = result.has_benchmark_time();
-            if (has_time) timed.emplace(result.suite, result.name);
+            if (has_time || result.is_benchmark) timed.emplace(result.suite, result.name);
             if (result.status == Status::passed && !is_cached(result))
                 all_timed.try_emplace(result.suite, true).first->second &= has_time;
         }
@@ -178,10 +193,12 @@ Comparisons compare_runs(Store& store, const ComparisonQuery& query) {
     const Transaction snapshot(store.database(), Transaction::Mode::read);
     auto base = load_side(store, query.base, filters);
     auto candidate = load_side(store, query.candidate, filters);
+    name_suites_as_in(store.database(), query.candidate, base);
     keep_benchmarks(base, candidate);
     const bool with_suites = has_several_suites(base) || has_several_suites(candidate);
     auto comparisons = compare({benchmarks_of(base, with_suites)}, {benchmarks_of(candidate, with_suites)},
-                               noise_for(store, candidate.run, with_suites), {.min_effect = query.min_effect});
+                               noise_for(store, candidate.run, candidate.run.provenance.project, with_suites),
+                               {.min_effect = query.min_effect});
     const auto& any = candidate.cases.empty() ? base.cases : candidate.cases;
     for (auto& each : comparisons)
         each.suite = with_suites ? each.name.substr(0, each.name.find(after_suite)) : any.front().suite;
@@ -202,14 +219,15 @@ BaselineOutcome compare_with_baseline(Store& store, RunId run, const RunRequest&
     const auto& provenance = report.run.provenance;
     const auto candidate = benchmarks_of(report, true);
     if (candidate.empty()) return {.summary = "nothing was compared with the baseline: the run has no benchmark"};
-    const auto commits = baseline_commits(store, run, request);
-    // An earlier run may have had a filter, so each benchmark takes the nearest commit that has it.
+    const auto commits = baseline_commits(store, report.run, request);
+    // An earlier run may have had a filter, so each benchmark takes the nearest commit that has it. A commit is the
+    // same source whatever its checkout was called, so other projects' runs serve where this one has none.
+    const std::array projects{provenance.project, std::string()};
     Side base;
     std::string nearest;
-    for (const auto& commit : commits) {
-        auto runs = store.benchmark_runs(provenance.project, provenance.gpu_model(), commit, most_runs);
-        std::erase(runs, run);
-        auto found = times_of(store, runs);
+    for (const auto& [commit, project] : std::views::cartesian_product(commits, projects)) {
+        auto found =
+            times_of(store, store.benchmark_runs(project, provenance.gpu_model(), commit, most_runs), run, true);
         std::erase_if(found, [&](const auto& entry) { return !candidate.contains(entry.first); });
         if (nearest.empty() && !found.empty()) nearest = commit;
         base.merge(found);
@@ -221,9 +239,10 @@ BaselineOutcome compare_with_baseline(Store& store, RunId run, const RunRequest&
                 "nothing was compared: the store has none of these benchmarks from this model of GPU at {} or before",
                 commits.empty() ? request.policy.baseline : commits.front().substr(0, 8))};
     }
-    return outcome_of(
-        compare({base}, {candidate}, noise_for(store, report.run, true), {.min_effect = request.policy.min_effect}),
-        nearest);
+    auto noise = noise_for(store, report.run, provenance.project, true);
+    std::erase_if(noise, [](const auto& entry) { return !noise_of(entry.second.times); });
+    if (noise.empty()) noise = noise_for(store, report.run, "", true);
+    return outcome_of(compare({base}, {candidate}, noise, {.min_effect = request.policy.min_effect}), nearest);
 }
 
 } // namespace testd

@@ -29,7 +29,7 @@ Side history_of(const std::vector<PastTimes>& benchmarks, bool with_suites);
 Side benchmarks_of(const RunReport& report, bool with_suites);
 
 /// Leaves in each report only the cases that are benchmarks. One that went wrong has no time, and is taken for a
-/// benchmark if it has one on the other side, or if all that passed in its suite have.
+/// benchmark if its framework says so, if it has a time on the other side, or if all that passed in its suite have.
 void keep_benchmarks(RunReport& base, RunReport& candidate);
 
 bool has_several_suites(const RunReport& report);

@@ -1,17 +1,16 @@
-// Names the entries of a quarantine that have outlived their use, for the run's summary.
+// The remarks on a run's quarantine: how many failures it excused, and which of its entries can be removed.
 #pragma once
 
-#include "model/event.hpp"
+#include "analysis/quarantine.hpp"
 #include "store/store.hpp"
-
-#include <set>
 
 namespace testd {
 
 class QuarantineReview {
 public:
-    /// Both outlive this.
-    QuarantineReview(Store& store, const RunRequest& request) : store_(&store), request_(&request) {}
+    /// `store` and `request` outlive this. `matches` are for a run whose Plan event is not observed.
+    QuarantineReview(Store& store, const RunRequest& request, std::vector<QuarantineMatch> matches = {})
+        : store_(&store), request_(&request), matches_(std::move(matches)) {}
 
     void observe(const Event& event);
 
@@ -19,12 +18,9 @@ public:
     [[nodiscard]] std::vector<Remark> remarks() const;
 
 private:
-    using Names = std::vector<std::pair<std::string, std::string>>; ///< Of a suite and a case.
-
     Store* store_;
     const RunRequest* request_;
-    std::set<std::shared_ptr<const Quarantine>> lists_;
-    std::map<const QuarantineEntry*, Names> matches_;
+    std::vector<QuarantineMatch> matches_;
     std::string gpu_model_;
     std::size_t excused_ = 0;
 };

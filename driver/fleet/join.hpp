@@ -1,6 +1,7 @@
 // What a joined host and the daemon tell each other. The host always calls, and may send any message twice.
 #pragma once
 
+#include "analysis/quarantine.hpp"
 #include "fleet/messages.hpp"
 
 namespace testd {
@@ -16,7 +17,8 @@ struct Proposal {
     std::vector<Trait> traits;
     Plan plan;
     std::vector<Problem> problems; ///< Of the listing.
-    std::size_t matched = 0;
+    std::size_t matched = 0;       ///< `CaseCounts::matched`
+    std::vector<QuarantineMatch> quarantine;
 };
 
 /// A host's first message. The key is the request's `join`.

@@ -74,8 +74,10 @@ Proposal propose(Catalog catalog, const RunRequest& request, const std::string& 
                 planned.history.duration = found->second;
         }
     }
-    return {traits_of(request, commit, planning.plan), std::move(planning.plan), std::move(planning.problems),
-            planning.matched};
+    auto traits = traits_of(request, commit, planning.plan);
+    auto quarantine = match_quarantine(planning.plan);
+    return {std::move(traits), std::move(planning.plan), std::move(planning.problems), planning.matched,
+            std::move(quarantine)};
 }
 
 /// The cases that this host has chosen itself. It runs no other, whatever it is sent.

@@ -88,11 +88,24 @@ void fields(auto& io, Trait& trait) {
     io("value", trait.value);
 }
 
+void fields(auto& io, QuarantinedCase& each) {
+    io("suite", each.suite);
+    io("name", each.name);
+}
+
+void fields(auto& io, QuarantineMatch& match) {
+    io("globs", match.globs);
+    io("gpu", match.gpu);
+    io("expired_after", match.expired_after);
+    io("cases", match.cases);
+}
+
 void fields(auto& io, Proposal& proposal) {
     io("traits", proposal.traits);
     io("suites", proposal.plan.suites);
     io("problems", proposal.problems);
     io("matched", proposal.matched);
+    io("quarantine", proposal.quarantine);
 }
 
 void fields(auto& io, Offer& offer) {

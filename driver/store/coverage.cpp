@@ -5,6 +5,36 @@
 #include <fmt/format.h>
 
 namespace testd {
+namespace {
+
+/// History's name for each of the run's labels.
+std::map<std::string, std::string> names_behind_labels(Database& database, RunId run) {
+    std::map<std::string, std::string> names;
+    const SuiteLabels labels(database, run);
+    if (labels.empty()) return names;
+    auto rows =
+        database.query("SELECT min(case_index), suites.name FROM results CROSS JOIN cases ON cases.id = case_id "
+                       "CROSS JOIN suites ON suites.id = suite_id WHERE run_id = ? GROUP BY suite_id",
+                       run);
+    while (rows.next()) {
+        const auto index = rows.count();
+        const auto name = rows.bytes();
+        names.emplace(labels.of(index, name), name);
+    }
+    return names;
+}
+
+} // namespace
+
+void name_suites_as_in(Database& database, RunId other, RunReport& report) {
+    const auto own = names_behind_labels(database, report.run.id);
+    std::map<std::string, std::string> labels;
+    for (const auto& [label, name] : names_behind_labels(database, other)) labels.emplace(name, label);
+    for (auto& result : report.cases) {
+        if (const auto kept = own.find(result.suite); kept != own.end()) result.suite = kept->second;
+        if (const auto label = labels.find(result.suite); label != labels.end()) result.suite = label->second;
+    }
+}
 
 Coverage coverage_of(Store& store, RunId run) {
     const auto found = store.find_run(run);

@@ -57,12 +57,6 @@ std::vector<StoredFootprint> footprints_of(Store& store, RunId run) {
     return found;
 }
 
-Store connect_again(Store& store) {
-    auto rows = store.database().query("SELECT file FROM pragma_database_list");
-    rows.next();
-    return Store(rows.bytes());
-}
-
 void forget_reported_footprints(Store& store) { store.database().run("DELETE FROM footprints WHERE reported"); }
 
 } // namespace testd

@@ -16,9 +16,6 @@ std::vector<StoredFootprint> find_footprints(Store& store, const std::vector<std
 
 std::vector<StoredFootprint> footprints_of(Store& store, RunId run);
 
-/// Footprints are written through a connection of their own, while the run's is busy with its results.
-Store connect_again(Store& store);
-
 void forget_reported_footprints(Store& store);
 
 } // namespace testd

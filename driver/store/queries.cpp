@@ -6,6 +6,7 @@
 #include "store/commits.hpp"
 #include "store/coverage.hpp"
 #include "store/history.hpp"
+#include "store/identity.hpp"
 #include "store/rows.hpp"
 
 #include <fmt/format.h>
@@ -127,7 +128,8 @@ std::size_t read_measurements(Database& database, RunId run, StoredResult& store
     return size;
 }
 
-/// The one attempt of a plain pass, or the run that vouches for a cached one, from the rest of its row.
+/// A pass with nothing to show has no row in `details`. This reads its one attempt from the rest of its row in
+/// `results`, or for a cached case the run in which it passed.
 void read_plain_pass(Database& database, RunId run, Rows& row, bool has_hosts, CaseResult& result) {
     Attempt attempt{.status = result.status,
                     .started = Duration(row.integer()),
@@ -263,12 +265,12 @@ std::vector<RunId> Store::benchmark_runs(const std::string& project, const std::
                                   "AND (?2 = '' OR project = ?2) ORDER BY rank DESC, id DESC LIMIT ?3",
                                   gpu_model, project, limit);
     }
-    return database_.integers(
-        "SELECT id FROM runs WHERE has_benchmarks AND (gpu_model = ?1 OR is_mixed) "
-        "AND (git_commit = ?2 OR commit_id IN (SELECT id FROM commits WHERE project = ?3 AND hash = ?2)) "
-        "AND NOT git_modified AND status IN ('passed', 'failed') "
-        "ORDER BY id DESC LIMIT ?4",
-        gpu_model, *commit, project, limit);
+    return database_.integers("SELECT id FROM runs WHERE has_benchmarks AND (gpu_model = ?1 OR is_mixed) "
+                              "AND (?3 = '' OR project = ?3) AND (git_commit = ?2 OR commit_id IN "
+                              "(SELECT id FROM commits WHERE project = runs.project AND hash = ?2)) "
+                              "AND NOT git_modified AND status IN ('passed', 'failed') "
+                              "ORDER BY id DESC LIMIT ?4",
+                              gpu_model, *commit, project, limit);
 }
 
 bool Store::passed_lately(const std::string& project, const std::string& suite, const std::string& name,
@@ -288,13 +290,15 @@ bool Store::passed_lately(const std::string& project, const std::string& suite, 
 std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, const RunRequest& request) {
     const auto project = project_of(request);
     const Transaction snapshot(database_, Transaction::Mode::read);
+    const SuiteIdentities identities(database_, project, request.selection);
     std::map<RunId, Setbacks> setbacks_by_run;
     std::vector<SuiteHistory> histories;
     for (const auto& suite : suites) {
         auto& history = histories.emplace_back();
+        const auto& name = identities.stored_name(suite.name);
         auto found = database_.query("SELECT coalesce(kept_under, id), uses_gpu, name = ?2, finished_here FROM suites "
                                      "WHERE project = ?1 AND name IN (?2, ?3) ORDER BY name != ?2",
-                                     project, suite.name, suite.framework == "pytest" ? pytest_suite : suite.name);
+                                     project, name, suite.framework == "pytest" ? pytest_suite : name);
         if (!found.next()) continue;
         const auto suite_id = found.integer();
         const bool uses_gpu = found.integer() != 0;
@@ -319,7 +323,7 @@ std::vector<SuiteHistory> Store::histories(const std::vector<Suite>& suites, con
         if (is_new) setbacks = read_setbacks(database_, run);
         const auto [first, last] = setbacks.cases.equal_range(suite_id);
         std::for_each(first, last, [&](const auto& failed) { history.cases[failed.second].failed_last = true; });
-        history.had_problem = setbacks.suites.contains(suite.name);
+        history.had_problem = setbacks.suites.contains(suite.name) || setbacks.suites.contains(name);
     }
     return histories;
 }

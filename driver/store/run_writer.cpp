@@ -3,6 +3,7 @@
 #include "analysis/coverage.hpp"
 #include "model/json.hpp"
 #include "store/commits.hpp"
+#include "store/identity.hpp"
 #include "store/rows.hpp"
 
 namespace testd {
@@ -81,15 +82,19 @@ void RunWriter::write_properties(std::size_t index, const std::vector<Property>&
 }
 
 void RunWriter::write_plan(const Plan& plan) {
+    const SuiteIdentities identities(*database_, run_.provenance.project, run_.request.selection);
     std::optional<Rows> rows;
     for (const auto& planned : plan.suites) {
         const auto& name = planned.suite.name;
         const auto shows_spelling = [&](const PlannedCase& each) {
             return is_named_by_spelling(name, each.name, run_.request.selection);
         };
-        const bool is_label = name != pytest_suite && std::ranges::any_of(planned.cases, shows_spelling);
-        const auto home = find_suite(is_label ? std::string(pytest_suite) : name, std::nullopt);
-        const auto suite_id = is_label ? find_suite(name, home) : home;
+        const bool is_pytest = name != pytest_suite && std::ranges::any_of(planned.cases, shows_spelling);
+        const auto& stored_name = is_pytest ? name : identities.stored_name(name);
+        const auto keeper = is_pytest ? std::optional(find_suite(std::string(pytest_suite), std::nullopt))
+                                      : identities.keeper_of(stored_name);
+        const auto suite_id = find_suite(stored_name, keeper);
+        const auto home = keeper.value_or(suite_id);
         const auto first_index = cases_.size();
         std::string ids;
         for (const auto& each : planned.cases) {
@@ -99,7 +104,7 @@ void RunWriter::write_plan(const Plan& plan) {
         }
         database_->run("INSERT INTO plans VALUES (?, ?, ?, ?)", run_.id, suite_id, first_index, ids);
         if (!ids.empty()) database_->run("INSERT OR IGNORE INTO coverage VALUES (?, ?)", run_.id, home);
-        if (is_label)
+        if (!ids.empty() && (keeper || stored_name != name))
             database_->run("INSERT INTO labels VALUES (?, ?, ?, ?)", run_.id, first_index, cases_.size() - 1, name);
     }
     database_->run("UPDATE runs SET total = ? WHERE id = ?", cases_.size(), run_.id);
@@ -115,7 +120,7 @@ std::int64_t RunWriter::find_suite(const std::string& name, std::optional<std::i
 }
 
 RunWriter::KnownCase RunWriter::find_case(std::int64_t suite_id, const std::string& name, std::optional<Rows>& rows) {
-    // Cases mostly come in the order in which they were first stored, so the next row spares a search.
+    // Cases mostly come in the order in which they were first stored, so the next row is tried before a search.
     if (!rows || !rows->next() || rows->integer() != suite_id || rows->text() != name) {
         rows.reset();
         rows = database_->query("SELECT suite_id, name, first_run, id, duration, gpu_memory FROM cases "

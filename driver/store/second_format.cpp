@@ -172,6 +172,7 @@ DROP TABLE arrivals;
 
 CREATE INDEX runs_in_order ON runs (project, rank);
 CREATE INDEX runs_of_branch_in_order ON runs (project, git_branch, rank);
+CREATE INDEX suites_by_keeper ON suites (kept_under) WHERE kept_under IS NOT NULL;
 CREATE INDEX shards_of_key ON shards (key);
 CREATE INDEX mixed_runs ON runs (id) WHERE is_mixed;
 CREATE INDEX runs_of_commit ON runs (commit_id);

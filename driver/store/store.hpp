@@ -26,7 +26,7 @@ struct ResultQuery {
     std::size_t byte_limit = std::numeric_limits<std::size_t>::max(); ///< No result is added once this is passed.
 };
 
-/// An empty member leaves no run out.
+/// An empty member matches every run.
 struct RunQuery {
     std::optional<RunId> before;
     std::size_t limit = 1;
@@ -91,7 +91,7 @@ public:
     [[nodiscard]] std::optional<RunReport> report(RunId id, Cases cases = Cases::all);
 
     /// Runs with a benchmark's time on that model of GPU, latest in history first. With a commit, only those of exactly
-    /// that source. An empty project is any, and a commit is the same source in every project.
+    /// that source. An empty project is any.
     [[nodiscard]] std::vector<RunId> benchmark_runs(const std::string& project, const std::string& gpu_model,
                                                     const std::optional<std::string>& commit, std::size_t limit);
 
@@ -99,7 +99,7 @@ public:
     /// `rerun_failed`.
     [[nodiscard]] std::vector<SuiteHistory> histories(const std::vector<Suite>& suites, const RunRequest& request);
 
-    /// Whether the case has that many results in the project's latest thousand runs, and the last of them all passed.
+    /// Whether the case passed the last `count` times that it ran, within the project's latest thousand runs.
     [[nodiscard]] bool passed_lately(const std::string& project, const std::string& suite, const std::string& name,
                                      std::size_t count);
 

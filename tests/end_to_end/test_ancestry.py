@@ -85,7 +85,6 @@ def test_a_branch_is_measured_against_the_commit_that_it_left(lab, checkout):
 
 
 def test_the_command_for_a_range_finds_its_culprit_and_narrows_it(lab, checkout):
-    # Not a scripted suite: that is a link into the build folder, which the command would build.
     (lab.folder / "tests").mkdir()
     for number in range(1, 10):
         lab.program("tests/A.a", f"#!/bin/sh\nexit {int(number >= 5)}\n")
@@ -191,6 +190,71 @@ def test_a_baseline_is_found_where_git_has_no_merge_base(lab, checkout):
     checkout.git("branch", "-q", "-D", "main")
     run = bench(2, "--baseline", "origin/main")
     assert (run.problems, checkout.hashes["m1"][:8] in run.report["message"]) == (["regression"], True)
+
+
+def test_a_baseline_comes_from_a_checkout_of_another_name_unless_the_own_has_it(lab, checkout):
+    def bench(seconds, *options):
+        return lab.run(*options, lab.suite({f"copy={seconds}": "pass"}, "google_benchmarks", "bench"))
+
+    for number in range(7):
+        checkout.commit(f"m{number}")
+        bench(1)
+    lab.folder = lab.folder.rename(lab.folder.with_name("renamed"))
+    checkout.git("checkout", "-q", "-b", "topic")
+    checkout.commit("t1")
+    assert bench(1.1, "--baseline", "main").problems == ["regression"]
+    bench(3, "--commit", checkout.hashes["m6"])
+    assert bench(3, "--baseline", "main").report["message"].endswith(": 1 same")
+
+
+@pytest.mark.parametrize("order", [["a", "ab", "b", "a"], ["ab", "b", "a"], ["b", "ba", "a", "b"]])
+def test_programs_of_one_name_have_their_own_histories_alone_and_together(lab, order):
+    lab.suite({"A.a": "fail no", "A.b": "pass"}, name="a/tests")
+    lab.suite({"A.a": "pass", "A.b": "fail no"}, name="b/tests")
+    for folders in order:
+        run = lab.run(*[f"./{folder}/tests" for folder in folders])
+        assert {case["suite"] for case in run.report["cases"]} == (
+            {"tests"} if len(folders) == 1 else {"a/tests", "b/tests"}
+        )
+    for folder, status in (("a", "failed"), ("b", "passed")):
+        runs = [number for number, folders in enumerate(order, 1) if folder in folders]
+        record = lab.report("history", "A.a", "--suite", f"{folder}/tests").report
+        assert [(each["run"], each["status"]) for each in record["items"]] == [(each, status) for each in runs[::-1]]
+    assert lab.report("changes").report["counts"]["still_failing"] == 1
+    record = Daemon(lab).get(f"history?name=A.a&suite=tests&around={order.index('b') + 1}")
+    assert {each["status"] for each in record["items"]} == {"passed"}
+    assert [lab.run("--rerun-failed", f"{each}/tests").verdicts for each in "ab"] == [
+        {"A.a": "failed"},
+        {"A.b": "failed"},
+    ]
+
+
+def test_a_benchmark_that_ran_beside_a_namesake_is_the_baseline_for_itself_alone(lab, checkout):
+    def program(folder, seconds):
+        return lab.suite({f"copy={seconds}": "pass"}, "google_benchmarks", f"{folder}/bench")
+
+    checkout.commit("m1")
+    lab.run(program("a", 1), program("b", 4))
+    checkout.git("checkout", "-q", "-b", "topic")
+    checkout.commit("t1")
+    assert [lab.run("--baseline", "main", program(each, 2)).problems for each in "ab"] == [["regression"], []]
+
+
+def test_a_rerun_is_filed_under_the_code_that_runs_now(lab, checkout):
+    checkout.commit("bad", "fail no")
+    daemon = Daemon(lab)
+    lab.call("submit", "--commit", checkout.hashes["bad"], "build/suite")
+    checkout.commit("mended", "pass")
+    again = daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])
+    assert (again["status"], again["commit"]) == ("passed", checkout.hashes["mended"])
+
+
+def test_build_does_not_follow_a_program_s_link_into_another_build_folder(lab):
+    (lab.folder / "other").mkdir()
+    (lab.folder / "other/CMakeCache.txt").touch()
+    (lab.folder / "check").symlink_to(lab.program("other/check", "#!/bin/sh\n"))
+    assert "--build needs a target in a configured" in lab.call("run", "--build", "./check").err
+    assert "cannot build" in lab.call("run", "--build", "other/check").err
 
 
 def test_a_partial_run_is_no_base_for_cases_that_it_did_not_have(lab):

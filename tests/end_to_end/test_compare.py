@@ -188,3 +188,11 @@ def test_a_host_with_no_store_gets_the_verdicts_of_the_daemon(lab):
     assert (there.code, there.report) == (1, here.report)
     program = lab.report("compare", 7, "bench", "--filter", "copy*", "--server", daemon.url)
     assert [each["verdict"] for each in program.report["comparisons"]] == ["slower"]
+
+
+def test_benchmarks_that_throw_on_both_sides_are_compared_and_tests_are_not(lab):
+    for _ in range(2):
+        lab.run(program(lab, "bench", "copy=1", actions="fail no"), lab.suite({"A.a": "fail no"}))
+    outcome = lab.report("compare", 1, 2)
+    assert (outcome.code, verdicts(outcome)) == (1, {"copy": "inconclusive"})
+    assert outcome.report["comparisons"][0]["failed"]

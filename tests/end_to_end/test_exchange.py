@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import escape, fixture
+from harness import environment, escape, fixture
 
 MIXED = {"A.pass": "pass", "A.skip": "skip not today", "A.fail": "print %ff%00%25;fail 41", "B.crash": "segv"}
 
@@ -313,6 +313,19 @@ def test_google_benchmarks_keep_their_order_and_their_namesakes_and_lose_their_a
     assert benchmark_times(lab, {"benchmarks": twins}) == [("copy/8", 1), ("copy/64", 2), ("copy/8 #2", 3)]
     old = [entry("copy", 1), entry("copy", 3), *(entry(f"copy_{kind}", 9) for kind in ("mean", "median", "stddev"))]
     assert benchmark_times(lab, {"benchmarks": old}) == [("copy", 2)]
+
+
+@pytest.mark.parametrize("version", ["pytest7", "pytest9"])
+def test_the_file_of_a_real_pytest_benchmark_is_imported(lab, version):
+    text = "import pytest\n@pytest.mark.parametrize('n', [1, 99])\ndef test_sum(benchmark, n):\n"
+    (lab.folder / "test_a.py").write_text(text + "    benchmark.pedantic(sum, [range(n)], rounds=5)\n")
+    lab.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    lab.shell(f"{environment(version)}/bin/python -m pytest -p pytest_benchmark.plugin --benchmark-json=b.json")
+    written = json.loads((lab.folder / "b.json").read_text())["benchmarks"]
+    assert lab.call("import", "b.json").code == 0
+    assert {case["name"]: case["measurements"][0]["value"] for case in lab.report("show").report["cases"]} == {
+        each["fullname"]: pytest.approx(each["stats"]["median"]) for each in written
+    }
 
 
 def test_pytest_benchmark_is_read_and_an_old_nvbench_is_refused_in_words(lab):

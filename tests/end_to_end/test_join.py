@@ -190,6 +190,26 @@ def test_quarantine_retries_and_secrets_hold_on_a_joined_host(lab, daemon):
     assert "1 case went wrong in quarantine" in outcome.out
 
 
+def test_a_joined_run_names_the_entries_of_its_quarantine_that_can_go(lab, daemon):
+    lab.suite({"A.a": "pass"}, name="one/suite")
+    entry = '[[quarantine]]\nreason = "old"\ncases = '
+    (lab.folder / "one/gpu-testd.toml").write_text(f'{entry}"Gone.*"\n{entry}"A.a"\nuntil = 2020-01-31\n')
+    expired = "the quarantine of A.a expired after 2020-01-31"
+    whole = Host(lab, "one", "./suite").finish()
+    assert whole.report["remarks"] == ["the quarantine of Gone.* matches no case of this run", expired]
+    assert Host(lab, "one", "--filter", "A.*", "./suite", key="next").finish().report["remarks"] == [expired]
+
+
+def test_a_joined_run_is_held_to_its_baseline(lab, daemon):
+    def run(seconds, branch, *options):
+        filing = ("--project", "p", "--branch", branch, "--commit", f"tip of {branch}")
+        cases = {f"copy={seconds}": "pass"}
+        return join(lab, "one", cases, *filing, *options, kind="google_benchmarks", key=branch).finish()
+
+    assert run(1, "main").code == 0
+    assert run(2, "topic", "--baseline", "main").problems == ["regression"]
+
+
 @pytest.mark.parametrize("trusted", [True, False])
 def test_hosts_leave_out_what_any_of_them_has_passed_if_reports_are_trusted(lab, trusted):
     daemon = Daemon(lab, *["--trust-reports"] * trusted)

@@ -613,4 +613,3 @@ export interface Upload {
   hash: string;
   bytes: number;
 }
-02:37
