@@ -147,7 +147,9 @@ private:
         // What the suite has put there itself is no input.
         if (find_start(made_, path) != made_.end() || is_ignored(path)) return;
         auto entry = note.entry;
-        if (struct stat status{}; path != given && entry.kind != Kind::list)
+        // A look at "link/." finds a folder, and one at "link" also finds where it leads.
+        const bool is_respelt_folder = given != note.text && trace::type_of(entry.first) == Type::folder;
+        if (struct stat status{}; (path != given || is_respelt_folder) && entry.kind != Kind::list)
             entry.first = trace::state_of(path.c_str(), status);
         take_path(entry, path);
     }

@@ -149,6 +149,17 @@ def test_a_stale_path_of_a_trace_is_not_written_to(lab):
     assert reasons(lab, "./check.sh") != {}
 
 
+def test_a_linked_folder_is_one_input_however_it_is_spelt(lab):
+    for name in ("one", "two"):
+        (lab.folder / name).mkdir()
+    (lab.folder / "link").symlink_to("one")
+    target = script(lab, "test -d link/. && test -d link/ && test -d one/../link/")
+    assert reasons(lab, target) == {}
+    (lab.folder / "link").unlink()
+    (lab.folder / "link").symlink_to("two")
+    assert list(reasons(lab, target).values()) == ["looks at `link`, which changed"]
+
+
 def test_a_server_that_it_did_not_start_makes_it_always_run(lab):
     client = "import socket, sys; socket.create_connection(('127.0.0.1', {}))"
     with socket.create_server(("127.0.0.1", 0)) as server:
