@@ -54,8 +54,10 @@ struct Launch {
 struct BatchLaunch {
     Launch launch;
     std::unique_ptr<Decoder> decoder;
-    bool announces_cases = true; ///< If not, one case is in flight from the start, or several leave only a report.
-    std::size_t rounds = 1;      ///< How often the framework runs each case.
+    /// The probe tells when each case starts and ends. If not, a lone case counts as running from the start, and
+    /// several cases are known only from the report that they leave.
+    bool announces_cases = true;
+    std::size_t rounds = 1; ///< How often the framework runs each case.
 };
 
 struct ListingOutput {
@@ -79,13 +81,14 @@ inline Launch reporting_launch(const Command& command, Probing probing, probe::D
 struct Errand {
     std::span<const std::size_t> cases;
     Purpose purpose = Purpose::first;
-    bool is_all = false;  ///< No other case of its suite is to run.
+    bool is_all = false;  ///< `cases` are all that the run selected of this suite.
     bool pulls = false;   ///< It asks for more cases when it has run these.
     std::size_t slot = 0; ///< No other child of its suite has this number now.
 };
 
-/// For a framework that is slow to start, and whose processes can wait for an order. The child that lists the cases
-/// goes on to run some, and a split session has a controller, which waits from before the listing until the end.
+/// What pytest's adapter has beyond `Adapter`. pytest is slow to start, so its processes can wait for orders. The child
+/// that lists the cases goes on to run some. A split session also has a controller, which lives from before the listing
+/// until the end.
 class Sessions {
 public:
     Sessions() = default;
@@ -135,7 +138,7 @@ public:
     /// Nothing if the output holds no whole list.
     virtual std::optional<std::vector<Case>> read_listing(const ListingOutput& output) = 0;
 
-    /// Null for most frameworks. Otherwise its `launch` takes the place of `batch`.
+    /// Null for all frameworks but pytest. Otherwise `Sessions::launch` takes the place of `batch`.
     virtual Sessions* sessions() { return nullptr; }
 
     /// What went wrong in a listing that gave some cases all the same.
@@ -152,14 +155,14 @@ public:
     /// About what it takes a child to select half of the cases, where that is long.
     [[nodiscard]] virtual Duration selection_time() const { return {}; }
 
-    /// `cases` are ascending indices into the listing. A case that is `alone` comes alone, and one that is `ambiguous`
-    /// alone or with all others.
+    /// How to run `cases`, which are ascending indices into the listing. The caller gives a case that is `alone` a
+    /// batch of its own. One that is `ambiguous` also has its own, unless the batch is the whole suite.
     [[nodiscard]] virtual BatchLaunch batch(std::span<const std::size_t> cases) const = 0;
 
     /// Its cases need the host and their card to themselves.
     [[nodiscard]] virtual bool is_benchmark() const { return false; }
 
-    /// Arguments that make another run take the random choices of this one.
+    /// Arguments that fix this run's random seeds, for the command that reproduces a failure.
     [[nodiscard]] virtual std::vector<std::string> pinning_args() const { return {}; }
 };
 

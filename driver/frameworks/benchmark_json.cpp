@@ -24,7 +24,7 @@ void add(CaseReport& report, std::string name, double value, std::string unit) {
 
 constexpr double longest_time_s = 1e9;
 
-/// A time of nothing is no time.
+/// A pass with that time, or a failure if the time is zero, negative, NaN or absurdly long.
 CaseReport measured(double seconds) {
     if (!(seconds > 0) || seconds > longest_time_s) return ended_as(Status::failed, "no measurement: it gave no time");
     auto report = ended_as(Status::passed);
@@ -159,7 +159,7 @@ BenchmarkFile read_google(const Json& root) {
     }
     BenchmarkFile file;
     file.program = root.value(Json::json_pointer("/context/executable"), "");
-    // The file's own order has sizes rising.
+    // Keep the file's order, in which sizes rise. The map has them in the order of their names.
     std::vector<std::pair<std::vector<const Json*>, std::string>> in_order;
     in_order.reserve(by_benchmark.size());
     for (const auto& [key, own] : by_benchmark) in_order.emplace_back(own, std::get<0>(key));

@@ -17,7 +17,7 @@ struct BenchmarkFile {
     std::string program; ///< The path that it was started by, if the file says.
 };
 
-/// Results of nvbench or of Google Benchmark. Throws UsageError with the cause.
+/// Results of nvbench, Google Benchmark or pytest-benchmark. Throws UsageError with the cause.
 BenchmarkFile read_benchmark_file(std::string_view text);
 
 struct SelectableState {

@@ -13,7 +13,7 @@ namespace {
 
 enum class Version : bool { v2, v3 };
 
-// These outrank v3's command line.
+// Bazel's variables, which outrank Catch2 v3's command line.
 constexpr const char* bazel_filter = "TESTBRIDGE_TEST_ONLY";
 constexpr const char* bazel_shards = "TEST_TOTAL_SHARDS";
 
@@ -56,7 +56,8 @@ std::optional<std::vector<std::string>> read_v2_listing(const ListingOutput& out
     return names;
 }
 
-/// One of the runs of neighbouring cases, as equal as can be, that v3 divides its list into.
+/// One of Catch2 v3's shards: part `index` of its list, when that is cut into `count` nearly equal parts. Selecting a
+/// shard is much quicker than selecting its cases by name.
 struct Block {
     std::size_t count = 1;
     std::size_t index = 0;
@@ -67,7 +68,7 @@ struct Block {
     [[nodiscard]] std::size_t end(std::size_t total) const { return Block{count, index + 1}.start(total); }
 };
 
-/// The longest one that lies within `neighbours`. There is one of about half their number or more.
+/// The longest block that lies within `neighbours`. There is always one with about half of them, or more.
 Block block_within(std::span<const std::size_t> neighbours, std::size_t total) {
     for (Block block{.count = (total / (neighbours.size() + 1)) + 1};; ++block.count) {
         const auto near = neighbours.front() / ((total / block.count) + 1);
@@ -101,7 +102,8 @@ public:
             seed_ = {"--rng-seed", std::to_string(std::stoul(random_hex().substr(0, 7), nullptr, 16))};
             argv.insert(argv.end(), seed_.begin(), seed_.end());
         }
-        // Only with a spec does it leave out the cases that throw, so the listing needs one as the batches have.
+        // Under --nothrow, Catch2 leaves out [!throws] cases only if it has a test spec. Batches have one, so the
+        // listing needs one too.
         if (!has_selection() && (has_catch2_option(argv, "-e") || has_catch2_option(argv, "--nothrow")))
             argv.insert(argv.begin() + 1, "~[.]");
         // Passing assertions would only crowd out the failures.
@@ -229,7 +231,8 @@ private:
         // A name selects hidden cases too. They were not listed unless the user selected cases.
         const bool is_whole = !has_selection();
         for (const auto index : cases) {
-            // Tags leave out most namesakes that the user did. They would upset the count of those that are listed.
+            // Adding the case's tags keeps out cases of the same name that the user's spec had left out. Not for an
+            // overlap, whose case is then picked by its position among all that the name selects.
             const auto& tags = marks_[index].tags;
             const bool can_narrow = !overlaps_.contains(index) && tags.find_first_of(",\\\n") == std::string::npos;
             launch.input +=

@@ -45,7 +45,7 @@ bool takes_value(std::string_view option) {
                                   "--allow-running-no-tests",
                                   "--skip-benchmarks",
                                   "--benchmark-no-analysis"};
-    // Of letters that share a dash, only the last can have one.
+    // In a bundle of short options, such as -ad, only the last can take a value.
     const auto last = option.starts_with("--") ? std::string(option) : std::string{'-', option.back()};
     return !std::ranges::contains(switches, last) && option.find_first_of("=: ") == std::string::npos;
 }

@@ -16,7 +16,8 @@ std::string line_of(const pugi::xml_node& node) {
     return line;
 }
 
-/// With no probe to keep it out, a forked copy that dies ends the report, and the suite then goes on with it.
+/// Without the probe, a fork of the suite that crashes writes Catch2's fatal error and closing tags into the middle of
+/// the report. This removes them.
 std::string without_dying_copies(std::string_view report) {
     std::string kept;
     while (true) {

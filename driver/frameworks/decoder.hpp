@@ -16,7 +16,7 @@ namespace testd {
 struct CaseReport {
     enum class Progress : std::uint8_t {
         unfinished, ///< The framework did not end the case, or ended it only because the process is dying.
-        undecided,  ///< It ended, and `status` stands only if no ruling follows.
+        undecided,  ///< It ended, but a later `Ruling` may change `status`.
         decided,
     };
 
@@ -24,7 +24,7 @@ struct CaseReport {
     Status status = Status::failed;
     std::string message;             ///< The reason for a skip, or for a failure with no assertion.
     bool log_gives_reason = false;   ///< The last line of the log says more than `message` does.
-    bool may_be_passed_over = false; ///< It looks as a case does that is skipped because an earlier one failed.
+    bool may_be_passed_over = false; ///< It may be a skip that --gtest_fail_fast made after an earlier failure.
     Failures failures;
     std::string output; ///< Output that the framework captured, which belongs in the log.
     std::vector<std::string> notes;
@@ -41,7 +41,7 @@ struct Ruling {
 
 struct Findings {
     std::vector<Ruling> rulings;                             ///< The runner takes these as they come.
-    std::vector<Problem> problems;                           ///< These too.
+    std::vector<Problem> problems;                           ///< The runner takes these as they come, too.
     std::vector<std::pair<std::size_t, CaseReport>> reports; ///< Of a process with no probe, once it has ended.
     std::vector<std::pair<std::size_t, std::vector<Property>>> properties; ///< Of cases that have ended.
     bool complete = false;                                                 ///< The framework reached its end.

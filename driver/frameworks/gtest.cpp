@@ -21,7 +21,7 @@ std::string pattern_for(std::string name) {
     return name;
 }
 
-/// For each case whose pattern matches others too, all that it matches.
+/// For each case whose filter pattern also matches other cases: all the cases that it matches.
 std::unordered_map<std::size_t, std::vector<std::size_t>> find_overlaps(const std::vector<Case>& cases) {
     // Patterns with their wildcards in the same places are compared in one pass.
     std::map<std::string, std::vector<std::size_t>> by_shape;
@@ -144,7 +144,8 @@ public:
         if (merges_ && cases.size() > 1) launch.command.environment.emplace("GTEST_DEATH_TEST_STYLE", "threadsafe");
         // With no filter of ours the child selects what it listed, at no cost.
         if (cases.size() != enabled_count_) select(launch, cases);
-        // The report shows only the last round. It is also the one place where properties are.
+        // Ask for the XML report only if it is needed: for properties, or to tell skips from failures when the probe
+        // cannot. It shows only the last round of --gtest_repeat, so it cannot do the latter for several rounds.
         if (tells_skips_ ? may_have_properties_ : rounds_ == 1 || probing_ == Probing::off) ask_for_report(launch);
 
         ExpectedCases expected;

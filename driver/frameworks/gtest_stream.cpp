@@ -99,7 +99,8 @@ private:
     }
 
     void on_group_start(std::string_view name) {
-        // An environment that skips starts no group, so whatever came before one is a failure.
+        // If a global environment had skipped, no group would start. So what it reported before the first group is a
+        // failure.
         if (!parts_.failures.kept.empty() && !any_group_) environment_failure_ = describe(parts_.failures.kept.front());
         report_problem(any_group_ ? ProblemKind::between : ProblemKind::setup, std::exchange(parts_, {}));
         any_group_ = true;
@@ -109,7 +110,8 @@ private:
 
     void on_case_start(std::string_view name) {
         if (group_started_) {
-            // A listener that was added before GoogleTest's own hears of a case's end only after that one has.
+            // A listener of the user's may hear of a case's end after the stream has reported it. What it reports then
+            // comes between cases.
             report_problem(ProblemKind::between, std::exchange(parts_, {}),
                            current_ ? "\nafter " + names_[*current_] : "");
         } else {

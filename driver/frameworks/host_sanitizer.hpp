@@ -7,7 +7,7 @@
 
 namespace testd {
 
-/// The line by which the first report is known. It shows that report in any other log too.
+/// The line that identifies the log's first report. That line alone is enough for `find_sanitizer_report`.
 std::optional<std::string_view> find_sanitizer_line(std::string_view log);
 
 std::optional<Failure> find_sanitizer_report(std::string_view log);

@@ -115,7 +115,7 @@ public:
     [[nodiscard]] BatchLaunch batch(std::span<const std::size_t> cases) const override { return describe({cases}); }
 
     BatchLaunch launch(const Errand& errand) override {
-        // These two leave no trace.
+        // An explanation or a diagnosis writes none of the session's reports, so it needs no closing.
         if (errand.purpose != Purpose::explanation && errand.purpose != Purpose::diagnosis)
             memory_.needs_closing = errand.purpose != Purpose::closing;
         return describe(errand);

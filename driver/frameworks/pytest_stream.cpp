@@ -79,7 +79,8 @@ private:
             position_ = event.value("position", case_count_);
             report_ = {};
         } else if (kind == "end" || kind == "shared") {
-            // The second holds only if the process ends in a shared fixture, which is no fault of the case.
+            // "shared" comes when a fixture of a wider scope is entered. Its status counts only if the process dies
+            // there, which is no fault of the case.
             report_ = read_end(event);
         } else if (kind == "own") {
             report_ = {};

@@ -5,11 +5,12 @@
 namespace testd {
 namespace {
 
-/// Memory that has not come back by then is taken to be another program's.
+/// How long to wait for an ended child's memory to be freed. After that it is taken to be another program's.
 constexpr Duration drain_patience = std::chrono::seconds(10);
 constexpr Duration shared_drain_patience = std::chrono::seconds(1);
 
-/// In parts of the card: what a child must have held to be waited for, and what others must hold to be suspected.
+/// We wait for the memory of a child that held over 1/10 of the GPU. Others may have crowded a child if they held over
+/// 1/4.
 constexpr std::uint64_t notable_part = 10;
 constexpr std::uint64_t tight_part = 4;
 
@@ -77,7 +78,8 @@ void Card::observe(const CardState& state, Clock::time_point now) {
         const auto others = less(used_, seat->held);
         if (less(others, used_when_idle_) > total_ / tight_part)
             usage.room = std::min(usage.room.value_or(total_), less(total_, others));
-        // Where processes cannot be told apart, one of two that are at work is another child's.
+        // In a container NVML's process ids match no child. But if two processes are at work, one must be another
+        // child.
         const auto is_another = [&](const Seat* owner) { return owner != nullptr && owner != seat; };
         if (std::ranges::any_of(workers, is_another) || (are_all_ours && std::ranges::count(workers, nullptr) > 1))
             ++usage.busy_readings;

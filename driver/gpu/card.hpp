@@ -9,23 +9,24 @@ namespace testd {
 struct Demand {
     std::size_t lanes = 1;
     std::size_t cards = 1;
-    double share = 0;         ///< Of each card.
+    double share = 0;         ///< The fraction of each GPU, from CTest's resource groups.
     std::uint64_t memory = 0; ///< On each card. 0 if unknown.
     bool own_cards = false;
     bool own_host = false;
-    bool first_card = false; ///< So that its times can be compared.
+    bool first_card = false; ///< Always the first GPU, so that a benchmark's times can be compared.
 
     bool operator==(const Demand&) const = default;
 };
 
 /// What was seen of a child's card.
 struct Usage {
-    std::uint64_t peak = 0;            ///< The most bytes that the child held.
-    std::size_t foreign = 0;           ///< The most contexts beside its own.
-    bool had_company = false;          ///< Other children of ours were there.
-    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that was left for this one.
+    std::uint64_t peak = 0;   ///< The most bytes that the child held.
+    std::size_t foreign = 0;  ///< The most contexts beside its own.
+    bool had_company = false; ///< Other children of ours were there.
+    /// If those children held much of the memory: the fewest bytes that they left for this one.
+    std::optional<std::uint64_t> room;
     std::size_t readings = 0;
-    std::size_t busy_readings = 0; ///< Those in which they had work on it.
+    std::size_t busy_readings = 0; ///< The readings in which other children had work on the GPU.
 
     [[nodiscard]] bool was_kept_busy() const { return busy_readings > 0 && 4 * busy_readings >= readings; }
 };
@@ -61,7 +62,7 @@ private:
     std::uint64_t used_ = 0;
     std::uint64_t used_when_idle_ = 0;
     std::vector<Seat*> seats_;
-    std::uint64_t drained_at_ = 0; ///< The level of `unowned` that ends the draining.
+    std::uint64_t drained_at_ = 0; ///< The ended child's memory is back once `unowned` falls to this.
     Clock::time_point draining_until_;
     bool is_hosts_too_ = false;
 };

@@ -12,7 +12,8 @@
 namespace testd {
 namespace {
 
-/// An empty file that every user can lock. Empty where the host has no place for it, and then nothing is excluded.
+/// Opens an empty file that every user can lock. If the host has no place for one, the descriptor is empty and every
+/// lock on it succeeds.
 Fd open_lock(std::string name) {
     std::ranges::replace(name, '/', '-');
     const auto folder = environment_variable("GPU_TESTD_LOCKS");

@@ -15,7 +15,8 @@ class Lease {
 public:
     Lease(const std::string& gpu_uuid, Sharing sharing);
 
-    /// Does not wait. An exclusive lease that has asked once keeps new shared ones out, so that its turn comes.
+    /// Does not wait. Once an exclusive lease has asked, it holds the lock `door_`, which keeps new shared leases out
+    /// until its turn comes.
     bool try_acquire();
 
 private:

@@ -142,7 +142,7 @@ Tenant::Wait Tenant::obstacle(const Demand& demand, Clock::time_point now) const
             taken += std::min(grant->demand_.lanes, other->lanes_);
             if (other != this && (demand.own_host || grant->demand_.own_host)) return Wait::place;
         }
-        // One that holds or awaits a lease must be able to use it, or both would wait for ever.
+        // A run that holds or awaits a lease never gives way to a higher priority, or both runs would wait for ever.
         if (other == this || !wanted_leases_.empty() || other->rank(now) <= rank(now)) continue;
         if (other->waits_for_ == Wait::place) return Wait::place;
         lane_is_wanted = lane_is_wanted || other->waits_for_ == Wait::lane;
@@ -159,7 +159,7 @@ bool Tenant::place(Grant& grant, Clock::time_point now) {
     const auto count = std::min(demand.cards, candidates.size());
     if (demand.first_card) candidates.resize(count);
     std::erase_if(candidates, [&](std::size_t card) { return !cards_[card]->admits(demand, now); });
-    // A card that is too small is still the best chance where all are.
+    // Prefer GPUs that are large enough, and then the least loaded. If all are too small, one must still be tried.
     std::ranges::stable_sort(candidates, {}, [&](std::size_t card) {
         return std::pair(inventory_.gpus[card].memory_bytes < demand.memory, cards_[card]->load());
     });

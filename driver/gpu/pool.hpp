@@ -51,7 +51,8 @@ private:
     std::vector<Lease> leases_;
 };
 
-/// One run's dealings with the pool. Runs take turns by priority, and waiting raises it.
+/// One run, as the pool sees it: it asks for a `Grant` for each child. Runs take turns by priority, which waiting
+/// raises.
 class Tenant {
 public:
     Tenant(int priority, Inventory inventory, std::size_t lanes);
@@ -63,7 +64,7 @@ public:
 
     [[nodiscard]] const Inventory& inventory() const { return inventory_; }
 
-    /// Null if it must wait. It then keeps its place in line until it gets a grant, or withdraws.
+    /// Null if the run must wait. It then keeps its place in line until it gets a grant, or calls `withdraw`.
     std::unique_ptr<Grant> request(Demand demand);
     void withdraw();
 

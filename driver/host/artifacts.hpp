@@ -28,7 +28,8 @@ struct Gathered {
     std::vector<std::string> notes; ///< On the files that were left out.
 };
 
-/// A private folder, which is removed with this. Its time is 0 until something is put in it, which the probe looks for.
+/// A private folder, which is removed with this object. Its modification time is set to 0, so the probe can see cheaply
+/// whether a case has put a file in it.
 class ArtifactFolder {
 public:
     ArtifactFolder();

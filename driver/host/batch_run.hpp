@@ -22,7 +22,8 @@ public:
     /// Reads from the children, and enforces their limits.
     virtual void pump() = 0;
 
-    /// Neither counts against a limit, and time in which the children were `stopped` is no part of a case's duration.
+    /// Extends the time limits by `stopped` (all was paused by Ctrl-Z) and `stalled` (the driver alone was held up).
+    /// `stopped` is also taken off the running case's duration.
     virtual void discount(Duration stopped, Duration stalled) = 0;
 
     /// Answers a child that wants cases. `input` names them, and with no cases it ends.

@@ -1,4 +1,5 @@
-// Answers the descendants of one child: its ranks, and the processes that report their last look at the device.
+// Listens for the descendants of one child: ranks that want their descriptors, and CUDA processes that report at their
+// exit whether the GPU has faulted.
 #pragma once
 
 #include "probe/calls.hpp"
@@ -26,7 +27,7 @@ public:
     /// These wait for their descriptors.
     std::vector<WaitingRank> take_ranks() { return std::exchange(ranks_, {}); }
 
-    /// Of the processes that ended before that time.
+    /// The reports of the processes that ended before that time.
     std::vector<probe::Call> take_reports(std::int64_t before_ns);
 
 private:

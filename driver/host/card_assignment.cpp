@@ -17,7 +17,8 @@ bool chooses_devices(const Suite& suite, const Selection& selection) {
            });
 }
 
-/// A launcher puts a resource's id into CUDA_VISIBLE_DEVICES, and a test program gives it to `cudaSetDevice`.
+/// A script or wrapper puts the id of a CTest resource into CUDA_VISIBLE_DEVICES, while a test program gives it to
+/// `cudaSetDevice`. So the two need different ids.
 bool is_launcher(const Suite& suite) {
     const auto name = std::filesystem::path(suite.path).filename().string();
     return !Executable(suite.path).is_elf() || name == "cmake" || name == "sh" || name == "bash";
@@ -33,9 +34,10 @@ bool mentions_lack_of_memory(std::string_view text) {
 Crowding crowding_in(const CaseFinished& finished, const Usage& usage) {
     const auto& attempt = finished.attempt;
     if (!usage.had_company || (!attempt.device && !finished.lacked_context)) return {};
-    // Work that others held up may yet end in a fault.
+    // The case passed, but others kept the GPU so busy that its kernels had not ended. They may yet fault.
     if (!is_failure(attempt.status)) return {.is_plain = finished.undrained && usage.was_kept_busy()};
-    // A busy card shows up races, and those are the case's own. A lack of memory can end in any way, a fault too.
+    // A busy GPU excuses no fault: it only exposes the case's own races. A lack of memory can end in any way, a fault
+    // too.
     const bool is_short = mentions_lack_of_memory(attempt.message) || mentions_lack_of_memory(attempt.log);
     return {.is_plain = (usage.was_kept_busy() && !attempt.fault) || (is_short && usage.room), .room = usage.room};
 }
@@ -64,7 +66,7 @@ void show_cards(const Suite& suite, const Selection& selection, const Tenant& te
     const auto& own = grant.cards();
     const auto& variables = suite.needs.gpu_variables;
     const bool has_cards = !inventory.gpus.empty();
-    // With the caller's list left as it is, a card's position there serves both kinds of program.
+    // If CUDA_VISIBLE_DEVICES is left unset, a GPU's index is the right id for both scripts and test programs.
     const bool keeps_list = !variables.empty() && (!has_cards || !inventory.is_restricted);
     for (std::size_t index = 0; index < variables.size(); ++index) {
         const auto position = index % own.size();

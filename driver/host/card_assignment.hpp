@@ -17,7 +17,7 @@ void show_cards(const Suite& suite, const Selection& selection, const Tenant& te
 /// See `has_light_contexts`.
 inline void use_light_contexts(Environment& environment) { environment.emplace("CUDA_DEVICE_MAX_CONNECTIONS", "1"); }
 
-/// The evidence that our other children made the attempt go wrong.
+/// Adds what NVML saw during the attempt: its peak memory, any sign of crowding, and for a benchmark, other processes.
 void add_usage(Grant& grant, bool is_timed, bool is_sanitized, CaseFinished& finished);
 
 } // namespace testd

@@ -15,7 +15,8 @@ class CardTrials {
 public:
     CardTrials(Tenant& tenant, Environment environment) : tenant_(&tenant), environment_(std::move(environment)) {}
 
-    /// What the attempt's card is like, if the attempt casts doubt on it. Ask again while that is pending.
+    /// Starts a self-check if the attempt suggests that its GPU is broken, and gives the result. Ask again while it is
+    /// pending.
     CardFinding weigh(std::size_t card, const CaseFinished& finished, bool had_own_card);
 
     /// Under MPS a card takes no new process for a while after a fault or a kill. Ask again until it does.

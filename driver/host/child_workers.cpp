@@ -11,7 +11,8 @@ using namespace std::chrono_literals;
 /// NVML's figures change no faster than this.
 constexpr Duration reading_life = 100ms;
 
-/// A short run of one child would only lose by the anchor. But it comes too late if it waits for that child's end.
+/// How long after the first CUDA context the anchor starts (see gpu/anchor.cpp). It would only slow a run of one short
+/// child, but it must be up before a longer child ends.
 constexpr Duration anchor_delay = 150ms;
 
 constexpr Duration trial_poll = 5ms;
@@ -35,7 +36,7 @@ bool ChildWorkers::reserve(const Batch& batch) {
     return next_ != nullptr;
 }
 
-/// The cases that one child can be told to run. It yields the others.
+/// The part of the batch that the framework's filter can select for one child. The other cases go back to the queue.
 std::span<const std::size_t> ChildWorkers::runnable_part(const Batch& batch) const {
     const auto& work = (*suites_)[batch.suite];
     const auto is_ambiguous = [&](std::size_t position) { return work.cases[position].ambiguous; };
@@ -45,7 +46,8 @@ std::span<const std::size_t> ChildWorkers::runnable_part(const Batch& batch) con
         if (std::ssize(cases) == enabled) return cases;
         cases = {cases.begin(), first == cases.begin() ? std::next(first) : first};
     }
-    // The quick part may be any part, so it is not for a unit that can still be run as its project runs it.
+    // `quick_part` may choose cases from the middle. That is not allowed for a whole unit's first child, whose order
+    // must hold.
     const bool may_reorder = work.arrangement != Arrangement::whole || cases.front() != work.selected.front();
     return batch.purpose == Purpose::first && may_reorder ? programs_[batch.suite]->adapter->quick_part(cases) : cases;
 }
@@ -86,7 +88,8 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     const bool is_exempt = is_fixture || batch.cases.empty() || work.cases[batch.cases.front()].is_declared;
     if (batch.purpose == Purpose::diagnosis || (policy.sanitizer && !is_exempt))
         wrap_in_sanitizer(launch, sanitizer_, policy, request_->selection.directory);
-    // The sanitizer and a benchmark's profiler want the driver's hook for themselves.
+    // compute-sanitizer and a benchmark's profiler need CUDA_INJECTION64_PATH themselves, so the follower cannot have
+    // it.
     launch.launch.is_followed = !launch.launch.is_sanitized && !work.is_timed && can_follow(environment);
     launch.launch.runs_cases = true;
     if (batch.purpose != Purpose::diagnosis) launch.launch.traces = programs_[batch.suite]->traces;
@@ -95,7 +98,8 @@ BatchLaunch ChildWorkers::prepare(const Batch& batch, std::size_t slot) const {
     return launch;
 }
 
-/// A process that is ready to run the batch, if there is one. It was started with the caller's own list of cards.
+/// A pytest process that has collected its cases and waits, if one suits the batch. It was started before any GPU was
+/// chosen, so it suits only the first GPU.
 std::unique_ptr<ProbedChild> ChildWorkers::take_waiting_child(const Batch& batch, const Launch& launch) {
     auto& program = *programs_[batch.suite];
     if (batch.purpose == Purpose::closing && program.controller) return std::move(program.controller);
@@ -164,7 +168,7 @@ std::unique_ptr<BatchRun> ChildWorkers::run(BatchId id, const Batch& batch, Batc
     } else {
         child = std::make_unique<ProbedChild>(launch, searched_log_half(work.suite.rules));
     }
-    // A unit that has needed one new child may need another.
+    // This session has needed one restart, so it may need another. Start a spare child now, since starting is slow.
     auto& program = *programs_[batch.suite];
     if (takes_over && program.adapter->sessions() != nullptr && work.selection_time > slow_start &&
         !launch.is_sanitized && !tenant_->inventory().is_exclusive) {
@@ -188,7 +192,8 @@ bool ChildWorkers::needs_closing(std::size_t suite) {
     return sessions != nullptr && sessions->needs_closing();
 }
 
-/// Those that run no batch, and must never block on their output: fixtures' servers, spares and controllers.
+/// Children that run no batch: fixtures' servers, and pytest's spares and controllers. Their output must still be read,
+/// or they would block.
 std::vector<ProbedChild*> ChildWorkers::idle_children() const {
     std::vector<ProbedChild*> idle;
     for (const auto& kept : kept_ | std::views::values) {
@@ -271,7 +276,7 @@ std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
             has_ended = std::holds_alternative<BatchEnded>(event);
             if (has_ended && !(*suites_)[running.suite].suite.ties.sets_up.empty())
                 kept_.emplace(running.suite, running.worker->release_child());
-            // What a child makes of a broken card is no problem of its suite.
+            // A problem that came from a broken GPU is not the suite's.
             if (std::holds_alternative<Problem>(event) && tenant_->is_retired(running.card())) continue;
             scheduler.handle(id, std::move(event), now);
             ++count;
@@ -295,7 +300,8 @@ ChildLife ChildWorkers::life_of(BatchId id, const Running& running) const {
 /// Returns whether the next event can be delivered. An attempt on a broken card is dropped.
 bool ChildWorkers::weigh_card(Running& running) {
     auto next = running.undelivered.begin();
-    // The child keeps its card until then.
+    // Under MPS a GPU refuses new processes after a fault. Hold the child's end back, and so its GPU, until that
+    // passes.
     if (std::holds_alternative<BatchEnded>(*next))
         return !running.may_have_faulted || trials_.has_recovered(running.card());
     running.may_have_faulted = running.may_have_faulted || std::holds_alternative<Problem>(*next);

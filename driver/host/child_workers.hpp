@@ -46,13 +46,13 @@ private:
         bool own_card = false;
         bool is_sanitized = false;
         bool may_have_faulted = false;
-        pid_t keeper = 0; ///< As the grant knows it.
+        pid_t keeper = 0; ///< The id that was last given to `Grant::assign`.
         Purpose purpose = Purpose::first;
         Duration waited{};
         Duration started{};
         std::unique_ptr<Grant> grant;
         std::unique_ptr<BatchRun> worker;   ///< After the grant, so that the children are gone before that is.
-        std::deque<BatchEvent> undelivered; ///< They wait while the first one's card is on trial.
+        std::deque<BatchEvent> undelivered; ///< Events that wait for a self-check of the child's GPU.
 
         [[nodiscard]] std::size_t card() const { return grant->cards().front(); }
     };
@@ -76,7 +76,7 @@ private:
     std::string sanitizer_;
     CardTrials trials_;
     Clock::time_point start_ = Clock::now();
-    std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have one.
+    std::optional<Clock::time_point> first_context_; ///< When a case was first seen to have a CUDA context.
     std::optional<Clock::time_point> refused_;       ///< Since when a batch has waited for a card.
     std::optional<Child> anchor_;                    ///< Keeps the cards ready between children.
     std::string output_;

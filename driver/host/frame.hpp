@@ -14,7 +14,8 @@ struct Frame {
     bool has_context = false;
     Clock::time_point time;
     std::string_view bytes;
-    std::string log; ///< For a frame that follows a cut: all that was printed since the cut before.
+    /// At a case's start or end, the probe marks the log with a cut. This is the output since the previous cut.
+    std::string log;
     Gathered files;
 };
 

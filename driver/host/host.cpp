@@ -23,7 +23,7 @@ constexpr Duration nap = 300us;
 
 std::size_t lane_count(const Placement& placement, const Inventory& inventory, const std::vector<Workload>& suites) {
     auto lanes = most_lanes(placement);
-    // The number of children that pull their cases follows what they are seen to do.
+    // pytest's workers get no fixed limit for each GPU, since `Pace` adds them by what they are seen to do.
     if (!inventory.gpus.empty() && placement.jobs == 0 && std::ranges::none_of(suites, &Workload::workers))
         lanes = std::min(lanes, usual_children_per_card * inventory.gpus.size());
 
@@ -46,7 +46,8 @@ void require_gpu(const Inventory& inventory, const Selection& selection) {
     throw std::runtime_error("a GPU is required: " + trouble);
 }
 
-/// Why its cases skip, if so. Shares of cards are CTest's, which ignores them on a host that has no card.
+/// Why the suite's cases skip for lack of GPUs, or an empty string. A need that comes from CTest's resource groups is
+/// ignored on a host with no GPU, as CTest ignores it.
 std::string lack_of_gpus(const Needs& needs, std::size_t present) {
     const auto needed = needs.gpu_share > 0
                             ? static_cast<std::size_t>(std::ceil(static_cast<double>(needs.gpus) * needs.gpu_share))
@@ -121,7 +122,7 @@ Workload Host::workload_of(const Program& program, const AssignedSuite& assigned
         work.arrangement = work.workers > 0 ? Arrangement::split : Arrangement::whole;
     }
     if (!suite.entries.empty()) work.arrangement = Arrangement::merged;
-    // The sanitizer makes launches wait, which a benchmark's gate does not survive.
+    // compute-sanitizer makes each launch synchronous, which would deadlock a benchmark that holds its stream back.
     work.diagnoses = !sanitizer_.empty() && !policy.sanitizer && !work.is_timed;
     work.cases.reserve(cases.size());
     for (const auto& listed : cases) work.cases.push_back({listed});

@@ -44,11 +44,13 @@ std::string as_lines(std::string_view log) {
     return text;
 }
 
-/// A failure that was parsed outranks a skip pattern. A bare exit code does not.
+/// Applies the project's pass, fail and skip patterns, and WILL_FAIL. A failed assertion (`is_parsed`) outranks a skip
+/// pattern, and a bare exit code does not.
 Verdict apply_rules(const Evidence& evidence, Verdict verdict, bool is_parsed) {
     const auto& rules = rules_of(evidence);
     const auto log = rules.skip_patterns.empty() && rules.pass_patterns.empty() ? "" : as_lines(evidence.log);
-    // The project knows that a case skipped only from a code or a pattern that it declared.
+    // CTest sees a skip only through a declared code or pattern. Without one, it would still apply the fail pattern
+    // here.
     if (verdict.status == Status::skipped && !evidence.report.log_gives_reason && !rules.skip_outranks_patterns &&
         first_found(rules.skip_patterns, log) == nullptr) {
         if (auto complaint = search_for_failure(rules, evidence.log)) return {Status::failed, std::move(*complaint)};
@@ -129,7 +131,8 @@ std::optional<Verdict> device_verdict(const Evidence& evidence, Failures& found)
     return Verdict{Status::faulted, fmt::format("{}{}\n{}", describe_fault(evidence.cuda_error), assertion, advice)};
 }
 
-/// The findings in the order in which they outrank each other. Those from the log go into `found`.
+/// Gives the verdict of the gravest evidence: a timeout, a fault, a death, a sanitizer, and then the framework.
+/// Failures that are read from the log go into `found`.
 Verdict weigh(const Evidence& evidence, Failures& found) {
     if (evidence.timeout) {
         return {Status::timed_out, fmt::format("timed out after {}", format_duration(*evidence.timeout))};
@@ -144,7 +147,7 @@ Verdict weigh(const Evidence& evidence, Failures& found) {
     const bool died = evidence.report.progress == CaseReport::Progress::unfinished;
     const bool exited_badly =
         evidence.exit && evidence.report.log_gives_reason && evidence.report.status == Status::failed;
-    // A sanitizer's report is a death like another only if the declaration names its message.
+    // A sanitizer's abort counts as the declared death only if the declaration gives a message to match.
     if ((died || (exited_badly && must_die)) && !lacks_fault && (!sanitizer || (must_die && expected->message))) {
         if (auto verdict = declared_death(evidence)) return std::move(*verdict);
     }
@@ -240,7 +243,7 @@ void judge(Evidence evidence, Attempt& attempt) {
     attempt.artifacts = std::move(evidence.artifacts);
     attempt.properties = std::move(report.properties);
     attempt.measurements = std::move(evidence.measurements);
-    // A time that was taken beside a fault or a failure is none.
+    // A measurement from a case that went wrong cannot be trusted.
     if (status == Status::passed) std::ranges::move(report.measurements, std::back_inserter(attempt.measurements));
     attempt.log = rules_of(evidence).has_patterns() ? capped(evidence.log) : std::move(evidence.log);
     if (status == Status::crashed || status == Status::timed_out) add_stack(evidence.stack, attempt);

@@ -20,7 +20,7 @@ constexpr std::size_t listing_log_half = std::size_t{32} << 20U;
 /// A list is whole when `main` ends. What the program does on its way out is for a real run to judge.
 constexpr Duration exit_limit = std::chrono::seconds(1);
 
-/// Leaves only the cases that the suite's entries name, under the names of those.
+/// For tests that a build system discovered: keeps only the cases that have a test, and gives each its test's name.
 void apply_entries(ListedSuite& listed, const Adapter& adapter) {
     std::map<std::string, const Entry*> entries;
     for (const auto& entry : listed.suite.entries) entries.emplace(adapter.entry_key(entry.case_name), &entry);
@@ -153,7 +153,7 @@ private:
     void start(Probing probing) {
         probing_ = probing;
         if (auto launch = program_->adapter->listing(probing)) {
-            // A child that may go on to run cases must be like any other.
+            // pytest's listing process stays to run cases, so it needs all that such a child gets.
             const bool may_stay = program_->adapter->sessions() != nullptr;
             if (!may_stay) use_light_contexts(launch->command.environment);
             launch->is_followed = may_stay && can_follow(launch->command.environment);
@@ -201,7 +201,7 @@ private:
         } else if (child->timed_out()) {
             fail(ProblemKind::listing, "listing its cases timed out after " + format_duration(limit_));
         } else if (probing_ == Probing::on && !output_.probed) {
-            // Something that reading the file did not show kept the probe out.
+            // The probe did not load, for a reason that the executable did not show. List again without it.
             start(Probing::off);
         } else {
             const auto last_line = last_lines(output_.log, 1).substr(0, Failures::max_text);

@@ -12,7 +12,8 @@ struct Program {
     ListedSuite listed;
     std::unique_ptr<Adapter> adapter;
     std::unique_ptr<ProbedChild> waiting_child; ///< It has collected the cases, and can run a batch.
-    std::unique_ptr<ProbedChild> controller;    ///< Of a split session. It waits to close that.
+    /// The controller of a split pytest session. It waits to write the session's reports.
+    std::unique_ptr<ProbedChild> controller;
     bool counts_coverage = false;
     SuiteTraces* traces = nullptr; ///< Where the traces of its children go, if they are traced.
 };

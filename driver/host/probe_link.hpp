@@ -14,7 +14,8 @@ namespace testd {
 
 class ProbeLink {
 public:
-    /// A caller must know `secret`. It is then given `log`, to write its cuts to.
+    /// A probe that connects must send `secret`. It is then given `log`, the write end of the child's log pipe, to mark
+    /// where cases start and end.
     ProbeLink(std::string secret, Fd log);
 
     /// Of its socket, in the abstract namespace.

@@ -35,7 +35,8 @@ void add_to_list(std::string& list, std::string_view item) { list.append(list.em
 void preload_probe(Environment& environment) {
     static const std::string library = preload_path(probe::library_name);
     add_to_list(environment["LD_PRELOAD"], library);
-    // The probe's own default is hidden by a program that has one.
+    // ASan must be told to allow a library before its own. The probe sets that default itself, but a program with its
+    // own `__asan_default_options` hides it.
     add_to_list(environment["ASAN_OPTIONS"], probe::asan_option);
 }
 
@@ -173,7 +174,7 @@ void ProbedChild::read(const FrameHandler& handle) {
     if (keeps_descendants_) deadline_ = Clock::time_point::max();
 }
 
-/// For the frames after which the probe waits for no decision, but only for a look at its process.
+/// Handles the frames at which the probe pauses only so that we can collect artifacts or a stack. Then it may go on.
 void ProbedChild::answer(Frame& frame) {
     if (frame.kind == probe::Kind::artifacts) {
         frame.files = gather_artifacts();

@@ -10,7 +10,8 @@
 
 namespace testd {
 
-/// False if the user has given the hook that the follower needs to another library.
+/// Whether the follower can be loaded into descendants: false if the user has set CUDA_INJECTION64_PATH to another
+/// library.
 bool can_follow(const Environment& environment);
 
 class ProbedChild {
@@ -62,7 +63,8 @@ public:
     [[nodiscard]] bool over() const { return child_->gone() || stage_ == Stage::kept || unkillable(); }
     [[nodiscard]] bool unkillable() const { return stage_ == Stage::unkillable; }
 
-    /// The log since the last cut. Once the child has exited, what its framework still held back comes first.
+    /// The log since the last cut. Once the child has exited, the output that pytest had captured and not yet passed on
+    /// comes first.
     std::string take_log();
     [[nodiscard]] std::string_view unfinished_log() const { return log_.unfinished_part(); }
     [[nodiscard]] const std::string& stack() const { return stack_; }
@@ -93,7 +95,8 @@ private:
     std::optional<LaneNumber> lane_;
     std::optional<ArtifactFolder> artifacts_;
     std::optional<OpenTrace> trace_;
-    std::unique_ptr<Child> child_; ///< After those three, so that it is gone before they are.
+    /// Declared after the lane, the artifacts and the trace, so that it is destroyed before them.
+    std::unique_ptr<Child> child_;
     std::optional<StackReader> stack_reader_;
     std::string stack_;
     std::string* output_copy_;

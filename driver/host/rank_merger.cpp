@@ -112,7 +112,7 @@ void RankMerger::end(const Ending& launcher, bool timed_out, std::size_t arrived
     if (is_in_doubt_ || was_stopped_) events_.emplace_back(EndInDoubt{});
     if (!unfinished_.empty() && unfinished_.size() < batch_size_)
         events_.emplace_back(CasesReturned{.cases = {std::from_range, unfinished_}});
-    // Each launch must make progress.
+    // This launch finished no case. Mark them `not_run`, or it would be launched again for ever.
     for (const auto position : unfinished_.size() == batch_size_ ? unfinished_ : std::set<std::size_t>{})
         events_.emplace_back(CaseFinished{position, {.message = "its ranks ended without running it"}});
     events_.emplace_back(BatchYielded{});
@@ -145,13 +145,13 @@ void RankMerger::end_cases(const Ending& launcher, bool timed_out) {
     for (const auto& open : std::exchange(open_, {})) {
         if (!open.failed || is_broken_ || !outcomes_.contains(open.position)) continue;
         auto finished = join(open.position);
-        // Otherwise the launcher only tells of the consequences.
+        // The launcher's output helps only if the rank was killed. Otherwise it only repeats that a rank died.
         if (was_killed(finished.attempt.signal))
             finished.attempt.log = capped(labelled("launcher", launcher.log) + finished.attempt.log);
         publish(std::move(finished));
         is_broken_ = true;
     }
-    // These were settled without being started.
+    // Cases that got an outcome without starting, as when their set-up failed.
     for (const auto position : Cases(std::from_range, outcomes_ | std::views::keys)) {
         const auto& outcomes = outcomes_.at(position);
         const bool lacks_set_up = outcomes.begin()->second.attempt.status == Status::not_run;

@@ -22,8 +22,8 @@ public:
     /// When a rank has gone wrong: the time at which the others are taken to be waiting for it in vain.
     [[nodiscard]] std::optional<Clock::time_point> give_up_time() const;
 
-    /// Whether a rank that failed may start its next case. Until then its calls would meet the wrong ones of the
-    /// others.
+    /// Whether a rank that failed a case may start its next. It must wait until all ranks have finished the failed
+    /// case, or its collective calls would be matched with theirs from that case.
     [[nodiscard]] bool may_go_on(int rank) const;
 
     /// The ranks are being stopped, so how they end says nothing.
@@ -38,7 +38,7 @@ private:
     struct Open {
         std::size_t position = 0;
         Clock::time_point began;
-        std::optional<Clock::time_point> failed; ///< When its first rank did.
+        std::optional<Clock::time_point> failed; ///< When the first rank failed it.
     };
 
     void take_outcome(int rank, CaseFinished finished, Clock::time_point now);
@@ -63,7 +63,7 @@ private:
     std::optional<Clock::time_point>
         lost_rank_; ///< When the first one ended with cases still to run, or with a problem.
     std::vector<BatchEvent> events_;
-    bool is_broken_ = false; ///< A case that has its verdict has ended some rank.
+    bool is_broken_ = false; ///< A case has ended some rank, so this launch can run no more.
     bool any_failed_ = false;
     bool has_bad_exit_ = false; ///< Some rank ended with an error, by itself.
     bool is_in_doubt_ = false;

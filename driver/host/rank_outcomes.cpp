@@ -12,7 +12,8 @@ bool was_killed(const Attempt& attempt) {
     return attempt.status == Status::crashed && testd::was_killed(attempt.signal);
 }
 
-/// A rank that was killed explains nothing if another went wrong by itself, or skipped with an exit code.
+/// Orders the ranks' attempts: the highest gives the case its status. A rank that the launcher killed ranks low, since
+/// it is only a consequence of another rank's failure or skip.
 std::size_t gravity(const Attempt& attempt, bool has_only_skips) {
     constexpr std::array order{Status::skipped,   Status::passed, Status::not_run, Status::flaky,
                                Status::timed_out, Status::failed, Status::crashed, Status::faulted};

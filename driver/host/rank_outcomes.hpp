@@ -1,4 +1,4 @@
-// Makes one attempt of those that the ranks of a launch made at a case.
+// Combines the ranks' attempts at one case into one attempt.
 #pragma once
 
 #include "schedule/batch.hpp"
@@ -9,7 +9,7 @@ namespace testd {
 
 using RankOutcomes = std::map<int, CaseFinished>;
 
-/// How a launcher ends the other ranks once one has died.
+/// Whether it is a signal with which a launcher ends the other ranks once one has died.
 bool was_killed(std::optional<int> signal);
 
 /// The worst outcome, with the failures and logs of all. Those of the `count` ranks that are missing were stuck in it.

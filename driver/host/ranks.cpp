@@ -6,7 +6,8 @@ namespace {
 Launch launcher_launch(const std::vector<std::string>& launcher, const Launch& rank) {
     Launch launch{
         .command = rank.command, .keeps_descendants = rank.keeps_descendants, .has_ranks = true, .traces = rank.traces};
-    // Another host may not have our program.
+    // Each rank starts through gpu-testd-rank. On another host, which may not have that, the shell starts the rank
+    // itself.
     const std::array keeper{std::string("/bin/sh"), std::string("-c"),
                             std::string(R"(test -x "$0" && exec "$0" "$@"; exec "$@")"), helper_path("gpu-testd-rank")};
     auto& argv = launch.command.argv;

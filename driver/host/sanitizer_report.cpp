@@ -130,7 +130,7 @@ SanitizerReport read_sanitizer_report(std::string_view text) {
         }
     }
     end_block();
-    // What it does not count is advice.
+    // If the summary counts no error, whatever it printed was only advice.
     if (is_whole && counted == 0) report.findings.clear();
     if (counted > 0 && report.findings.empty() && report.breakdown.empty()) {
         report.findings.push_back({{.message = "compute-sanitizer counted " + count_of(counted, "error")}});

@@ -26,7 +26,8 @@ Duration drain_limit(Duration case_limit) { return std::clamp<Duration>(case_lim
 
 Duration limit_for(const Batch& batch, const Suite& suite, const Policy& policy) {
     const auto limit = case_limit(suite, policy);
-    // A case whose streams wait for each other can hang in a light context, so it gets little more than it needs.
+    // With CUDA_DEVICE_MAX_CONNECTIONS=1, a case whose streams wait for each other can hang. So such a rerun gets
+    // little more time than the first attempt took.
     if (has_light_contexts(batch.purpose)) return std::min<Duration>(limit, (2 * batch.first_took) + 10s);
     return batch.purpose == Purpose::diagnosis ? diagnosis_limit : limit;
 }
@@ -121,7 +122,7 @@ void Session::on_frame(Frame& frame) {
     collect_findings();
 }
 
-/// As in CTest, a match starts the clock again, once.
+/// For TIMEOUT_AFTER_MATCH. As in CTest, the first match starts the clock again.
 void Session::on_output(std::string_view text, Clock::time_point now) {
     if (rules().timer_patterns.empty() || !current_ || searched_output_ == std::string_view::npos) return;
     const auto lines = text.substr(0, text.rfind('\n') + 1);
@@ -199,7 +200,7 @@ void Session::begin(std::optional<std::size_t> position, Clock::time_point time)
                 .had_context = has_context_,
                 .start = time,
                 .limit = case_limit_};
-    // The framework is to enforce a case's own limit, so it gets time to.
+    // The framework enforces a case's own limit, such as pytest's timeout mark. Give it 5 s to do so before we kill.
     if (position && setup_.work->cases[*position].limit > Duration{})
         current_->limit = std::max<Duration>(case_limit_, setup_.work->cases[*position].limit + 5s);
     state_ = State::in_case;
@@ -333,7 +334,7 @@ void Session::cut_short() {
     is_asked_ = true;
     if (end_ != End::own || is_cut_ || waiting_.empty()) return;
     is_cut_ = true;
-    // The cases of a whole unit must wait until this child is out of its own.
+    // Hand the remaining cases over at once, unless this is a whole unit, whose cases must not overlap.
     if (current_ && setup_.work->arrangement != Arrangement::whole) events_.emplace_back(BatchYielded{});
 }
 
@@ -352,7 +353,7 @@ void Session::end_for(End reason) {
     yield();
 }
 
-/// Gives up all that this process will not finish.
+/// Hands back the cases that this process will not run, so that another child can take them.
 void Session::yield() {
     for (auto& held : std::exchange(repeating_, {}) | std::views::values) {
         if (end_ != End::stop) events_.emplace_back(std::move(held.finished));

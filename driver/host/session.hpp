@@ -13,7 +13,7 @@
 
 namespace testd {
 
-/// What is left of a process.
+/// How a process ended, and what it left behind.
 struct Ending {
     Exit exit;
     Clock::time_point time;
@@ -37,8 +37,9 @@ public:
         bool announces_cases = true; ///< If not, nothing is known of its cases until the process ends.
         bool is_checked = false;     ///< Late faults are seen, even if no probe says hello in this session.
         bool takes_over = false;     ///< An earlier child of its unit was cut short.
-        bool is_script = false;      ///< Any fault of a descendant counts, and not only one that came as that ended.
-        bool is_followed = true;     ///< Its descendants can report.
+        /// Any fault in a descendant fails the case, and not only one in work that was unfinished at its exit.
+        bool is_script = false;
+        bool is_followed = true;          ///< Its descendants can report.
         bool waits_after_failure = false; ///< It starts no case after one that failed until `let_go`.
         std::size_t rounds = 1;           ///< How often the framework runs each case.
     };
@@ -80,7 +81,7 @@ public:
     std::vector<BatchEvent> take_events() { return std::exchange(events_, {}); }
     Directives take_directives() { return std::exchange(directives_, {}); }
 
-    /// Its moments and its end, once it is over.
+    /// The times of the process's stages, and how it ended. Call it once it is over.
     [[nodiscard]] const ChildLife& life() const { return life_; }
 
     /// The case that it is in, if that is known.
@@ -93,7 +94,8 @@ public:
         return began_any_ && !waiting_.empty() && !is_asked_ && end_ == End::own;
     }
 
-    /// If the process ended now, what it left running would be no problem of its own.
+    /// It is in a case, or is being stopped. If it ended now, processes that it left running would be no `leftover`
+    /// problem.
     [[nodiscard]] bool is_unfinished() const { return end_ != End::own || (setup_.announces_cases && current_); }
 
 private:
@@ -113,7 +115,8 @@ private:
         stop,
     };
 
-    /// A case that has begun. One that the batch does not own can come along with one that it does.
+    /// The case that is running. It is not `owned` if the batch did not ask for it, and the filter let it in by a
+    /// similar name.
     struct Current {
         std::optional<std::size_t> position;
         bool owned = false;
@@ -164,7 +167,7 @@ private:
     Duration case_limit_;
     Clock::time_point resumed_; ///< No limit counts from before this, since the child may have waited for the driver.
     std::optional<Clock::time_point> unit_deadline_;
-    bool is_at_unit_deadline_ = false; ///< That is the deadline that was last set.
+    bool is_at_unit_deadline_ = false; ///< The current deadline is `unit_deadline_`, and not a case's own.
     bool stops_at_failure_;
 
     State state_ = State::outside;

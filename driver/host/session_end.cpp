@@ -11,7 +11,7 @@ namespace testd {
 
 namespace {
 
-/// Only the end of a problem's log is shown.
+/// The top of the stack, to append to a problem's log. Only the end of that log is shown, so more would hide the top.
 std::string first_frames(std::string_view stack) {
     constexpr std::size_t most = 12;
     std::string text;
@@ -176,7 +176,8 @@ void Session::end_outside(const Exit& exit, const std::string& log) {
     }
 }
 
-/// After a failure, a framework's own summary would match.
+/// Searches all the child's output for the fail patterns. That is skipped after a failed case, since the framework's
+/// summary of that failure would match.
 void Session::search_transcript() {
     if (any_failed_ || rules().fail_patterns.empty()) return;
     const auto text = transcript_.take();
@@ -184,7 +185,7 @@ void Session::search_transcript() {
         report_problem(outside_kind(), *complaint + ", outside any one case", text);
 }
 
-/// Cases that do not need the set-up that failed stay waiting, for another child.
+/// Gives that status to each waiting case that needs the set-up that was under way. The others wait for another child.
 void Session::give_up(const std::string& reason, Status status) {
     std::erase_if(waiting_, [&](std::size_t position) {
         if (!setup_.decoder->needs_current_setup(position)) return false;

@@ -22,7 +22,8 @@ private:
     Child helper_;
 };
 
-/// Gives the attempt Python's frames from its log and then the native ones, and the first of the user's as its place.
+/// Sets the attempt's stack: Python's frames from its log, and then the native ones. The first frame in the user's own
+/// code becomes the failure's place.
 void add_stack(std::string_view native, Attempt& attempt);
 
 } // namespace testd

@@ -20,7 +20,7 @@ struct SuiteTraces {
     std::array<std::string, 2> roots; ///< The project's folders.
     std::vector<ChildTrace> children;
     std::set<std::string> programs; ///< Those that the driver started.
-    std::string obstacle;           ///< Why the suite's passes vouch for nothing, if the host knows a reason.
+    std::string obstacle;           ///< Why `--changed` cannot reuse this suite's passes, if the host knows a reason.
 };
 
 /// The trace of a child that is alive. It is added to its suite's when this ends.

@@ -11,7 +11,8 @@ bool overlap(const std::vector<std::string>& some, const std::vector<std::string
     return std::ranges::find_first_of(some, others) != some.end();
 }
 
-/// CTest lists the order that a fixture implies among a test's dependencies.
+/// CTest lists a fixture's order among a test's DEPENDS too. That must not tie them, since each part can set up its
+/// own.
 bool ordered_by_fixture(const Ties& earlier, const Ties& later) {
     return overlap(earlier.sets_up, later.fixtures) || overlap(earlier.sets_up, later.cleans_up) ||
            overlap(earlier.fixtures, later.cleans_up);

@@ -11,7 +11,8 @@ enum class Parts : bool {
     share_files,   ///< Fixtures, locks and being serial tie them too, since one part could disturb another.
 };
 
-/// For each suite that is tied to another or forbids a split, a number below `suites.size()` that its whole group has.
+/// Gives suites that must run on one host the same number, below `suites.size()`. A suite that forbids a split has a
+/// number too. Any other suite has none.
 std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& suites, Parts parts);
 
 /// Marks in `wanted` the set-ups and clean-ups of the fixtures that wanted suites require.

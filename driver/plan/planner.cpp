@@ -29,7 +29,7 @@ void keep_failed(Positions& positions, const std::vector<Case>& cases, const Sui
     std::erase_if(positions, [&](std::size_t position) { return !history_of(history, cases[position]).failed_last; });
 }
 
-/// Beside a target that passes, one that runs nothing would otherwise go unnoticed.
+/// Gives a problem to each suite that has no case. Beside a target that passes, it would otherwise go unnoticed.
 void refuse_empty_suites(Catalog& catalog) {
     if (std::ranges::all_of(catalog, [](const ListedSuite& listed) { return listed.cases.empty(); })) return;
     for (auto& [suite, cases, problem] : catalog) {
@@ -74,7 +74,7 @@ Planning make_plan(Catalog catalog, const std::vector<SuiteHistory>& histories, 
         auto& [_, cases, problem] = catalog[suite];
         if (problem) planning.problems.push_back(std::move(*problem));
         if (!problem && !wanted[suite]) continue;
-        // A fixture's set-up or clean-up, which is one case.
+        // It is wanted only as a fixture's set-up or clean-up, which has one case.
         if (wanted[suite] && chosen[suite].empty() && !cases.empty()) chosen[suite] = {0};
         PlannedSuite planned{.suite = std::move(suites[suite]), .uses_gpu = history(suite).uses_gpu};
         for (const auto position : chosen[suite]) {

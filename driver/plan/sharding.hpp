@@ -27,7 +27,8 @@ private:
     struct Places {
         std::size_t first_turn = 0; ///< Cases of unknown duration take turns, from this shard on.
         std::unordered_map<std::string, std::size_t> timed;
-        const Places* leader = nullptr; ///< If it is tied to others, all their cases go to this one's first turn.
+        /// For suites that must stay together: the first of them. All their cases go to its `first_turn`.
+        const Places* leader = nullptr;
     };
 
     std::size_t own_; ///< From 0.

@@ -23,7 +23,7 @@ namespace {
 /// A process stuck in the kernel ignores even SIGKILL, and must not hold the driver too.
 constexpr int kill_patience_ms = 10'000;
 
-/// A child's descriptors have high numbers, out of its own way.
+/// We give a child descriptors numbered up to 199, clear of those that it opens itself, so the limit must be higher.
 constexpr long least_open_files = 256;
 
 pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descriptors) {
@@ -66,7 +66,8 @@ pid_t spawn_keeper(const Command& command, const std::vector<Inherited>& descrip
     return keeper;
 }
 
-/// Descriptors, and for each a byte with its number. Number 0 holds the variables.
+/// Sends a child's descriptors to the process that will start it, with a byte for the number that each is to have. The
+/// one numbered 0 is a file with the variables.
 bool send_request(const Fd& socket, const Environment& variables, std::vector<Inherited> descriptors) {
     std::string assignments;
     for (const auto& [name, value] : variables) assignments += fmt::format("{}={}{}", name, value, '\0');

@@ -20,7 +20,7 @@ struct Command {
     std::string directory = ".";
 };
 
-/// A descriptor of ours, and the number that it has in the child: at most that of the keeper's own.
+/// A descriptor of ours, and the number that it has in the child: at most `keeper::control_fd`.
 struct Inherited {
     int ours;
     int number;
@@ -44,11 +44,12 @@ class Child {
 public:
     Child(const Command& command, const std::vector<Inherited>& descriptors);
 
-    /// Has a waiting copy fork it, with those variables set. Null if no copy listens on the socket.
+    /// Asks a waiting copy of pytest to fork the child, with those variables set. Null if no copy listens on the
+    /// socket.
     static std::unique_ptr<Child> fork_from(const Fd& copy, const Environment& variables,
                                             std::vector<Inherited> descriptors);
 
-    /// For a rank whose keeper has called on that line.
+    /// Adopts a launcher's rank, whose keeper has connected through `line` and waits for its variables and descriptors.
     static std::unique_ptr<Child> answer(Fd line, const Environment& variables, std::vector<Inherited> descriptors);
 
     Child(const Child&) = delete;
@@ -63,8 +64,8 @@ public:
 
     [[nodiscard]] pid_t pid() const { return pid_; }
 
-    /// Every descendant of the child descends from this process, whatever becomes of its parent. For a fork it is 0 at
-    /// first.
+    /// The id of the child's keeper, which stays an ancestor of all the child's descendants. For a child from
+    /// `fork_from` it is 0 until the keeper reports.
     [[nodiscard]] pid_t keeper() const { return keeper_; }
     [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
 

@@ -44,8 +44,8 @@ Ends make_socket_pair(int type);
 /// Sends the bytes, and with them copies of the descriptors. Returns whether all went.
 bool send_descriptors(const Fd& socket, std::string_view bytes, const std::vector<int>& descriptors);
 
-/// This many reads of this size take in all that a pipe or a socket held before them. A reader makes no more at once,
-/// so that a busy child cannot starve the others.
+/// `max_reads` reads of `read_size` bytes empty a full pipe or socket. A reader stops there, so that a child that keeps
+/// writing cannot starve the others.
 inline constexpr std::size_t read_size = 65536;
 inline constexpr int max_reads = 32;
 

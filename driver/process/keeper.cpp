@@ -3,8 +3,8 @@
 // It is a subreaper, so every descendant of that child comes back to it, even one that left the process group. It
 // also outlives a driver that was killed outright, and then kills them all. It uses libc alone, to start quickly.
 //
-// Its arguments are a folder and a command, or else the id of a child that its process forked before it became a
-// keeper.
+// Its arguments are a folder and the command to start there. A fork of pytest's waiting copy has forked the child
+// already when it executes the keeper, and gives that child's id instead.
 
 #include "process/keeper_protocol.hpp"
 
@@ -33,7 +33,7 @@ void tell(Kind kind, int value) {
     send(control_fd, &notice, sizeof notice, MSG_NOSIGNAL);
 }
 
-/// Whether the process is a child of ours that we answer for.
+/// Whether the process is our own child, and not a waiting copy of pytest, which must outlive this keeper.
 bool is_in_our_care(long process) {
     std::array<char, 512> text{};
     snprintf(text.data(), text.size(), "/proc/%ld/stat", process);
@@ -49,8 +49,8 @@ bool is_in_our_care(long process) {
     return strcmp(strchr(text.data(), '(') + 1, spared_name) != 0;
 }
 
-/// Returns whether there were any. Only our own children are signalled, since their ids cannot be reused before we reap
-/// them. Their children become ours as they die.
+/// Signals each of our children and its group, and returns whether there were any. Only our own children are safe to
+/// signal, since their ids cannot be reused before we reap them. Their children become ours as they die.
 bool signal_children(int signal) {
     DIR* processes = opendir("/proc");
     if (processes == nullptr) return true;

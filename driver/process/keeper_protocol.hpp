@@ -11,14 +11,15 @@ namespace testd::keeper {
 /// every descendant.
 inline constexpr int control_fd = 199;
 
-/// Each variable reaches the keeper behind this letter, so that LD_PRELOAD and its like act on the child alone.
+/// The driver puts this before each variable's name, and the keeper takes it off for the child. So LD_PRELOAD and its
+/// like do not act on the keeper.
 inline constexpr char environment_prefix = '+';
 
 /// A descendant with this name is a waiting copy, which serves later children and ends when the driver hangs up.
 inline constexpr const char* spared_name = "gpu-testd-copy";
 
-/// The child must lead neither its group nor its session, or it could not call `setpgrp` or `setsid`. So a process that
-/// ends at once makes the group, which lasts until that is reaped, and from then on through its members.
+/// Makes a process group for the child to join. The child must not lead it, or it could not call `setpgrp` or `setsid`.
+/// So a process that exits at once founds the group, which lives on through that zombie and then through the child.
 inline pid_t make_group() {
     const pid_t founder = vfork(); // NOLINT(*unsafe-functions,cert-msc*)
     if (founder == 0) _exit(setpgid(0, 0));

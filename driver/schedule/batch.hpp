@@ -11,13 +11,14 @@ namespace testd {
 
 using BatchId = std::size_t;
 
-/// The cases for one child. Until it starts, a batch may stand for several that are yet to be carved from it.
+/// The cases for one child. While a batch is queued it may hold more: the scheduler then cuts it into several.
 struct Batch {
     std::size_t suite = 0;
     Cases cases; ///< Ascending.
     Purpose purpose = Purpose::first;
-    BatchId cohort = 0;      ///< The child that it continues or replays, or the number of its end check.
-    Duration first_took{};   ///< For a rerun: the duration of the attempt that it is about.
+    /// The `Cohort` that this batch continues or replays. For an end check, that check's number.
+    BatchId cohort = 0;
+    Duration first_took{};   ///< For a rerun: how long the failed attempt took.
     bool own_card = false;   ///< No other child may be on its card.
     bool one_by_one = false; ///< Each case gets its own process.
     bool is_dealt = false;   ///< Its child gets a few cases at a time, and asks for more.
@@ -29,10 +30,11 @@ struct CaseBegan {
     std::size_t position = 0;
 };
 
-/// What our other children were seen to do to a case's card while it ran.
+/// Evidence that our other children disturbed a case's GPU while it ran. False if there is none.
 struct Crowding {
-    bool is_plain = false;             ///< They kept the card busy, or the case or the card showed a lack of memory.
-    std::optional<std::uint64_t> room; ///< If they held much of its memory: the least that was left.
+    bool is_plain = false; ///< They kept the GPU busy, or the case or the GPU showed a lack of memory.
+    /// If they held much of the GPU's memory: the fewest bytes that they left for the case.
+    std::optional<std::uint64_t> room;
 
     explicit operator bool() const { return is_plain || room; }
 };
@@ -41,19 +43,22 @@ struct Crowding {
 struct CaseFinished {
     std::size_t position = 0;
     Attempt attempt;
-    bool was_first = false;      ///< No other case had run in its process.
-    bool maybe_skipped = false;  ///< It looks failed, but the report that would rule out a skip was lost.
+    bool was_first = false; ///< No other case had run in its process.
+    /// It either failed or skipped: GoogleTest's stream shows both alike, and the XML report that tells was lost.
+    bool maybe_skipped = false;
     bool lacked_context = false; ///< CUDA was loaded, and no context was seen: the card may be broken.
     bool undrained = false;      ///< Its work on the device did not end, so a late fault may have been missed.
     Crowding crowding;
 };
 
-/// The attempts of these cases say nothing about them, so they must run again.
+/// These cases have no usable attempt, as when their GPU was broken, so they must run again.
 struct CasesReturned {
-    Cases cases;                    ///< Ascending.
-    bool divides = false;           ///< They must not all share a child again.
-    std::optional<Problem> finding; ///< What some one of them did. It stands unless one of them goes wrong.
-    std::string note;               ///< For their results.
+    Cases cases;          ///< Ascending.
+    bool divides = false; ///< They must not all share a child again.
+    /// Something that one of these cases did, though which is unknown. It becomes a problem of the suite if none of
+    /// them goes wrong in the smaller groups.
+    std::optional<Problem> finding;
+    std::string note; ///< For their results.
 };
 
 /// The child has run all that it was dealt, and waits for `Workers::extend`.
@@ -62,7 +67,8 @@ struct CasesWanted {};
 /// The child will start no more cases. Those that it has not begun can go elsewhere.
 struct BatchYielded {};
 
-/// The child did not reach its own end, or its failures account for its exit code. So a check may have gone unseen.
+/// A failure in the teardown may have gone unseen. The child was stopped before it, or a failed case would have given
+/// the same exit code.
 struct EndInDoubt {};
 
 /// The child and all of its descendants are gone.
@@ -92,7 +98,7 @@ public:
     /// Answers `CasesWanted`. With no cases the child ends.
     virtual void extend(BatchId id, const Cases& cases) = 0;
 
-    /// Whether a suite that has all its verdicts needs a last child, with no case.
+    /// Whether the suite needs one more child, which runs no case, to write pytest's reports for the whole session.
     virtual bool needs_closing(std::size_t suite) = 0;
 
     /// Has the child exit before its next case, if it can be told to. It then yields.

@@ -5,7 +5,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A lot is long if it takes at least this, and that part of what is left for each child.
+/// A lot is long, and goes first, if it takes at least 50 ms and an eighth of each child's remaining work.
 constexpr Duration least_long_lot = 50ms;
 constexpr std::size_t long_part = 8;
 
@@ -48,7 +48,7 @@ std::optional<Duration> Dealer::work_left(std::optional<Duration> typical) const
     return known_ + (typical.value_or(Duration{}) * unknown_);
 }
 
-/// A stretch ends where another child's begins.
+/// A child's stretch of neighbouring cases runs from its cursor up to the next child's cursor.
 Dealer::Pending::iterator Dealer::end_of_stretch(std::size_t cursor) {
     auto limit = work_->cases.size();
     for (const auto& other : cursors_ | std::views::values) {
@@ -69,7 +69,8 @@ Dealer::Pending::iterator Dealer::find_new_stretch() {
             std::tie(longest, most) = std::pair(stretch, size);
     }
     if (!is_first_taken || most == 0) return pending_.begin();
-    // Near the middle, a place where the fixtures change anyway is best.
+    // Take over the second half of the longest stretch. Cut it where the pytest scope changes, if that is near the
+    // middle, so that no fixture is set up twice.
     const auto middle = std::next(longest.begin(), most / 2);
     const auto scope = [this](Pending::iterator lot) { return work_->cases[lot->first].scope; };
     for (auto earlier = middle, later = middle; earlier != longest.begin() && std::next(later) != longest.end();

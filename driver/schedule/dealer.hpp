@@ -1,4 +1,5 @@
-// Chooses the next cases for each child that pulls them.
+// Chooses the next cases for each worker of a split pytest session. Such a child pulls: it asks for a few cases at a
+// time.
 //
 // A case that is long enough to set the run's time goes first. Otherwise each child goes through a stretch of
 // neighbours, which share fixtures and compiled kernels, and then takes half of the longest stretch that is left.
@@ -18,7 +19,8 @@ public:
 
     void add(const Cases& cases);
 
-    /// What the child is to run next, among cases that need at most `memory`. `typical` is for those with no history.
+    /// The child's next cases, chosen from those that need at most `memory` bytes of the GPU. A case with no history is
+    /// taken to last `typical`.
     Cases deal(BatchId child, std::uint64_t memory, std::optional<Duration> typical);
 
     /// The child wants no more.
@@ -26,11 +28,11 @@ public:
 
     [[nodiscard]] bool empty() const { return pending_.empty(); }
 
-    /// Nothing if some case has no history and there is no `typical`.
+    /// How long the cases that are not yet dealt will take. Unknown if one has no history and there is no `typical`.
     [[nodiscard]] std::optional<Duration> work_left(std::optional<Duration> typical) const;
 
 private:
-    /// A group, or a case that is in none.
+    /// Cases that must go to one child together, such as an `xdist_group`. Most lots have one case.
     struct Lot {
         Cases cases;
         Duration known{};
@@ -47,8 +49,10 @@ private:
     const Workload* work_;
     Pending pending_;
     std::set<std::pair<Duration, std::size_t>, std::greater<>> by_length_;
-    std::map<BatchId, std::optional<std::size_t>> cursors_; ///< The lot of its stretch that each child took last.
-    std::set<std::size_t> reached_;                         ///< The lots that a change reaches.
+    /// For each child, the position of the lot that it took last.
+    std::map<BatchId, std::optional<std::size_t>> cursors_;
+    /// Under `--changed`: the lots that use edited code, which go first.
+    std::set<std::size_t> reached_;
     Duration known_{};
     std::size_t unknown_ = 0;
 };

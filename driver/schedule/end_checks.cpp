@@ -94,7 +94,8 @@ void EndChecks::judge(const Batch& batch, Check check) {
     }
 }
 
-/// All checks of the doubt are over. A part that showed a problem has a doubt or a report of its own.
+/// All reruns for this doubt have ended. If a smaller group showed the problem, that group now has its own doubt or
+/// report. Otherwise replay all the cases: a problem that comes back twice was caused by merging.
 void EndChecks::advance(std::size_t number) {
     constexpr std::size_t replays_needed = 2;
     auto& doubt = doubts_.at(number);

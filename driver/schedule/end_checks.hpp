@@ -1,7 +1,7 @@
 // Replays cases that have their verdicts, to learn how their process ends.
 //
-// There are two reasons to. A child that was cut short never ran its teardown or its exit handlers. And a problem in a
-// merged child may be one that no case has in its own process, so its cases run again in ever smaller groups.
+// A child that was cut short never ran its teardown or its exit handlers, so a failure there would go unseen. And a
+// problem in a merged child may come only from merging, so its cases run again in ever smaller groups to find out.
 #pragma once
 
 #include "schedule/batch.hpp"
@@ -11,7 +11,7 @@
 
 namespace testd {
 
-/// Cuts cases into a few runs of neighbours, to find which of them does something.
+/// Cuts the cases into up to four groups of neighbours, to narrow down which case causes something.
 std::vector<Cases> divide(const Cases& cases);
 
 class EndChecks {
@@ -22,10 +22,10 @@ public:
 
     void check(Cases cases, bool own_card);
 
-    /// A child that had these cases merged showed the problem.
+    /// The problem came up in a child that merged these cases. Starts the reruns that tell whether merging caused it.
     void doubt(Problem problem, Cases cases);
 
-    /// The problem is the project's own.
+    /// Reports the problem, since merging did not cause it.
     void confirm(Problem problem);
 
     void case_finished(const Batch& batch, const CaseFinished& finished);
@@ -39,7 +39,7 @@ public:
 
     [[nodiscard]] bool is_needed(const Batch& batch) const;
 
-    /// The problems that are still in doubt stand.
+    /// Nothing more will run, so this reports the problems that are still in doubt.
     void close();
 
     [[nodiscard]] bool done() const { return checks_.empty(); }
@@ -52,14 +52,15 @@ private:
         Problem problem;
         Cases cases;
         std::size_t open_checks = 0;
-        std::size_t replays = 0; ///< Of all its cases, after no part of them showed it.
-        bool was_shown = false;  ///< By a part, or by the latest replay.
+        std::size_t replays = 0; ///< How often all its cases were replayed, after no smaller group showed the problem.
+        bool was_shown = false;  ///< A smaller group, or the latest replay, showed the problem.
     };
 
     struct Check {
-        std::size_t doubt = 0; ///< Its number, if the check serves one.
+        std::size_t doubt = 0; ///< The key in `doubts_` of the doubt that this check is for, or 0.
         std::optional<Problem> problem;
-        std::optional<Problem> relapse; ///< A case that went wrong this time, and so hid the end again.
+        /// A case that had passed went wrong in this check, so the process's end is still unseen.
+        std::optional<Problem> relapse;
     };
 
     void start(Cases cases, std::size_t doubt, bool own_card = false);

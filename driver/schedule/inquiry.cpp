@@ -8,7 +8,7 @@
 namespace testd {
 namespace {
 
-/// The passes in its own process, and the failures in replays, that show merging to be the cause.
+/// To blame merging, a case must pass this often in its own process, and fail this often in replays.
 constexpr std::size_t proofs_needed = 2;
 
 } // namespace
@@ -20,7 +20,7 @@ void Inquiry::open(BatchId cohort, const CaseFinished& finished, std::size_t att
                                            .cause = cause_key(attempt_of(position, attempt)),
                                            .crowding = finished.crowding,
                                            .was_first = finished.was_first};
-    // A quarantined case must never vouch for one that counts.
+    // Quarantined cases form their own causes. Otherwise one of them could spare a case that counts its rerun.
     if (!work_->cases[position].quarantine.empty()) suspect.fellows = "quarantined ";
     suspect.fellows += suspect.cause + place_of(attempt_of(position, attempt));
     auto& siblings = cohorts_->at(cohort);
@@ -46,7 +46,7 @@ void Inquiry::open(BatchId cohort, const CaseFinished& finished, std::size_t att
 
 void Inquiry::confirm(std::size_t position) {
     auto& cause = causes_[suspects_.at(position).fellows];
-    // With retries a witness may yet turn out flaky, and then the run could pass.
+    // Rerun every case if there are retries: the cause's witness may yet turn out flaky, and then the run could pass.
     if (policy_->most_retries() > 0 || (cause.has_passed && !cause.witness)) {
         rerun_to_confirm(position);
     } else if (cause.witness) {
@@ -129,10 +129,12 @@ void Inquiry::after_pass(std::size_t position, Purpose purpose, std::size_t atte
     auto& suspect = suspects_.at(position);
     suspect.pass = attempt;
     const auto room = suspect.crowding.room.value_or(0);
-    // Not all that is left of a card can be allocated.
+    // It lacked memory if it needs over 90% of what the others left, since the last of a GPU's memory cannot be
+    // allocated.
     const bool lacked_room = suspect.crowding.room && attempt_of(position, attempt).gpu_memory > room - (room / 10);
     const bool was_crowded = purpose == Purpose::exclusive && (suspect.crowding.is_plain || lacked_room);
-    // What came before it in a whole unit could be the cause too, so that unit must pass with the card to itself.
+    // In a whole unit, the earlier cases could be the cause instead. So that unit must also pass in a replay, alone on
+    // its GPU.
     if (was_crowded && (work_->arrangement != Arrangement::whole || suspect.was_first)) {
         excuse_for_crowding(position, attempt);
     } else if (!was_crowded && (work_->arrangement != Arrangement::merged || suspect.was_first)) {
@@ -215,7 +217,7 @@ void Inquiry::replay_ended(BatchId id) {
     }
 }
 
-/// The next case of its cause, or all of them, need wait no longer.
+/// This case's rerun is over, so the other cases of its cause stop waiting for it. Each stands or gets its own rerun.
 void Inquiry::end_trial(std::size_t position) {
     auto& cause = causes_[suspects_.at(position).fellows];
     if (cause.trial == position) cause.trial.reset();
@@ -282,7 +284,8 @@ void Inquiry::forgo(std::size_t position) {
     suspect.stage == Stage::standing ? conclude(position, failure.status, suspect.failure) : rerun_to_confirm(position);
 }
 
-/// Gives the case its cause's one diagnosis, if it needs one. A device assert has printed its own place.
+/// Whether to rerun this case under compute-sanitizer. Each cause gets one such diagnosis, and this claims it. A device
+/// assert needs none, since it prints its own place.
 bool Inquiry::takes_diagnosis(std::size_t position) {
     const auto& suspect = suspects_.at(position);
     const auto& failure = attempt_of(position, suspect.failure);
@@ -324,7 +327,7 @@ Attempt& Inquiry::attempt_of(std::size_t position, std::size_t number) const {
     return verdicts_->draft(position).attempts.at(number);
 }
 
-/// The nearest few by name, since those are the likeliest.
+/// The names of the last ten cases that ran before this one in its process. The nearest are the likeliest culprits.
 std::string Inquiry::name_predecessors(std::size_t position) const {
     constexpr std::size_t max_named = 10;
     auto ran = cohorts_->at(suspects_.at(position).cohort).ran;

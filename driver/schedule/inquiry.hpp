@@ -24,7 +24,8 @@ public:
     /// There is no time for the case's diagnosis or explanation.
     void forgo(std::size_t position);
 
-    /// Asks for a replay of a cohort whose children are over, if all its open failures wait for one.
+    /// Call it when the cohort's children have ended. It asks for a replay once all the cohort's open failures wait for
+    /// one.
     void replay_if_ready(BatchId id);
     void replay_ended(BatchId id);
 
@@ -37,24 +38,26 @@ public:
 
 private:
     enum class Stage : std::uint8_t {
-        identifying, ///< It failed or skipped, and a rerun must tell which.
+        identifying, ///< It either failed or skipped, and a rerun must tell which.
         confirming,  ///< It is rerun in its own process, or waits while another case of its cause is.
-        following,   ///< In a whole unit, it came after a failure that may have been crowded.
-        depending,   ///< Such a case passed in the replay. It must fail by itself, to show that it needs the others.
-        replaying,   ///< It passes in its own process, and its cohort must run again.
-        standing,    ///< The failure is the project's. Only retries and an explanation are left.
+        following,   ///< It failed in a whole unit, after a failure that crowding may have caused.
+        /// It was `following`, and passed in the replay. It is excused if it fails alone, which shows that it needs the
+        /// earlier cases.
+        depending,
+        replaying, ///< It passes in its own process, and its cohort must run again.
+        standing,  ///< We did not cause the failure. Only retries and an explanation are left.
     };
 
     struct Suspect {
         BatchId cohort = 0;
-        std::size_t failure = 0; ///< The attempt that the verdict shows, if it stands.
+        std::size_t failure = 0; ///< The number of the attempt that the verdict shows, if the failure stands.
         std::string cause;
-        std::string fellows; ///< Its key in `causes_`.
+        std::string fellows; ///< `cause` with the failure's place, which is its key in `causes_`.
         Crowding crowding;
         bool was_first = false;
         Stage stage = Stage::confirming;
         std::optional<std::size_t> pass;      ///< The latest attempt in its own process that did not go wrong.
-        std::optional<std::size_t> diagnosis; ///< An attempt.
+        std::optional<std::size_t> diagnosis; ///< The number of its attempt under compute-sanitizer.
         std::size_t passes = 0;
         std::size_t failed_reruns = 0;
         std::size_t replays = 0;
@@ -63,9 +66,10 @@ private:
 
     struct Cause {
         std::optional<std::size_t> witness;   ///< A case that went wrong this way in its own process.
-        std::optional<std::size_t> trial;     ///< The case that is being rerun for all.
+        std::optional<std::size_t> trial;     ///< The case that is being rerun while the others of this cause wait.
         std::optional<std::size_t> explainer; ///< The case that got the one diagnosis or explanation.
-        bool has_passed = false;              ///< A case of it passed in its own process, so each must be rerun.
+        /// One case of this cause passed in its own process, so each must be rerun.
+        bool has_passed = false;
         Cases waiting;
     };
 

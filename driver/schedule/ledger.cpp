@@ -29,7 +29,8 @@ void Ledger::start_round(const Cases& cases) {
     Batch apart{.one_by_one = true};
     for (const auto position : cases) {
         const auto& each = work_->cases[position];
-        // What earlier runs learned never takes a case out of a whole unit.
+        // History may say that a case needs its own GPU, but that never takes it out of a whole unit, whose order must
+        // hold.
         const bool is_set_aside = arrangement != Arrangement::whole && (each.ambiguous || each.history.needs_card);
         const bool breaks_merged = arrangement == Arrangement::merged && each.history.runs_alone;
         const bool runs_apart = is_isolated || each.alone || each.is_declared || is_set_aside || breaks_merged;
@@ -51,7 +52,8 @@ void Ledger::forgo(const Batch& batch) {
     advance();
 }
 
-/// A case that passed, but beside others that held up its work, gets a second first attempt with its own card.
+/// An `exclusive` batch usually confirms a failure. But it is a fresh first attempt for a case that passed while other
+/// children kept the GPU too busy to check for a late fault. `started` gives only such a batch a cohort.
 bool Ledger::is_first_attempt(const Batch& batch) {
     return batch.purpose == Purpose::first || (batch.purpose == Purpose::exclusive && batch.cohort != 0);
 }
@@ -75,7 +77,7 @@ void Ledger::finished(BatchId id, const Batch& batch, CaseFinished finished) {
     } else {
         const bool is_replay = batch.purpose == Purpose::replay;
         if (is_replay && is_failure(finished.attempt.status)) cohorts_.at(batch.cohort).replay_was_clean = false;
-        // A replay runs the other cases only for what they leave behind.
+        // A replay runs the other cases only for the state that they leave behind, so their outcomes are not recorded.
         if (is_replay && !inquiry_.awaits_replay(batch.cohort, position)) return;
         inquiry_.rerun_finished(finished, batch.purpose, verdicts_.record(position, std::move(finished.attempt)));
         advance();
@@ -105,7 +107,8 @@ void Ledger::after_first(const Batch& batch, CaseFinished finished) {
     }
 }
 
-/// A child is killed at its unit's limit. This is for a unit whose cases ran in several.
+/// Adds up the time of a unit's cases, and reports a problem when that passes the unit's limit. A single child would
+/// have been killed at that limit, but the cases may have run in several.
 void Ledger::charge_unit(Duration time) {
     const auto limit = unit_limit(work_->suite, *policy_);
     const auto before = std::exchange(round_time_, round_time_ + time);
@@ -116,7 +119,7 @@ void Ledger::charge_unit(Duration time) {
          .message = fmt::format("its cases together took longer than its limit of {}", format_duration(*limit))});
 }
 
-/// A finding is tracked down by running ever smaller parts of the cases that could have caused it.
+/// Queues the cases again. If one of them caused a finding, they run in ever smaller groups until it shows which.
 void Ledger::returned(const Batch& batch, const CasesReturned& returned) {
     const auto& cases = returned.cases;
     if (batch.purpose == Purpose::replay) return;
@@ -148,7 +151,8 @@ void Ledger::weigh_findings(std::size_t position, Status status) {
 void Ledger::problem(const Batch& batch, Problem problem) {
     const auto purpose = batch.purpose;
     const bool is_merged = work_->arrangement == Arrangement::merged;
-    // Only a rerun that has the project's own arrangement can show a problem of the project's.
+    // A problem in a rerun counts only if the project's own tool would have made the same process: a whole unit in its
+    // replay, or a merged case alone.
     const bool is_own_arrangement = purpose == Purpose::replay
                                         ? !is_merged
                                         : is_merged && purpose != Purpose::diagnosis && purpose != Purpose::quick;
@@ -212,19 +216,20 @@ void Ledger::advance() {
     if (const auto next = verdicts_.take_next_round(); !next.empty()) start_round(next);
 }
 
-/// Returns whether nothing more is to be learned about it.
+/// Asks for the replays and end checks that the cohort still needs. Returns whether it can be forgotten.
 bool Ledger::settle(BatchId id, Cohort& cohort) {
     if (cohort.children > 0) return false;
     inquiry_.replay_if_ready(id);
     if (!cohort.open.empty() || cohort.is_replaying) return false;
 
-    // A failure that was excused may still have left what caused a problem.
+    // A case whose failure was excused may still have caused a problem, so it joins the reruns.
     auto involved = cohort.is_red ? cohort.sound : cohort.ran;
     involved.append_range(cohort.not_set_up);
     if (std::ranges::contains(cohort.problems, ProblemKind::setup, &Problem::kind)) involved.append_range(cohort.next);
     for (auto& problem : cohort.problems)
         involved.size() > 1 ? ends_.doubt(std::move(problem), involved) : ends_.confirm(std::move(problem));
-    // This child missed its teardown, or a failure hid its exit code. Unless the run fails anyway, that must be seen.
+    // This child was stopped before its teardown, or a failed case hid its exit code. Run its passes again, or a
+    // failure at its end would go unseen. A run that is red anyway can do without.
     const bool end_matters = !cohort.is_red || work_->needs_every_end;
     if (cohort.end_in_doubt && end_matters && cohort.problems.empty() && !cohort.sound.empty())
         ends_.check(std::move(cohort.sound), cohort.is_crowded);

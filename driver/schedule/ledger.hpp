@@ -1,4 +1,5 @@
-// One suite's account of its children: arranges its cases in batches, and sends what comes back to where it belongs.
+// Arranges one suite's cases in batches, and routes what their children report: failures to `Inquiry`, doubts about a
+// process's end to `EndChecks`, and results to `Verdicts`.
 #pragma once
 
 #include "schedule/end_checks.hpp"
@@ -51,7 +52,8 @@ public:
     [[nodiscard]] bool all_well() const { return verdicts_.all_well(); }
 
 private:
-    /// What some case of a shared child did, until one of them goes wrong.
+    /// Something that one of `candidates` did in a shared child. It is dropped once one of them goes wrong, and
+    /// reported if none does.
     struct Finding {
         Problem problem;
         std::set<std::size_t> candidates;
@@ -74,7 +76,7 @@ private:
     Inquiry inquiry_;
     EndChecks ends_;
     std::vector<Finding> findings_;
-    Duration round_time_{}; ///< Of the first attempts of this round.
+    Duration round_time_{}; ///< The sum of the first attempts in this round of `--repeat`.
 };
 
 } // namespace testd

@@ -5,17 +5,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Below this, a busy host's scheduling noise would pass for work.
+/// A child's start is never taken to cost less, or a busy host's delays would look like work that is worth spreading.
 constexpr Duration least_start_cost = 20ms;
 
 /// A context takes about 300 ms to make and drop, and its owner then shares the card's time with the others.
 constexpr Duration cuda_start_cost = 400ms;
 
-/// The part of that during which NVIDIA's driver serves no other process.
+/// The part of `cuda_start_cost` during which NVIDIA's driver serves no other process.
 constexpr Duration context_cost = 150ms;
 
-/// A card's load is known only as a mean over about 200 ms, so a quicker case says nothing about it. One case, such as
-/// a death test, says little about the others.
+/// A suite may share a GPU with itself once its slow cases have left that GPU idle for `idle_proof` in all. NVML gives
+/// the load only as a mean over about 200 ms, so quick cases show nothing. One case counts only so much, since a death
+/// test, say, tells little about the others.
 constexpr Duration slow_case = 20ms;
 constexpr Duration most_from_one_case = 500ms;
 constexpr Duration idle_proof = 1s;
@@ -87,7 +88,8 @@ std::size_t Pace::most_children(Room room) const {
 std::size_t Pace::most_pulling_children(std::optional<Duration> work, Duration age, Room room) const {
     auto ceiling = std::min(room.lanes, work_->workers);
     if (may_use_gpu(room)) {
-        // Contexts are made one at a time, so little is lost by looking at the card before each further child.
+        // Allow one more child every 75 ms while the GPU stays idle. Contexts are made one at a time, so that costs
+        // little.
         const auto usual = usual_children_per_card * std::max(room.cards, 1UZ);
         ceiling = std::min(ceiling, usual + (kept_card_busy_ ? 0 : static_cast<std::size_t>(age / (context_cost / 2))));
     }
@@ -115,7 +117,8 @@ Cases Pace::carve(Cases& pending, Room room, std::size_t running, std::size_t qu
     };
     const auto work = expected_work(pending);
     if (work == Duration{} && !typical()) {
-        // Nothing is known. A child costs little on the host, and on a card one child is right until it proves slow.
+        // No case's time is known. With no GPU a child is cheap, so fill the lanes. On a GPU, use one child until it
+        // proves slow.
         const bool is_cheap = !may_use_gpu(room) && work_->selection_time < least_start_cost;
         const auto children = is_cheap ? std::max(room.lanes, running + 1) - running : 1;
         return take((pending.size() + children - 1) / children);

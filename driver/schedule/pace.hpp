@@ -7,7 +7,7 @@
 
 namespace testd {
 
-/// What a suite could have of its host.
+/// The lanes and GPUs that a suite may use. A lane is room for one running child.
 struct Room {
     std::size_t lanes = 1;
     std::size_t cards = 0;
@@ -20,7 +20,7 @@ class Pace {
 public:
     explicit Pace(const Workload& work) : work_(&work), uses_gpu_(work.uses_gpu) {}
 
-    /// Of a first attempt. `card_is_busy` is called only when its answer matters.
+    /// Learns from a first attempt. `card_is_busy` is called only when its answer matters.
     void observe(const Attempt& attempt, const std::function<bool()>& card_is_busy);
 
     /// The time from starting a child to its first case.
@@ -31,25 +31,27 @@ public:
 
     [[nodiscard]] Duration start_cost() const;
 
-    /// How many of its children may run at once. Contexts on one card take turns, and each turn costs about as much
-    /// as a hundred launches. So a suite shares a card with itself only once its time is seen to go elsewhere.
+    /// How many of the suite's children may run at once. Contexts on one GPU take turns, and each turn costs about as
+    /// much as a hundred launches. So children share a GPU only once their cases are seen to leave it idle.
     [[nodiscard]] std::size_t most_children(Room room) const;
 
-    /// The same for children that pull their cases, when `work` is left, the first started `age` ago.
+    /// The same for pytest's workers. `work` is the time of the remaining cases, and the first worker started `age`
+    /// ago.
     [[nodiscard]] std::size_t most_pulling_children(std::optional<Duration> work, Duration age, Room room) const;
 
-    /// What a case with no history takes, if the run shows that yet. `in_flight` is the age of unfinished cases
-    /// together.
+    /// The expected time of a case with no history, once enough cases have run. `in_flight` is how long the unfinished
+    /// cases have run so far, added up.
     [[nodiscard]] std::optional<Duration> typical(Duration in_flight = {}) const;
 
     /// Moves the next child's cases out of `pending`. `running` children of the suite have their shares already, and
     /// `queued` other batches wait for a child.
     [[nodiscard]] Cases carve(Cases& pending, Room room, std::size_t running, std::size_t queued) const;
 
-    /// Whether to spread the `waiting` cases of a child over the room, though its passes must then be replayed.
+    /// Whether to stop a child so that its `waiting` cases can use more lanes. That costs `lost`, the time that it has
+    /// run, since its passes must then be replayed.
     [[nodiscard]] bool is_worth_cutting(std::span<const std::size_t> waiting, Duration lost, Room room) const;
 
-    /// What spreading the first attempts so far would have saved.
+    /// How much time `--split` would have saved on the cases so far.
     [[nodiscard]] Duration saving_by_split(Room room) const;
 
 private:
@@ -66,7 +68,7 @@ private:
     Duration longest_{};
     std::size_t observed_cases_ = 0;
     std::size_t restarts_ = 0;    ///< Cases that ended their process.
-    Duration beside_idle_card_{}; ///< Time in slow cases since the card was last seen busy.
+    Duration beside_idle_card_{}; ///< The time of slow cases since the GPU was last seen busy.
     bool kept_card_busy_ = false;
 };
 

@@ -19,7 +19,7 @@ public:
 
     struct Consequences {
         std::vector<std::size_t> freed;
-        std::vector<std::size_t> spent_set_ups; ///< Nothing is left that uses their fixtures.
+        std::vector<std::size_t> spent_set_ups; ///< Set-ups whose fixtures no suite needs any more.
     };
 
     /// The suite is over.
@@ -29,9 +29,11 @@ private:
     struct Node {
         std::size_t awaited = 0;
         std::vector<std::size_t> followers;
-        std::vector<std::size_t> users; ///< Of a set-up: they cannot run without it.
-        std::size_t holders = 1;        ///< Of a set-up: itself, its users and its clean-ups, until they settle.
-        std::vector<std::size_t> held;  ///< The set-ups of which it is a holder.
+        std::vector<std::size_t> users; ///< For a set-up: the suites that cannot run without it.
+        /// For a set-up: how many of itself, its users and its clean-ups are not yet over. At 0 its processes are
+        /// killed.
+        std::size_t holders = 1;
+        std::vector<std::size_t> held; ///< The set-ups in whose `holders` this suite counts.
         std::optional<std::size_t> failed_set_up;
     };
 

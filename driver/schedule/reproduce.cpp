@@ -51,7 +51,7 @@ std::string reproducing_command(const Workload& work, const RunRequest& request,
 
     const bool in_project = !suite.project_path.empty();
     if (in_project) {
-        // The run may have added to a name, to keep it apart from another target's.
+        // With several targets, a suite's name may have been lengthened to keep it apart, and -R would not match that.
         if (suite.entries.empty() && selection.targets.size() == 1) add("-R", pattern_for(suite.name));
         if (!suite.entries.empty()) add("-R", pattern_for(name));
         add("-C", selection.entries.configuration);
@@ -62,7 +62,7 @@ std::string reproducing_command(const Workload& work, const RunRequest& request,
 
     // A file of settings adds its own arguments again.
     auto args = selection.args;
-    // One pytest took several targets.
+    // Several pytest targets share one session, and all but the first are among its arguments.
     if (!in_project && suite.name == "pytest") {
         const auto is_target = [&](const std::string& arg) {
             return arg.starts_with('/') && !std::ranges::contains(args, arg);

@@ -6,7 +6,7 @@
 
 namespace testd {
 
-/// For a shell.
+/// Its words are quoted for a shell.
 std::string reproducing_command(const Workload& work, const RunRequest& request, const std::string& name);
 
 } // namespace testd

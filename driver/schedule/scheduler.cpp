@@ -20,8 +20,9 @@ Scheduler::Scheduler(const std::vector<Workload>& suites, const RunRequest& requ
                      EventSink events, Hindrance hindrance)
     : suites_(&suites), policy_(&request.policy), workers_(&workers), room_(room), events_(std::move(events)),
       hindrance_(std::move(hindrance)), precedence_(suites) {
-    // Suites that a change reaches go first. With several lanes the longest come next, so that none is left running by
-    // itself at the end. A serial suite and a change of priority are a project's way to say what comes before what.
+    // Under --changed, suites that use edited code go first. With several lanes the longest come next, so that none is
+    // left running by itself at the end. No suite moves past a serial one or a change of priority, since those are the
+    // project's way to give an order.
     std::vector<std::tuple<std::size_t, bool, Duration>> ranks;
     for (std::size_t suite = 0, stretch = 0; suite < suites.size(); ++suite) {
         const auto& account = accounts_.emplace_back(
@@ -51,7 +52,7 @@ void Scheduler::open(std::size_t suite) {
     hindrance.empty() ? accounts_[suite].ledger.open() : accounts_[suite].ledger.close(hindrance);
 }
 
-/// Opens the suites that waited for it. Some of those may be over at once.
+/// If the suite is over, this opens the suites that waited for it. Some of those may be over at once.
 void Scheduler::settle_when_over(std::size_t first) {
     for (std::vector pending{first}; !pending.empty() && !halted_;) {
         const auto suite = pending.back();
@@ -138,7 +139,7 @@ void Scheduler::handle(BatchId id, BatchEvent event, Clock::time_point now) {
 
 void Scheduler::deal_more(BatchId id, Running& running) {
     auto& account = accounts_[running.batch.suite];
-    // A child that passes over what it was dealt would do so again.
+    // A child that left some of its cases unrun would do so again, so it gets no more.
     const bool may_go_on = !halted_ && !running.has_yielded && running.waiting.empty();
     const auto cases = may_go_on ? account.dealer.deal(id, workers_->memory_room(id), account.pace.typical()) : Cases{};
     running.waiting.insert_range(cases);
@@ -159,7 +160,7 @@ void Scheduler::yield(BatchId id, Running& running) {
         account.ledger.left(running.batch, std::move(waiting));
         return;
     }
-    // Each restart must make progress.
+    // This child ran nothing. Mark its cases `not_run`, or new children would be started for them for ever.
     for (const auto position : waiting)
         account.ledger.finished(id, running.batch, {position, {.message = "its process ended without running it"}});
 }
@@ -208,7 +209,8 @@ bool Scheduler::is_worth_running(const Batch& batch) const {
            explanation_budget + (spent(Purpose::first) / 10);
 }
 
-/// A batch that is locked out lets those behind it pass. One that needs room does not, or it might never get any.
+/// The next batch to start, if any. Later batches may overtake one that waits for a lock or for its own suite. They may
+/// not overtake one that waits for lanes, or it might never get enough.
 Scheduler::Queue::iterator Scheduler::next_to_start() {
     // Under --fail-fast nothing new starts while a failure is being confirmed.
     const bool is_held = policy_->fail_fast && !running_.empty() &&
@@ -284,13 +286,14 @@ Room Scheduler::room_for(const Batch& batch, std::size_t rivals) const {
     return {std::max((idle / width(batch)) + accounts_[batch.suite].shares, 1UZ), room_.cards};
 }
 
-/// Starts a child for the batch, or for its first share. Returns whether there was room.
+/// Starts a child for the batch, or for a part of it if it is worth dividing. Returns whether there was room.
 bool Scheduler::start(Queue::iterator next) {
     auto& account = accounts_[next->suite];
     auto rest = std::exchange(next->cases, {});
     auto batch = *next;
     if (is_divisible(batch)) {
-        // Its own running children will come free, so a share is never sized for one lane only because all are taken.
+        // Count at least one lane more than the suite has now. Its running children will free theirs, so this child
+        // must not take all the remaining cases only because the lanes are full.
         auto room = room_for(batch, queue_.size() - 1);
         if (account.shares > 0) room.lanes = std::max(room.lanes, account.shares + 1);
         batch.cases = account.pace.carve(rest, room, account.shares, queue_.size() - 1);
@@ -352,7 +355,7 @@ void Scheduler::cut_a_child(Clock::time_point now) {
             break;
         }
     }
-    // Weighing takes time in proportion to the waiting cases, and so does the pause before the next time.
+    // This search costs time for each waiting case, so wait a microsecond for each before searching again.
     next_cut_ = now + std::chrono::microseconds(weighed);
 }
 
@@ -375,7 +378,7 @@ std::string Scheduler::oldest_case() const {
 }
 
 std::optional<Remark> Scheduler::advise_split(Duration run_time) const {
-    // Lanes that other suites filled were not there to be had.
+    // A split could use only the lanes that were idle, so it saves at most this much.
     const auto first = spent_.contains(Purpose::first) ? spent_.at(Purpose::first) : Duration{};
     const Duration attainable = run_time - (first / room_.lanes);
     Duration best = std::max<Duration>(1s, run_time / 3);

@@ -13,7 +13,7 @@ namespace testd {
 
 class Scheduler {
 public:
-    /// Says why a suite cannot run when its turn has come, if so.
+    /// Gives the reason why a suite cannot run now, such as a missing file, or an empty string.
     using Hindrance = std::function<std::string(const Suite&)>;
 
     /// The first three arguments outlive the scheduler. `room` is the whole host's.
@@ -47,7 +47,8 @@ private:
         Clock::time_point started;
         Clock::time_point since; ///< When the case in flight began.
         bool began_any = false;
-        bool made_progress = false; ///< Another child for the waiting cases would have less to do than this one had.
+        /// It has finished or returned a case, so a restart would not repeat the same work.
+        bool made_progress = false;
         bool was_cut = false;
         bool has_yielded = false;
     };
@@ -58,11 +59,11 @@ private:
 
         Ledger ledger;
         Pace pace;
-        Dealer dealer; ///< Its cases have one batch in the queue, which holds none itself.
+        Dealer dealer; ///< While it has cases, one empty batch with `is_dealt` stands for them in the queue.
         std::optional<Clock::time_point> first_dealt;
         std::size_t children = 0;
         std::size_t active = 0; ///< The children that may still start a case.
-        std::size_t shares = 0; ///< Of those, the ones with first attempts.
+        std::size_t shares = 0; ///< The active children that run first attempts, and not reruns.
         bool may_need_closing = false;
         bool is_settled = false;
     };
@@ -102,7 +103,7 @@ private:
     Queue queue_;
     std::map<BatchId, Running> running_;
     BatchId last_id_ = 0;
-    std::map<Purpose, Duration> spent_; ///< By the children that have ended.
+    std::map<Purpose, Duration> spent_; ///< The time of the children that have ended.
     Clock::time_point now_;             ///< Of the latest `dispatch`.
     Clock::time_point next_cut_;
     bool awaits_card_ = false;

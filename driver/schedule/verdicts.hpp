@@ -26,7 +26,8 @@ public:
     /// Returns the attempt's number.
     std::size_t record(std::size_t position, Attempt attempt);
 
-    /// This is the verdict if the run stops before `conclude`. The first such failure is published at once.
+    /// Notes a failure that reruns have yet to confirm. It becomes the verdict if the run stops before `conclude`. A
+    /// case's first such failure is shown at once, as `confirming`.
     void suspect(std::size_t position, Status status, std::size_t attempt);
 
     void conclude(std::size_t position, Status status, std::size_t attempt, const std::string& note = "");

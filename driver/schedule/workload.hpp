@@ -5,7 +5,7 @@
 
 namespace testd {
 
-/// How a suite's cases stand to processes. A unit is what the project's own tool runs in one process.
+/// How a suite's cases are put into processes. A unit is what the project's own tool runs in one process.
 enum class Arrangement : std::uint8_t {
     whole,  ///< The suite is one unit. Its cases run in order, and it has one process at a time.
     merged, ///< Each case is a unit. They share processes to save starts, and may be spread over several.
@@ -28,12 +28,14 @@ struct Workload {
     std::vector<WorkCase> cases; ///< All that were listed.
     Cases selected;              ///< Ascending.
     Arrangement arrangement = Arrangement::whole;
-    std::size_t workers = 0;      ///< If not 0: its children pull their cases, and this many may at once.
-    std::optional<bool> uses_gpu; ///< If earlier runs tell.
+    std::size_t workers = 0;      ///< For a split pytest session, the most workers at once. Otherwise 0.
+    std::optional<bool> uses_gpu; ///< Unknown unless earlier runs tell.
     Duration selection_time{};    ///< What a child with only some of the cases adds to its start.
     bool is_timed = false;        ///< Its children run on the first card, with no other beside them.
     bool diagnoses = false;       ///< Its faults can be rerun under compute-sanitizer.
-    bool needs_every_end = false; ///< Even in a run that fails: for its coverage, or since its passes are to vouch.
+    /// Its processes must reach their end even in a red run: to write coverage, or so that `--changed` can trust its
+    /// passes.
+    bool needs_every_end = false;
     std::vector<std::string> pinning_args;
 };
 

@@ -1,4 +1,5 @@
-// Holds a stream while work is enqueued on it, so that the host's launches stay out of the time. Also reads the clock.
+// The gate: a kernel that spins and so blocks a stream while the host enqueues work behind it. The work then runs back
+// to back, and the host's launch time is not measured. This file also reads the device's clock.
 #pragma once
 
 #include "gputest/detail/handles.hpp"

@@ -47,7 +47,8 @@ public:
 private:
     using clock = std::chrono::steady_clock;
 
-    /// A stream takes about a thousand operations. The next would wait for the gate.
+    /// A stream can queue about a thousand operations. Enqueuing more would block the host, which could then never open
+    /// the gate.
     static constexpr std::size_t most_operations = 600;
 
     void launch(timer_region& region) {
@@ -147,7 +148,8 @@ private:
             timed_launch(region);
             if (!work_.has_region) watch.stop();
         };
-        // One more call without the gate shows how much fits behind it.
+        // One trial call, without the gate, shows how many operations a call makes, and so how many calls fit behind
+        // the gate.
         const auto trial = cold_batch(watch, 1, false, launch_one);
         if (trial.empty()) return;
         const auto operations = watch.operations();

@@ -15,7 +15,8 @@ inline double seconds_between(const owned_event& start, const owned_event& stop)
     return milliseconds * 1e-3;
 }
 
-/// Fills of these odd sizes mark, among the records, where each sample opens and closes.
+/// Each sample is enclosed in memsets of these unusual sizes, by which its start and end are found among CUPTI's
+/// records.
 struct marks {
     static constexpr int value = 0xa5;
     static constexpr std::size_t open_bytes = 256 * 17;

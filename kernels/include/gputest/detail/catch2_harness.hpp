@@ -69,7 +69,8 @@ public:
         if (--depth_ > 0 || dying_) return;
         failures_ = 0;
         settle();
-        // They get these counts after us, and JUnit's leaves out a section that counts no assertion.
+        // Reporters see these counts after this listener, and the JUnit reporter leaves out a section with no
+        // assertion.
         const_cast<Catch::SectionStats&>(stats).assertions.failed += failures_;
     }
 

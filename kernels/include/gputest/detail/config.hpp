@@ -7,7 +7,7 @@
 #define GPUTEST_HOST_DEVICE
 #endif
 
-/// Before a template for both sides that may be given types of only one.
+/// Put this before a `__host__ __device__` template that may be given host-only or device-only types.
 #ifdef __NVCC__
 #define GPUTEST_EITHER_SIDE _Pragma("nv_exec_check_disable")
 #else

@@ -81,7 +81,8 @@ private:
     int descriptor_;
 };
 
-/// Less the variables that would shard the child's one case away, or have it write over the parent's reports.
+/// The child's variables: ours, less those that could shard its one case away or make it overwrite the parent's
+/// reports.
 inline std::vector<std::string> death_environment(const std::string& target) {
     std::vector<std::string> variables{std::string(death_variable) + "=" + target};
     for (char* const* entry = environ; *entry != nullptr; ++entry) {
@@ -154,7 +155,8 @@ template <class Statement>
         tell_parent({death_stage::cuda_failed, error});
         std::_Exit(EXIT_FAILURE);
     }
-    // A framework's report of the death could match the pattern by quoting it. A sanitizer's report is wanted.
+    // Turn off the framework's signal handlers, whose report could quote the pattern and so match it. A sanitizer's
+    // stay.
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
     if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) {

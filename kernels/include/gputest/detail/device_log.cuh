@@ -140,7 +140,7 @@ namespace {
 
 __device__ device_log unit_log{};
 
-/// It belongs to the unit too, because each shared library can have a CUDA runtime of its own.
+/// Each translation unit has its own collector too, because each shared library can have its own CUDA runtime.
 void collect_unit_log() {
     unsigned long long count = 0;
     if (cudaMemcpyFromSymbol(&count, unit_log, sizeof count) != cudaSuccess) {

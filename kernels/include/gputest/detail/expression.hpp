@@ -38,7 +38,8 @@ struct binary : operand<Result> {
     Right right;
 };
 
-// An integer that cannot be compared as it is was a literal 0 or NULL, which pointers and orderings take.
+// If the operands cannot be compared as they are, the integer among them was a literal 0 or NULL, as in `pointer == 0`.
+// The second overload puts that literal back.
 #define GPUTEST_DEFINE_OPERATOR(name, symbol)                                                                          \
     GPUTEST_EITHER_SIDE                                                                                                \
     template <class Left, class Right>                                                                                 \

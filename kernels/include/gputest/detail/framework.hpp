@@ -1,4 +1,5 @@
-// Connects to a framework whose header came first. This has no guard, so that each header that reports can look again.
+// Connects gputest to GoogleTest or Catch2, if that framework's header has been included. This file has no include
+// guard, so that each header that reports failures can check again.
 
 #ifdef GOOGLETEST_INCLUDE_GTEST_GTEST_H_
 #include "gputest/detail/gtest_harness.hpp"

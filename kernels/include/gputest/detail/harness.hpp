@@ -101,8 +101,8 @@ inline void begin_case(const framework& which) {
     harness.deaths_in_case = 0;
 }
 
-/// Catches what no framework was there for. A thread's own objects are destroyed before the exit handlers run, with
-/// which CUDA shuts down.
+/// At exit, reports the failures that no framework has collected, and makes the exit code 1. It is thread-local, since
+/// such objects are destroyed before the exit handlers with which CUDA shuts down.
 struct exit_check {
     exit_check() = default;
     exit_check(const exit_check&) = delete;
