@@ -5,19 +5,6 @@
 namespace testd {
 namespace {
 
-std::vector<bool> find_servants(const std::vector<Suite>& suites) {
-    std::set<std::string_view> used;
-    for (const auto& suite : suites) used.insert_range(suite.ties.fixtures);
-    const auto is_used = [&](const std::string& fixture) { return used.contains(fixture); };
-    std::vector<bool> servants;
-    servants.reserve(suites.size());
-    for (const auto& suite : suites) {
-        servants.push_back(std::ranges::any_of(suite.ties.sets_up, is_used) ||
-                           std::ranges::any_of(suite.ties.cleans_up, is_used));
-    }
-    return servants;
-}
-
 std::vector<std::optional<std::size_t>> tied_by_order_or_lock(std::vector<Suite> suites) {
     std::map<std::string, std::string> first_holders;
     for (auto& suite : suites) {
@@ -47,7 +34,7 @@ private:
 
 Pieces cut_into_pieces(const Plan& plan, Parts parts) {
     const auto suites = plan.suites | std::views::transform(&PlannedSuite::suite) | std::ranges::to<std::vector>();
-    const auto servants = find_servants(suites);
+    const auto servants = serves_fixtures(suites);
     const auto ordered = tied_groups(suites, Parts::share_nothing);
     // A fixture that holds a lock cannot be set up on two hosts at once.
     for (const auto& [suite, serves] : std::views::zip(suites, servants)) {

@@ -16,11 +16,8 @@ std::vector<std::string> pytest_words(const Suite& suite, const Environment& env
     if (!suite.python.empty()) return {suite.python, "-m", "pytest"};
     const auto script =
         find_program("pytest", environment.contains("PATH") ? environment.at("PATH") : "").value_or("pytest");
-    const auto text = read_file(script);
-    const auto line = first_line(text);
-    if (!line.starts_with("#!") || !line.contains("python")) return {script};
-    const auto interpreter = split(trim(line.substr(2)), ' ');
-    std::vector<std::string> words(interpreter.begin(), interpreter.end());
+    auto words = interpreter_of(read_file(script));
+    if (std::ranges::none_of(words, [](const std::string& word) { return word.contains("python"); })) return {script};
     words.push_back(script);
     return words;
 }

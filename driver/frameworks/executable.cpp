@@ -1,5 +1,7 @@
 #include "frameworks/executable.hpp"
 
+#include "probe/protocol.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -19,9 +21,7 @@ Executable::Executable(const std::string& path)
     if (image_.sections().empty()) texts_.push_back(file_.bytes);
 }
 
-std::int64_t Executable::modified_ns() const {
-    return (file_.status.st_mtim.tv_sec * 1'000'000'000LL) + file_.status.st_mtim.tv_nsec;
-}
+std::int64_t Executable::modified_ns() const { return probe::nanoseconds(file_.status.st_mtim); }
 
 bool Executable::mentions(std::initializer_list<std::string_view> words) const {
     return std::ranges::any_of(texts_, [&](std::string_view text) {

@@ -30,10 +30,9 @@ constexpr const char* plugin_name = "gpu_testd_pytest";
 std::vector<std::string> pytest_program(const Environment& environment) {
     const auto search_path = environment.find("PATH");
     const auto script = find_program("pytest", search_path != environment.end() ? search_path->second : "");
-    const auto text = script ? read_file(*script) : "";
-    const auto line = first_line(text);
-    if (!script || !line.starts_with("#!") || !line.ends_with(" -E")) return {"pytest"};
-    return {std::string(trim(line.substr(2, line.rfind(' ') - 2))), *script};
+    const auto words = interpreter_of(script ? read_file(*script) : "");
+    if (words.size() != 2 || words[1] != "-E") return {"pytest"};
+    return {words[0], *script};
 }
 
 std::string as_line(const Json& order) { return order.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"; }

@@ -8,9 +8,9 @@
 #include "impact/handlers.hpp"
 #include "impact/instructions.hpp"
 #include "impact/outline.hpp"
+#include "model/text.hpp"
 #include "probe/trace.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <set>
@@ -22,12 +22,6 @@ namespace {
 bool registers_kernels(std::string_view name) {
     return name.contains("__sti____cudaRegisterAll") || name.contains("__nv_cudaEntityRegisterCallback") ||
            name.starts_with("__cudaRegisterLinkedBinary");
-}
-
-std::string demangle(std::string_view mangled) {
-    const std::unique_ptr<char, decltype(&free)> whole(
-        abi::__cxa_demangle(std::string(mangled).c_str(), nullptr, nullptr, nullptr), free);
-    return whole ? whole.get() : std::string(mangled);
 }
 
 /// It may be static, or in a namespace with no name. The device mangles such a name in another way than the host.

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <future>
+#include <thread>
 
 namespace testd {
 namespace {
@@ -22,17 +24,21 @@ std::optional<Digest> digest_file(const std::string& path, const ProjectRoots* p
     std::string buffer;
     std::string part;
     bool has_failed = false;
-    const auto digest = digest_of_stream([&]() -> std::string_view {
-        const auto kept = buffer.size();
+    const auto read_more = [&](std::size_t kept) {
         buffer.resize_and_overwrite(kept + chunk, [&](char* bytes, std::size_t) {
             const auto size = read(file.get(), bytes + kept, chunk);
             has_failed = has_failed || size < 0;
             return kept + static_cast<std::size_t>(std::max<ssize_t>(size, 0));
         });
+        return buffer.size() > kept;
+    };
+    const auto digest = digest_of_stream([&]() -> std::string_view {
+        const bool has_more = read_more(places != nullptr ? buffer.size() : 0);
+        if (places == nullptr) return buffer;
         // No path is cut in two at a zero or a line end.
-        const auto last = buffer.size() > kept ? buffer.find_last_of(std::string_view("\0\n", 2)) : std::string::npos;
+        const auto last = has_more ? buffer.find_last_of(std::string_view("\0\n", 2)) : std::string::npos;
         const auto whole = last != std::string::npos ? last + 1 : buffer.size();
-        part = places != nullptr ? places->portable({buffer.data(), whole}) : buffer.substr(0, whole);
+        part = places->portable({buffer.data(), whole});
         buffer.erase(0, whole);
         return part;
     });
@@ -84,14 +90,29 @@ std::optional<FileContent> Inputs::content(const std::string& path, const FileCo
     FileContent file{.raw_stamp = trace::stamp_of(status)};
     const auto key = key_of(path, file.raw_stamp);
     if (status.st_ctime + settling_s < std::time(nullptr)) file.stamp = key;
+    std::unique_lock lock(readings_->digests_mutex);
     if (key == known.stamp) readings_->digests.emplace(key, known.digest);
     if (!readings_->digests.contains(key)) {
+        lock.unlock();
         const auto digest = digest_file(path, key != file.raw_stamp ? &places_ : nullptr);
         if (!digest) return std::nullopt;
+        lock.lock();
         readings_->digests.emplace(key, digest_of(status.st_mode & S_IXUSR, *digest));
     }
     file.digest = readings_->digests.at(key);
     return file;
+}
+
+void Inputs::read_ahead(const std::vector<std::string>& paths) {
+    constexpr std::size_t least_share = 8;
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::future<void>> readers(
+        std::min<std::size_t>(std::thread::hardware_concurrency(), paths.size() / least_share));
+    for (auto& reader : readers) {
+        reader = std::async(std::launch::async, [&] {
+            for (auto each = next++; each < paths.size(); each = next++) content(paths[each]);
+        });
+    }
 }
 
 Fact Inputs::now(Fact fact) {

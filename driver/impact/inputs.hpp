@@ -5,10 +5,13 @@
 #include "impact/outline.hpp"
 #include "process/environment.hpp"
 
+#include <mutex>
+
 namespace testd {
 
 /// What has been read of the files, which all suites of a run share. It is by their stamps, so it cannot go stale.
 struct Readings {
+    std::mutex digests_mutex;
     std::unordered_map<Digest, Digest> digests;
     std::unordered_map<Digest, std::shared_ptr<Outline>> outlines;
 };
@@ -32,6 +35,9 @@ public:
 
     /// Nothing unless a file can be read there. It is not read if it has the stamp of `known`.
     std::optional<FileContent> content(const std::string& path, const FileContent& known = {});
+
+    /// Reads the files on all processors, so that `content` need not. PyTorch alone loads gigabytes of libraries.
+    void read_ahead(const std::vector<std::string>& paths);
 
     /// The same input with its present value.
     Fact now(Fact fact);

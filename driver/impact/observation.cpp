@@ -16,10 +16,6 @@ namespace fs = std::filesystem;
 using trace::Kind;
 using trace::Type;
 
-bool lies_in(std::string_view path, std::string_view folder) {
-    return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
-}
-
 std::string real_path(const std::string& path) {
     std::error_code ignored;
     return fs::canonical(path, ignored);
@@ -67,6 +63,7 @@ public:
     Observation observe(std::vector<Note> notes, const std::set<std::string>& programs) {
         std::ranges::stable_sort(notes, {}, &Note::time);
         for (const auto& note : notes) survey(note);
+        read_ahead(notes);
         outline_code();
         for (const auto& note : notes) take(note);
         for (const auto& program : programs) take_started(program);
@@ -101,6 +98,16 @@ private:
         if (kind == Kind::code) code_.emplace(note.text, note.entry.second);
         if (kind == Kind::program) programs_.insert(note.text);
         if (kind == Kind::object || (kind == Kind::code && !note.text.ends_with(".py"))) loaded_.emplace(note.text);
+    }
+
+    void read_ahead(const std::vector<Note>& notes) {
+        std::set<std::string> paths;
+        for (const auto& [entry, time, text] : notes) {
+            const bool is_read = entry.kind == Kind::read || entry.kind == Kind::program || entry.kind == Kind::object;
+            if (is_read && trace::type_of(entry.first) == Type::file) paths.emplace(text);
+        }
+        std::erase_if(paths, [&](const std::string& path) { return is_ignored(path); });
+        inputs_->read_ahead({std::from_range, paths});
     }
 
     void outline_code() {
@@ -275,9 +282,9 @@ private:
     void check_program(const std::string& path) {
         if (!seen_.insert(digest_of(path, 3)).second) return;
         const MappedFile file(path);
-        const auto line = file.bytes.starts_with("#!") ? trim(first_line(file.bytes).substr(2)) : "";
-        const auto program = line.empty() ? path : std::string(line.substr(0, line.find_first_of(" \t")));
-        if (!line.empty()) add_now(Fact::Kind::target, program);
+        const auto interpreter = interpreter_of(file.bytes);
+        const auto& program = interpreter.empty() ? path : interpreter.front();
+        if (!interpreter.empty()) add_now(Fact::Kind::target, program);
         if (!Executable(program).takes_preload())
             obstruct(fmt::format("`{}` is static or changes its user, so it cannot be followed", shown(program)));
     }

@@ -1,5 +1,8 @@
 #include "impact/places.hpp"
 
+#include "model/text.hpp"
+#include "projects/git.hpp"
+
 #include <cstring>
 #include <filesystem>
 
@@ -18,15 +21,8 @@ std::string real_folder(const fs::path& path) {
 std::string checkout_of(const Selection& selection) {
     auto start = real_folder(selection.directory);
     if (!selection.settings.upload_folder.empty()) return start;
-    std::error_code ignored;
-    for (fs::path folder = start; folder.has_relative_path(); folder = folder.parent_path()) {
-        if (fs::exists(folder / ".git", ignored)) return folder;
-    }
+    if (const auto checkout = checkout_around(start); !checkout.empty()) return checkout;
     return selection.settings.file.empty() ? start : real_folder(selection.settings.file);
-}
-
-bool holds(const std::string& folder, const std::string& path) {
-    return !folder.empty() && (path + "/").starts_with(folder + "/");
 }
 
 bool continues_name(char letter) {
@@ -38,8 +34,8 @@ bool continues_name(char letter) {
 ProjectRoots::ProjectRoots(const Suite& suite, const Selection& selection)
     : roots_{checkout_of(selection), real_folder(suite.project_path.empty() ? suite.path : suite.project_path)} {
     // A program that is installed is no part of the project.
-    if (holds(roots_[0], roots_[1]) || roots_[1].starts_with("/usr/") || roots_[1] == "/bin") roots_[1].clear();
-    if (holds(roots_[1], roots_[0])) roots_[0] = std::exchange(roots_[1], {});
+    if (lies_in(roots_[1], roots_[0]) || roots_[1].starts_with("/usr/") || roots_[1] == "/bin") roots_[1].clear();
+    if (lies_in(roots_[0], roots_[1])) roots_[0] = std::exchange(roots_[1], {});
 }
 
 std::string ProjectRoots::portable(std::string_view text) const {
@@ -72,7 +68,7 @@ std::string ProjectRoots::local(std::string_view path) const {
 
 std::string ProjectRoots::shown(std::string_view path) const {
     auto whole = local(path);
-    if (!holds(roots_[0], whole)) return whole;
+    if (!lies_in(whole, roots_[0])) return whole;
     return whole == roots_[0] ? "." : whole.substr(roots_[0].size() + 1);
 }
 

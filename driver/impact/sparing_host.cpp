@@ -2,6 +2,7 @@
 
 #include "impact/footprint_key.hpp"
 #include "impact/suite_changes.hpp"
+#include "model/text.hpp"
 #include "plan/groups.hpp"
 #include "projects/git.hpp"
 
@@ -42,7 +43,7 @@ std::set<SuiteChanges*> users_of(const std::vector<std::string>& paths, const Us
     std::set<SuiteChanges*> found;
     for (const auto& path : paths) {
         for (auto user = users.lower_bound(path); user != users.end() && user->first.starts_with(path); ++user) {
-            if (user->first.size() == path.size() || user->first[path.size()] == '/') found.insert_range(user->second);
+            if (lies_in(user->first, path)) found.insert_range(user->second);
         }
     }
     return found;

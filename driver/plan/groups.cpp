@@ -3,6 +3,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace testd {
 namespace {
@@ -55,6 +56,19 @@ std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& su
         if (groups[index]) groups[index] = sets.find_set(index);
     }
     return groups;
+}
+
+std::vector<bool> serves_fixtures(const std::vector<Suite>& suites) {
+    std::set<std::string_view> used;
+    for (const auto& suite : suites) used.insert_range(suite.ties.fixtures);
+    const auto is_used = [&](const std::string& fixture) { return used.contains(fixture); };
+    std::vector<bool> servants;
+    servants.reserve(suites.size());
+    for (const auto& suite : suites) {
+        servants.push_back(std::ranges::any_of(suite.ties.sets_up, is_used) ||
+                           std::ranges::any_of(suite.ties.cleans_up, is_used));
+    }
+    return servants;
 }
 
 void want_fixtures(const std::vector<Suite>& suites, std::vector<bool>& wanted) {

@@ -15,6 +15,9 @@ enum class Parts : bool {
 /// number too. Any other suite has none.
 std::vector<std::optional<std::size_t>> tied_groups(const std::vector<Suite>& suites, Parts parts);
 
+/// For each suite, whether it sets up or cleans up a fixture that some suite requires.
+std::vector<bool> serves_fixtures(const std::vector<Suite>& suites);
+
 /// Marks in `wanted` the set-ups and clean-ups of the fixtures that wanted suites require.
 void want_fixtures(const std::vector<Suite>& suites, std::vector<bool>& wanted);
 

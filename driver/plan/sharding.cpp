@@ -41,12 +41,8 @@ Sharding::Sharding(const std::vector<Suite>& suites, const Selection& selection)
     std::map<std::string, std::optional<std::size_t>> by_name;
     for (std::size_t index = 0; index < suites.size(); ++index) by_name[suites[index].name] = groups[index];
 
-    std::set<std::string_view> used;
-    for (const auto& suite : suites) used.insert(suite.ties.fixtures.begin(), suite.ties.fixtures.end());
-    const auto is_used = [&](const std::string& fixture) { return used.contains(fixture); };
-    for (const auto& suite : suites) {
-        if (std::ranges::any_of(suite.ties.sets_up, is_used) || std::ranges::any_of(suite.ties.cleans_up, is_used))
-            servants_.insert(suite.name);
+    for (const auto& [suite, serves] : std::views::zip(suites, serves_fixtures(suites))) {
+        if (serves) servants_.insert(suite.name);
     }
 
     std::vector<Timed> timed;

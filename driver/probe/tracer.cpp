@@ -1,5 +1,7 @@
 #include "probe/tracer.hpp"
 
+#include "probe/protocol.hpp"
+
 #include <link.h>
 #include <sys/mman.h>
 
@@ -29,7 +31,7 @@ __attribute__((tls_model("initial-exec"))) thread_local std::uint8_t caller_flag
 std::int64_t now_ns() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * 1'000'000'000LL) + now.tv_nsec;
+    return probe::nanoseconds(now);
 }
 
 char* entries() { return reinterpret_cast<char*>(mapping + 1); }
