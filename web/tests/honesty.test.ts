@@ -49,6 +49,17 @@ test("the timeline has the time outside cases, and a child that hung is not well
   await expect(page.getByRole("link", { name: /timed out.*Exiting 7 s/s })).toHaveCount(2);
 });
 
+test("a child's exit code counts against it only if its suite has a problem", async ({ lab, page, open }) => {
+  const closing = { purpose: "closing", ended_s: 1, end: "exited", exit_code: 1 };
+  const children = ["sound", "spoilt"].map((suite, child) => ({ ...closing, suite, child }));
+  const problems = [{ suite: "spoilt", kind: "teardown" }];
+  const request = { directory: "/src/sorting", targets: ["."] };
+  await open(`/runs/${await report(lab, { project: "time", children, problems, request }, 0, [])}/timeline`);
+  await expect(page.getByRole("link", { name: /^sound, end of the session: passed.*Teardown 1 s/s })).toBeVisible();
+  await expect(page.getByRole("link", { name: /^spoilt, end of the session: failed/ })).toBeVisible();
+  await expect(page.locator(".heading .note")).toHaveText("sorting");
+});
+
 test("a long queue is all there, and a double click cancels one run", async ({ lab, page, open }) => {
   const [suite, ids] = [hanging(lab), [] as number[]];
   for (let number = 0; number < 130; number++) ids.push(await lab.submit([suite], { project: "queue" }));
@@ -210,6 +221,24 @@ test("benchmarks have each named time, sizes in order, and the states that faile
   await open("/benchmarks/trend?project=named&name=both / sort");
   await expect(section(page, "Latest result")).toContainText("2.000 s");
   await expect(section(page, "Steps")).toContainText("Too few runs");
+});
+
+test("a state that failed is a gap in its line", async ({ lab, page, open }) => {
+  /** Whether the first plot has a line's colour in its middle columns of pixels. */
+  const crossesMiddle = (canvas: HTMLCanvasElement) => {
+    const pixels = canvas.getContext("2d")?.getImageData(canvas.width / 2, 0, 12, canvas.height).data ?? [];
+    return pixels.some((red, at) => at % 4 === 0 && pixels[at + 2] - red > 100);
+  };
+  for (const status of ["passed", "failed"]) {
+    const states = [1, 2, 3, 4, 5].map((size) => measured(`copy Size=${size}`, size, size, []));
+    const middle = status === "passed" ? states[2] : { ...outcome("copy Size=3", status), suite: "copy_bench" };
+    await open(`/runs/${await report(lab, { project: "gap" }, 0, [...states.toSpliced(2, 1), middle])}/benchmarks`);
+    const canvas = page.locator("canvas").first();
+    await expect
+      .poll(() => canvas.evaluate((each: HTMLCanvasElement) => each.toDataURL().length))
+      .toBeGreaterThan(5000);
+    expect(await canvas.evaluate(crossesMiddle)).toBe(status === "passed");
+  }
 });
 
 test("the list of benchmarks is the main branch's until another is chosen", async ({ lab, page, open }) => {

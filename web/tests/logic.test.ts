@@ -4,7 +4,7 @@ import type { Child } from "../src/api/types";
 import { families, parseState } from "../src/lib/axes";
 import { bytes, change, quantity, seconds, ticks } from "../src/lib/format";
 import { histogram } from "../src/lib/histogram";
-import { lanes, marks } from "../src/lib/lanes";
+import { judged, lanes, marks } from "../src/lib/lanes";
 import { sum } from "../src/lib/lists";
 
 test("units scale from nanoseconds to hours, and rounding never leaves 1000 of one", () => {
@@ -80,7 +80,12 @@ test("a timeline of very many children has few bars, none overlapping, and keeps
       ended_s: number + 5,
       status: number === 7777 ? "faulted" : "passed",
     }) as Child;
-  const laid = lanes(Array.from({ length: 20_000 }, (_, number) => child(number)));
+  const laid = lanes(
+    judged(
+      Array.from({ length: 20_000 }, (_, number) => child(number)),
+      [],
+    ),
+  );
   expect(laid.map(({ device, rows }) => [device, rows.length])).toEqual([
     [0, 3],
     [1, 3],

@@ -116,6 +116,10 @@ test("a fault shows its kernel and thread, a flaky case every attempt, and a ski
   await expect(section(page, "What went wrong")).toContainText(
     /cudaErrorIllegalAddress.*Kernelstore.*real_device\.cu:17Block\(3, 1, 0\)Thread\(7, 0, 0\)Address0x10/s,
   );
+  await open(`/runs/${runs.worse}/cases/5`);
+  await expect(section(page, "What went wrong")).toContainText(
+    /Scatter\.Size1 faulted in the same way.*real_device\.cu:17/,
+  );
   await open(`/runs/${runs.worse}/cases/7`);
   await expect(page.locator(".attempt summary")).toContainText([/Failed.*First attempt/, /Passed.*Retry/]);
   await open(`/runs/${runs.worse}/cases/9`);

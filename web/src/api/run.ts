@@ -29,7 +29,7 @@ export interface Overview {
 const firstRowCount = 200;
 const pageSize = 10_000;
 
-/** Groups of more failures than this would say nothing new. */
+/** Only this many are loaded and grouped by cause. The list of cases has the rest. */
 const mostFailures = 5000;
 
 export function rowsOf({ suites, items, reasons, cached }: IndexPage): CaseRow[] {

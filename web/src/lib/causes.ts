@@ -9,7 +9,7 @@ const marks: Mark[] = ["new", "recurring", "flaky"];
 const urgency = ({ standing, quarantined }: FailedCase) => marks.indexOf(standing) + (quarantined ? marks.length : 0);
 const byMark = (one: FailedCase, other: FailedCase) => urgency(one) - urgency(other);
 
-/** New causes come first then recurring, flaky and quarantined ones, and of those alike the widest. */
+/** New causes come first, then recurring, flaky and quarantined ones. Within each kind, those with most cases lead. */
 export function causes(failed: FailedCase[]): Cause[] {
   const ordered = failed.toSorted((one, other) => byMark(one, other) || one.index - other.index);
   return [...groupBy(ordered, (each) => each.cause).values()].sort(

@@ -1,7 +1,12 @@
 // Lays a run's children out in rows, so that none overlap.
-import type { Child, Phase, Status } from "../api/types";
+import type { Child, Phase, Problem, Status } from "../api/types";
 import { groupBy, most } from "./lists";
 import { isFailure } from "./status";
+
+export interface JudgedChild extends Child {
+  /** How it went: as its worst case did, unless its process came to a worse end. */
+  fate: Status;
+}
 
 /** One child, or several neighbours that are each too short to see. */
 export interface Bar {
@@ -9,7 +14,7 @@ export interface Bar {
   ended: number;
   children: number;
   /** The first that went wrong, or else the first. */
-  shown: Child;
+  shown: JudgedChild;
 }
 
 export interface Lane {
@@ -21,16 +26,22 @@ export interface Lane {
 /** It bounds what is drawn, however many children there are. */
 const mostBarsInRow = 300;
 
-/** How a child went: as its worst case did, unless its process came to a worse end. */
-export function fate({ end, status, exit_code, whole }: Child): Status {
+function fateOf({ end, status, exit_code }: Child, hasProblem: boolean): Status {
   if (end === "faulted" || end === "crashed" || end === "timed_out") return end;
   if (isFailure(status)) return status;
   if (end === "stopped") return "not_run";
-  return whole && end === "exited" && exit_code && status === "passed" ? "failed" : "passed";
+  // An exit code alone may be a declared one, or pytest's for cases that failed in other children.
+  return exit_code && hasProblem && status === "passed" ? "failed" : "passed";
+}
+
+export function judged(children: Child[], problems: Problem[]): JudgedChild[] {
+  const troubled = new Set(problems.map(({ suite }) => suite));
+  return children.map((child) => ({ ...child, fate: fateOf(child, troubled.has(child.suite)) }));
 }
 
 /** The stretches of a child's life that lie outside its cases. */
 export function stretches(child: Child): { phase: Phase; from: number; to: number }[] {
+  if (child.purpose === "closing") return [{ phase: "teardown", from: child.started_s, to: child.ended_s }];
   const exiting = child.exiting_s ?? child.ended_s;
   const first = child.first_case_s ?? exiting;
   const ready = Math.min(child.ready_s ?? first, first);
@@ -46,7 +57,7 @@ export function stretches(child: Child): { phase: Phase; from: number; to: numbe
 
 const began = (child: Child) => Math.max(0, child.started_s - child.waited_s);
 
-function pack(children: Child[], shortest: number): Bar[][] {
+function pack(children: JudgedChild[], shortest: number): Bar[][] {
   const rows: Bar[][] = [];
   for (const child of children.toSorted((one, other) => began(one) - began(other))) {
     let row = rows.find((bars) => (bars.at(-1)?.ended ?? 0) <= began(child));
@@ -55,7 +66,7 @@ function pack(children: Child[], shortest: number): Bar[][] {
     if (last && child.ended_s - last.started < shortest) {
       last.ended = child.ended_s;
       last.children++;
-      if (isFailure(fate(child)) && !isFailure(fate(last.shown))) last.shown = child;
+      if (isFailure(child.fate) && !isFailure(last.shown.fate)) last.shown = child;
     } else {
       row.push({ started: child.started_s, ended: child.ended_s, children: 1, shown: child });
     }
@@ -64,7 +75,7 @@ function pack(children: Child[], shortest: number): Bar[][] {
 }
 
 /** A lane for each GPU of each host, and a last one there for the children that used none. */
-export function lanes(children: Child[]): Lane[] {
+export function lanes(children: JudgedChild[]): Lane[] {
   const shortest = most(children.map((child) => child.ended_s)) / mostBarsInRow;
   return [...groupBy(children, (child) => `${child.device} ${child.host}`).values()]
     .map((own) => ({ host: own[0].host, device: own[0].device, rows: pack(own, shortest) }))

@@ -6,7 +6,7 @@ function firstDifference(one: string, other: string): number {
   return place;
 }
 
-/** The name, less what it shares with its neighbours, as far as needed to show where it differs within `room` letters. */
+/** Replaces stretches that the name shares with its neighbours by "…", so that its differences fit in `room` letters. */
 export function tellApart(name: string, neighbours: string[], room: number): string {
   const unit = Math.max(4, Math.floor(room / 8));
   const places = neighbours.map((other) => firstDifference(name, other)).sort((one, other) => one - other);

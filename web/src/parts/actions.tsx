@@ -15,7 +15,7 @@ interface ActionProps {
   label: string;
   /** What to POST to. */
   path: string;
-  /** False while the button has only just come to its place. */
+  /** False just after the button has appeared or moved, when a click was meant for another. */
   armed: boolean;
   primary?: boolean;
   onDone: (id: number) => void;
@@ -91,7 +91,7 @@ export function Rerun({ run, armed }: { run: Run; armed: boolean }) {
   );
 }
 
-/** Where the daemon cannot run it again, the reader can. */
+/** A command to copy, for a run that the daemon cannot run again. */
 export function RerunByHand({ run }: { run: Run }) {
   const offer = useOffer(run);
   if (!offer?.refusal || !offer.command) return null;

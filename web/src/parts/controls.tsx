@@ -93,7 +93,9 @@ export function Command({ text }: { text: string }) {
   }
   return (
     <div class="command">
-      <code ref={code}>{text}</code>
+      <code ref={code}>
+        {text.split(/(?<= )(-[-\w]+)/).map((part, place) => (place % 2 ? <span key={place}>{part}</span> : part))}
+      </code>
       <button onClick={() => void copy()} onBlur={() => setDone("")} aria-live="polite">
         <Icon name={done ? "passed" : "copy"} />
         {done || "Copy"}

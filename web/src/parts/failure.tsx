@@ -19,7 +19,7 @@ export const place = (site: Site | null) => (site?.file && site.line > 0 ? `${si
 
 export const coordinates = (dim: Dim3 | null) => (dim ? `(${dim.join(", ")})` : "");
 
-/** The folders give way first where there is little room. */
+/** Where there is little room, the folders are cut and the file's name stays. */
 export function SourcePlace({ site }: { site: Site | null }) {
   const whole = place(site);
   const parts = whole.split("/");

@@ -23,8 +23,9 @@ export function runTime(run: Run): string {
   );
 }
 
-export function targetNames({ request: { targets } }: Run): string {
-  const names = targets.slice(0, 3).map((target) => baseName(target.replace(/\/+$/, "")));
+/** The last part of each target's path. For "." that is the name of the run's folder. */
+export function targetNames({ request: { targets, directory } }: Run): string {
+  const names = targets.slice(0, 3).map((target) => baseName(`${directory}/${target}`.replace(/(\/\.?)+$/, "")));
   return names.join(", ") + (targets.length > 3 ? ` and ${count(targets.length - 3)} more` : "");
 }
 

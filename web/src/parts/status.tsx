@@ -27,7 +27,7 @@ export function StatusIcon({ status }: Props) {
   );
 }
 
-/** What keeps a failure from being final, or from failing its run. */
+/** The tags of a failure that is still being confirmed, or is in quarantine. */
 export function Provisos({ of: { confirming, quarantined } }: { of: { confirming: boolean; quarantined: boolean } }) {
   return (
     <>

@@ -67,7 +67,7 @@ const slowest = (rows: RankedCase[]) => (
       },
       { title: "Longest", style: "number note", cell: (row) => seconds(row.longest_s) },
       rows.some((row) => row.own_s < row.duration_s) && {
-        title: "Less CUDA's start",
+        title: "Without CUDA's start",
         style: "number note wide",
         cell: (row) => row.own_s < row.duration_s && `about ${seconds(row.own_s)}`,
       },
@@ -106,14 +106,12 @@ export function HealthView({ projects }: { projects: Project[] }) {
   const any = useGet<Page<Run>>("runs", { ...scope, limit: 1 });
   return (
     <>
-      <Heading title="Health" note={`The last ${recentRuns} finished runs${project ? ` of ${project}` : ""}`}>
+      <Heading title="Health" note={`The latest finished runs${project ? ` of ${project}` : ""}, up to ${recentRuns}`}>
         <ScopeFilters projects={projects} only={project ?? ""} />
       </Heading>
-      {
-        <Await loaded={any}>
-          {({ items }) => (items.length > 0 ? <Lists scope={scope} /> : <Empty title="There is no run to judge by" />)}
-        </Await>
-      }
+      <Await loaded={any}>
+        {({ items }) => (items.length > 0 ? <Lists scope={scope} /> : <Empty title="There is no run to judge by" />)}
+      </Await>
     </>
   );
 }

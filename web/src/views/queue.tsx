@@ -72,7 +72,7 @@ function DeviceCard({ device }: { device: Device }) {
   );
 }
 
-/** A table's cell stays in its row when the runs move. */
+/** When the queue moves, another run takes this row. Its button then waits a moment before it takes clicks. */
 function QueuedCancel({ run, onDone }: { run: Run; onDone: () => void }) {
   return <Cancel run={run} armed={useSettled(String(run.id))} onDone={onDone} />;
 }

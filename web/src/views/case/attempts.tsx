@@ -31,7 +31,7 @@ function AttemptBody({ attempt, result, deciding }: { attempt: Attempt; result: 
         facts={{
           Child: `#${attempt.child}`,
           Host: attempt.host,
-          Started: `${seconds(attempt.started_s)} into the run`,
+          Started: `at ${seconds(attempt.started_s)} on the timeline`,
           GPU: attempt.device !== null && `${attempt.device}${attempt.started_cuda ? ", in a new context" : ""}`,
           "GPU memory": attempt.gpu_memory_bytes > 0 && bytes(attempt.gpu_memory_bytes),
           Signal: attempt.signal,
@@ -81,7 +81,10 @@ export function Attempts({ result }: { result: Case }) {
   const sorted = all.length > first;
   const [shown, more] = useFirst(sorted ? all.toSorted((one, other) => weight(other) - weight(one)) : all, first);
   return (
-    <Section title="Attempts" note={plural(all.length, "execution") + (sorted ? ", the telling ones first" : "")}>
+    <Section
+      title="Attempts"
+      note={plural(all.length, "execution") + (sorted ? ", the verdict and the failures first" : "")}
+    >
       <div class="card">
         {shown.map(([number, attempt]) => (
           <AttemptRow key={number} number={number} attempt={attempt} result={result} />

@@ -1,12 +1,12 @@
 // One case of one run: what went wrong, how to see it again, every attempt, and its past.
 import { useGet } from "../../api/load";
 import { useOverview, type Overview } from "../../api/run";
-import type { Case } from "../../api/types";
+import type { Case, FailedCase } from "../../api/types";
 import { seconds } from "../../lib/format";
-import { href, runHref, standalone } from "../../lib/router";
+import { caseHref, href, runHref, standalone } from "../../lib/router";
 import { isFailure } from "../../lib/status";
 import { Command } from "../../parts/controls";
-import { Bisection, Since } from "../../parts/failure";
+import { Bisection, place, Since, SourcePlace } from "../../parts/failure";
 import { Heading, Section } from "../../parts/layout";
 import { Await } from "../../parts/states";
 import { MarkTag, Provisos, StatusLabel } from "../../parts/status";
@@ -27,7 +27,20 @@ function Cached({ from }: { from: number | null }) {
   );
 }
 
-function CasePage({ overview: { run, failed }, result }: { overview: Overview; result: Case }) {
+/** Of the faults with one cause only one is diagnosed, so the others borrow its place. */
+function LikeDiagnosed({ overview: { run, failed }, marked }: { overview: Overview; marked: FailedCase }) {
+  const other = failed.items.find((each) => each.cause === marked.cause && place(each.fault));
+  if (!other || !marked.fault || place(marked.fault)) return null;
+  return (
+    <p class="note">
+      <a href={caseHref({ run: run.id, index: other.index })}>{other.name}</a> faulted in the same way, and was traced
+      to <SourcePlace site={other.fault} />
+    </p>
+  );
+}
+
+function CasePage({ overview, result }: { overview: Overview; result: Case }) {
+  const { run, failed } = overview;
   const marked = failed.items.find((each) => each.index === result.index);
   const { status, attempts } = result;
   const deciding = attempts[result.deciding_attempt];
@@ -57,6 +70,7 @@ function CasePage({ overview: { run, failed }, result }: { overview: Overview; r
             >
               <div class="cards">
                 <Evidence outcome={result} omitted={deciding?.omitted_failures ?? 0} />
+                {marked && <LikeDiagnosed overview={overview} marked={marked} />}
                 <Stack stack={deciding?.stack ?? ""} />
                 <Notes notes={result.notes} />
               </div>

@@ -10,8 +10,9 @@ const code = (text: string) => text && <code>{text}</code>;
 
 /** `reports` are what the sanitizer or the device said of this very place. */
 function FaultCard({ fault, message, reports }: { fault: Fault; message: string; reports: Failure[] }) {
-  // Its first line only spells out the facts above it.
-  const remark = place(fault) ? message.split("\n").slice(1).join("\n") : message;
+  // The first line of the message mostly repeats the facts above it.
+  const [first, ...rest] = message.split("\n");
+  const remark = place(fault) || first === `${fault.kind} (${fault.error})` ? rest.join("\n") : message;
   return (
     <article class="card cause is-faulted">
       <header>

@@ -73,13 +73,16 @@ function excerpt({ status, fault, failure, message }: FailedCase): string {
     [...first, site.block && `block ${coordinates(site.block)}`, site.thread && `thread ${coordinates(site.thread)}`]
       .filter(Boolean)
       .join("  ·  ");
-  if (status === "faulted" && fault?.block)
-    return line(
-      fault,
+  if (status === "faulted" && fault?.block) {
+    // What the device or the sanitizer said of that line, such as the text of an assertion.
+    const report = place(fault) && place(failure) === place(fault) ? failure?.message.trim().split("\n")[0] : "";
+    const facts = [
       ranks(fault.rank === null ? [] : [fault.rank]),
       fault.error,
       fault.address && `address ${fault.address}`,
-    );
+    ];
+    return [report, line(fault, ...facts)].filter(Boolean).join("\n");
+  }
   if ((status === "failed" || status === "flaky") && failure?.message)
     return line(failure, ranks(failure.ranks), failure.message.trim());
   return message;

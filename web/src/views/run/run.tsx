@@ -22,6 +22,7 @@ function Shared({ name, value }: { name: string; value: string }) {
 }
 
 function RunFacts({ run }: { run: Run }) {
+  const hosts = run.host.split(/[ ,]/);
   return (
     <Facts
       facts={{
@@ -30,7 +31,7 @@ function RunFacts({ run }: { run: Run }) {
         Commit: run.commit && <Commit commit={run.commit} modified={run.modified} />,
         GPU: gpuSummary(run.gpus),
         Driver: run.driver,
-        [run.host.includes(" ") ? "Hosts" : "Host"]: run.host.replaceAll(" ", ", "),
+        [hosts.length > 1 ? "Hosts" : "Host"]: hosts.join(", "),
         [run.started_at ? "Started" : "Submitted"]: dateTime(run.started_at ?? run.created_at),
         Duration: runTime(run),
         Origin: run.origin !== "here" && sentence(run.origin),
@@ -73,10 +74,15 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
         {mayRerun && <Rerun run={run} armed={armed} />}
       </Heading>
       <RunFacts run={run} />
-      {run.message && <Alert>{sentence(run.message)}</Alert>}
+      {run.message &&
+        (run.status === "passed" ? (
+          <p class="note run-remark">{sentence(run.message)}</p>
+        ) : (
+          <Alert>{sentence(run.message)}</Alert>
+        ))}
       {run.remarks.map((remark) => (
         <p key={remark} class="note run-remark">
-          {remark}
+          {sentence(remark)}
         </p>
       ))}
       {mayRerun && <RerunByHand run={run} />}

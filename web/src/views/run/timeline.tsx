@@ -3,15 +3,16 @@ import { useMemo } from "preact/hooks";
 import { useGet } from "../../api/load";
 import type { Child, Phase, Run, Timeline } from "../../api/types";
 import { count, percent, plural, seconds, words } from "../../lib/format";
-import { fate, lanes, marks, stretches, type Bar } from "../../lib/lanes";
+import { judged, lanes, marks, stretches, type Bar } from "../../lib/lanes";
 import { groupBy, most, sum } from "../../lib/lists";
 import { purposes } from "../../lib/purposes";
 import { caseHref, runHref } from "../../lib/router";
-import { isFailure, isLive } from "../../lib/status";
+import { isFailure, isLive, statuses } from "../../lib/status";
 import { Icon } from "../../parts/icon";
 import { Meter, Section, Table } from "../../parts/layout";
 import { gpuModel } from "../../parts/run";
 import { Await, Empty } from "../../parts/states";
+import { statusWord } from "../../parts/status";
 import { Notes } from "../case/evidence";
 
 const along = (time: number, end: number) => `${(100 * time) / end}%`;
@@ -27,6 +28,8 @@ const phases: Record<Phase, string> = {
   outside: "Listing and storing",
 };
 
+const isRerun = ({ purpose }: Child) => purpose !== "first" && purpose !== "closing";
+
 function ending({ end, exit_code, signal, whole }: Child): string {
   if (!whole) return "";
   if (end === "exited") return `exited${exit_code ? ` with ${exit_code}` : ""}`;
@@ -40,7 +43,7 @@ function describe({ shown, children, started, ended }: Bar): [label: string, who
   const waits = shown.waited_s > 0 ? [{ phase: "waiting" as const, from: 0, to: shown.waited_s }] : [];
   const parts = [...waits, ...stretches(shown)].map(({ phase, from, to }) => `${phases[phase]} ${seconds(to - from)}`);
   const lines = [
-    `${label}: ${words(fate(shown))}, ${seconds(ended - started)} from ${seconds(started)}`,
+    `${label}: ${words(shown.fate)}, ${seconds(ended - started)} from ${seconds(started)}`,
     ...(children > 1 ? [] : [...parts, ending(shown) && `The process ${ending(shown)}`]),
   ];
   return [label, lines.filter(Boolean).join(".\n")];
@@ -48,9 +51,9 @@ function describe({ shown, children, started, ended }: Bar): [label: string, who
 
 function ChildBar({ run, bar, end }: { run: number; bar: Bar; end: number }) {
   const { shown, children, started, ended } = bar;
-  const status = fate(shown);
+  const status = shown.fate;
   const [label, description] = describe(bar);
-  const again = shown.purpose !== "first" && shown.purpose !== "closing";
+  const again = isRerun(shown);
   const waited = Math.min(shown.waited_s, started);
   // What no case accounts for is among the run's problems.
   const isOfCase = shown.case !== null && (isFailure(shown.status) || !isFailure(status));
@@ -112,8 +115,10 @@ function TimeSpent({ timeline }: { timeline: Timeline }) {
 }
 
 function Lanes({ run, all }: { run: Run; all: Child[] }) {
-  const laid = useMemo(() => lanes(all), [all]);
-  const end = Math.max(most(all.map((child) => child.ended_s)), run.duration_s) || 1;
+  const children = useMemo(() => judged(all, run.problems), [all, run.problems]);
+  const fates = statuses.filter((status) => status !== "passed" && children.some((child) => child.fate === status));
+  const laid = useMemo(() => lanes(children), [children]);
+  const end = most(all.map((child) => child.ended_s)) || 1;
   const clock = (labelled: boolean) =>
     marks(end).map((time) => (
       <i key={time} style={{ left: along(time, end) }}>
@@ -148,12 +153,14 @@ function Lanes({ run, all }: { run: Run; all: Child[] }) {
         <span>
           <i class="bar" /> Running cases
         </span>
-        <span>
-          <i class="bar is-failed">
-            <Icon name="failed" />
-          </i>
-          A case or the process went wrong
-        </span>
+        {fates.map((status) => (
+          <span key={status}>
+            <i class={`bar is-${status}`}>
+              <Icon name={status} />
+            </i>
+            {status === "not_run" ? "Stopped" : statusWord(status)}
+          </span>
+        ))}
         <span>
           <i class="bar again" /> Run again, to confirm or diagnose
         </span>
@@ -175,7 +182,7 @@ function SuiteTimes({ all }: { all: Child[] }) {
       children: own.length,
       time: time(own),
       outside: sum(own.map((child) => (child.whole ? child.ended_s - child.started_s - child.in_cases_s : 0))),
-      again: time(own.filter((child) => child.purpose !== "first")),
+      again: time(own.filter(isRerun)),
     }))
     .sort((one, other) => other.time - one.time);
   const longest = suites[0]?.time || 1;
@@ -207,14 +214,16 @@ function Children({ run, timeline }: { run: Run; timeline: Timeline }) {
       </Empty>
     );
   }
-  const part = whole ? "" : ". Only the time from each one's first case to its last is known";
+  const part = whole
+    ? ". Listing the cases and storing the results are not drawn"
+    : ". Only the time from each one's first case to its last is known";
   return (
     <>
       {timeline.phases.length > 0 && <TimeSpent timeline={timeline} />}
       <Section title="Children" note={`${count(items.length)} in all${isLive(run) ? " so far" : part}`}>
         <Lanes run={run} all={items} />
       </Section>
-      <Section title="Time by suite">
+      <Section title="Time by suite" note="Added up over its children, even if they ran at once">
         <SuiteTimes all={items} />
       </Section>
     </>
