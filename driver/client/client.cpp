@@ -29,7 +29,7 @@ class Follower {
 public:
     explicit Follower(const EventSink& events) : events_(&events) {}
 
-    /// What resumes the stream on a new connection.
+    /// The headers with which a new connection takes up the stream.
     HeaderList resume() {
         unread_.clear();
         return {{"Last-Event-ID", last_id_}};
@@ -49,6 +49,7 @@ public:
     void beat() const { (*events_)(Heartbeat{.total = run_.total}); }
 
     [[nodiscard]] const Run& run() const { return run_; }
+    [[nodiscard]] std::size_t decided() const { return decided_.size(); }
 
 private:
     void on_event(std::string_view text) {
@@ -178,9 +179,12 @@ RunReport Client::report_at(const std::string& route, const Parameters& paramete
 Run Client::follow(RunId id, const EventSink& events) {
     Follower follower(events);
     const auto attempt = [&](bool& progressed) {
+        // Mere bytes are no progress: a relay may cut every answer at the same place.
+        const auto start = Clock::now();
+        const auto decided = follower.decided();
         stream(run_route(id, "/events"), follower.resume(), [&](std::string_view bytes) {
-            progressed = true;
             follower.feed(bytes);
+            progressed = follower.decided() > decided || Clock::now() - start > 1s;
         });
         if (!is_over(follower.run().status)) throw Unreachable("the daemon at " + url() + " stopped", true);
     };

@@ -7,7 +7,10 @@ import json
 import os
 import random
 import resource
+import select
 import signal
+import socket
+import socketserver
 import sqlite3
 import threading
 import time
@@ -48,6 +51,30 @@ def test_submit_gives_up_on_a_daemon_that_stays_away(lab):
     wait_until(lambda: daemon.metric("gpu_testd_watchers") == 1)
     daemon.process.kill()
     assert (client.wait(30), b"before run 1 was over" in client.stderr.read()) == (3, True)
+
+
+def test_a_client_gives_up_on_a_relay_that_cuts_every_stream_short(lab):
+    daemon = Daemon(lab)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", daemon.port)) as upstream:
+                room = 700
+                while room > 0:
+                    (source, *_), _, _ = select.select([self.request, upstream], [], [])
+                    if not (part := source.recv(room if source is upstream else 65536)):
+                        return
+                    room -= len(part) if source is upstream else 0
+                    (self.request if source is upstream else upstream).sendall(part)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=[0.02]).start()
+        url = f"http://127.0.0.1:{relay.server_address[1]}"
+        try:
+            result = lab.call("submit", "--reconnect", 0.3, "--server", url, lab.suite({"A.a": "pass"}))
+        finally:
+            relay.shutdown()
+    assert (result.code, "before run 1 was over" in result.err) == (3, True)
 
 
 def test_sigterm_lets_a_run_finish_and_leaves_the_queue_for_the_next_start(lab):
