@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include <bit>
+#include <cstring>
 #include <memory>
 
 namespace testd {
@@ -172,6 +173,8 @@ std::string shell_quote(std::string_view word) {
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
     const auto fits = [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; };
     return std::ranges::any_of(globs, [&](const std::string& glob) {
+        // A rerun has a glob for each failure, and most differ from the name before their first wildcard.
+        if (!name.starts_with(std::string_view(glob.data(), std::strcspn(glob.c_str(), "*?[\\")))) return false;
         return glob == name || fits(glob) || (glob.contains('[') && fits(prefix_each(glob, "[", "\\")));
     });
 }
