@@ -12,7 +12,7 @@ std::string place_of(const Attempt& attempt);
 /// which cannot always be read, and a verdict must not depend on that.
 std::string cause_key(const Attempt& attempt);
 
-/// Equal for the faults of a suite that the scheduler took for one, before it had any of them diagnosed.
+/// The suite and the `cause_key` as it was before any diagnosis. Only one fault of each symptom is diagnosed.
 std::string symptom_of(const CaseResult& result);
 
 /// The place of the fault or the first assertion, or else the status and the start of the message.

@@ -21,7 +21,7 @@ void check_min_effect(double min_effect);
 /// The noise between launches where nothing says what it is.
 inline constexpr double assumed_noise = 0.05;
 
-/// A few launches can agree by luck far better than launches do.
+/// The noise is never taken as less than this, since a few launches can agree closely by luck.
 inline constexpr double least_noise = 0.002;
 
 /// All that one side says of one benchmark.

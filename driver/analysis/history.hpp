@@ -10,12 +10,13 @@ namespace testd {
 /// The case ran to a verdict that says whether it works.
 constexpr bool is_telling(Status status) { return status == Status::passed || is_failure(status); }
 
-/// A failure with no pass beside it.
+/// It went wrong, and no attempt passed.
 constexpr bool is_broken(Status status) { return is_failure(status) && status != Status::flaky; }
 
-/// A flake is a `flaky` verdict; a failure that the next run passes, if that run or a pass just before has the same
-/// source; or a lone failure between two passes, if there are several of those. Each branch, model of GPU and sanitizer
-/// has its own order of runs.
+/// Each branch, model of GPU and sanitizer has its own sequence of runs. In one, these count as flakes:
+/// - a `flaky` verdict;
+/// - fail, pass on one commit, or pass, fail on one commit and then a pass;
+/// - pass, fail, pass on different commits, when that happens twice or more. Once may be a break and its fix.
 CaseFigures figures_of(std::span<const PastOutcome> outcomes);
 
 /// The start of a message, for lists.

@@ -94,10 +94,24 @@ std::string remedy(Phase phase, const RunRequest& request, std::size_t children)
         return "reruns that confirm and explain failures. --fail-fast and --no-diagnose make fewer of them.";
     case Phase::teardown: return "teardown after the last case. Look at global fixtures, and at the rest of main.";
     case Phase::exit: return "processes that were exiting. Look at exit handlers and static destructors.";
-    case Phase::outside: return "work outside the children, such as listing the cases. Fewer targets list sooner.";
+    case Phase::outside:
+        return "work outside the children, mostly listing the cases. To list them, each program starts and pytest "
+               "imports its modules: load less then.";
     case Phase::cases: break;
     }
     return "";
+}
+
+/// For the time in cases. Empty where there is nothing to suggest.
+std::string remedy_in_cases(const std::vector<ChildSpan>& children) {
+    constexpr std::size_t many = 5;
+    if (children.size() == 1 && children.front().cases > 1)
+        return "cases that ran one after another. If they are independent, --split runs them at once.";
+    const auto faults = static_cast<std::size_t>(std::ranges::count_if(children, [](const ChildSpan& span) {
+        return span.life.purpose == Purpose::first && span.status == Status::faulted;
+    }));
+    if (faults < many || 2 * faults < children.size()) return "";
+    return fmt::format("cases, and to starting CUDA again after {} faults. --fail-fast stops at the first.", faults);
 }
 
 std::vector<std::string> advice_for(const RunTimeline& timeline, const Run& run, Duration whole) {
@@ -107,9 +121,8 @@ std::vector<std::string> advice_for(const RunTimeline& timeline, const Run& run,
     std::vector<std::string> advice;
     for (const auto& [phase, time] : phases) {
         if (time < std::chrono::seconds(1) || to_seconds(time) < notable_share * to_seconds(whole)) break;
-        auto text = remedy(phase, run.request, timeline.children.size());
-        if (phase == Phase::cases && timeline.children.size() == 1 && timeline.children.front().cases > 1)
-            text = "cases that ran one after another. If they are independent, --split runs them at once.";
+        const auto text = phase == Phase::cases ? remedy_in_cases(timeline.children)
+                                                : remedy(phase, run.request, timeline.children.size());
         if (!text.empty()) advice.push_back(fmt::format("{} went to {}", format_duration(time), text));
     }
     return advice;

@@ -16,7 +16,7 @@ HttpResponse get_footprints(const Call& call) {
     return {.type = packed_type, .body = pack_footprints(find_footprints(*store, keys, query.project, query.branch))};
 }
 
-/// A footprint turns cases green without running them, so it needs more trust than a report does.
+/// A footprint lets later runs pass cases without running them, so it needs more trust than a report does.
 HttpResponse put_footprints(const Call& call) {
     const auto footprints = unpack_footprints(call.body());
     const auto store = call.daemon->bulk.lease();

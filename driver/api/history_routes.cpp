@@ -99,10 +99,11 @@ std::vector<Route> history_routes() {
         question("/api/v1/series", "A benchmark's times, and the steps found in them", get_series, "Trend", one_series),
         question("/api/v1/changes", "The cases that differ between two runs", get_changes, "RunChanges",
                  parameters_of<ChangesQuery>()),
-        question("/api/v1/compare", "The regression gate's verdicts on the benchmarks of two runs", get_comparison,
-                 "Comparisons", parameters_of<ComparisonQuery>()),
-        question("/api/v1/times", "Each benchmark's times in the latest runs, from which the gate learns its noise",
-                 list_times, "PastTimesPage", parameters_of<TimesQuery>()),
+        question("/api/v1/compare", "A verdict on each benchmark of two runs: slower, faster or the same",
+                 get_comparison, "Comparisons", parameters_of<ComparisonQuery>()),
+        question("/api/v1/times",
+                 "Each benchmark's times in the latest runs, from which a comparison learns their noise", list_times,
+                 "PastTimesPage", parameters_of<TimesQuery>()),
     };
 }
 

@@ -43,7 +43,7 @@ RunReport read_results_file(const std::string& path) {
     }
 }
 
-/// A file of that name comes first.
+/// The run of that number, unless there is a file of that name.
 std::optional<RunId> run_named(const std::string& word) {
     std::error_code ignored;
     return fs::exists(word, ignored) ? std::nullopt : parse_number<RunId>(word);
@@ -72,7 +72,7 @@ Contestant contestant_of(Source source, const Options& options) {
     return {.side = benchmarks_of(*source.report, false)};
 }
 
-/// History is a help here, and not a need.
+/// Earlier times, from which the noise is estimated. A comparison of files or programs works without them.
 Side noise_history(const Options& options, const Source& base, const Source& candidate) {
     const auto& given = base.report ? base.report : candidate.report;
     const bool has_stored_run = given && given->run.id != 0;
@@ -127,10 +127,10 @@ Subcommand compare_command(Options& options) {
     auto own = std::make_shared<Sides>();
     return {.name = "compare",
             .help = "Compare benchmarks, and fail if one got slower",
-            .options = {{required(text_option(
-                             "BASE", "",
-                             "A benchmark program, a stored run's number, or JSON of nvbench or Google Benchmark",
-                             own->base)),
+            .options = {{required(text_option("BASE", "",
+                                              "A benchmark program, a stored run's number, or JSON of nvbench, Google "
+                                              "Benchmark or pytest-benchmark",
+                                              own->base)),
                          required(text_option("CANDIDATE", "", "Any of the same", own->candidate))},
                         listing_options(options.request),
                         {min_effect_option(options.request), json_option(options),

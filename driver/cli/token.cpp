@@ -5,10 +5,10 @@
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "process/random.hpp"
+#include "report/table.hpp"
 #include "report/terminal.hpp"
 #include "store/service.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
 namespace testd {
@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* about_tokens = R"(Scopes:
   read     runs, logs, history and metrics
-  report   send runs that were made elsewhere, and nothing else
+  report   send runs that were made elsewhere, and join runs
   execute  submit and cancel runs. This is a shell on the daemon's host, and includes the other two
 
 Tokens are kept in the daemon's store, so run this on its host. A change takes effect at once.
@@ -58,12 +58,13 @@ void list(const Options& options) {
     if (auto store = open_for_reading(options)) page.items = all_tokens(*store);
     write_file(options.json, [&](std::ostream& out) { out << encode(page) << '\n'; });
     if (options.json == "-") return;
-    if (page.items.empty()) print(stdout, "There are no named tokens.\n");
+    Table table{{"NAME", "CREATED", "SCOPES"}};
     for (const auto& token : page.items) {
         const auto scopes = token.scopes | std::views::transform(name_of<Permission>);
-        const auto made = fmt::gmtime(std::chrono::system_clock::to_time_t(token.created_at.value_or(Timestamp{})));
-        print(stdout, fmt::format("{:<24} {:%F}  {}\n", token.name, made, fmt::join(scopes, ", ")));
+        table.push_back(
+            {token.name, render_time(token.created_at.value_or(Timestamp{})), fmt::to_string(fmt::join(scopes, ", "))});
     }
+    print(stdout, page.items.empty() ? "There are no named tokens.\n" : render_table(std::move(table)));
 }
 
 int manage_tokens(const Options& options, const TokenOptions& own) {

@@ -46,7 +46,7 @@ private:
     }
 
     std::mutex mutex_;
-    Store store_; ///< It never writes, so it sees every write as another's.
+    Store store_; ///< Read only, since SQLite's data_version ignores a connection's own writes.
     std::int64_t version_ = 0;
     std::uint64_t era_ = 0;
     std::unordered_map<std::string, HttpResponse> answers_;

@@ -18,7 +18,7 @@ public:
     /// Removes what a daemon that died has left behind.
     void sweep(Store& store);
 
-    /// Finding it counts as a use. Throws UsageError if `hash` is not a SHA-256.
+    /// Finding it makes it the last to be evicted. Throws UsageError if `hash` is not a SHA-256.
     std::optional<Upload> find_upload(const std::string& hash);
 
     /// Throws HttpError if it is gone.
@@ -34,10 +34,11 @@ public:
     /// A fresh copy for this run alone, which lasts until `release`.
     std::string unpack(RunId run, const std::string& hash, const std::string& origin);
 
-    /// Returns a name for them, which is empty if there are none. They stay out of the store, and so of its backups.
+    /// Writes a queued run's variables to a private file, so that they stay out of the store and its backups. Returns
+    /// the file's name, or an empty one if there are none.
     std::string keep_secrets(const std::vector<std::string>& environment);
 
-    /// They can be taken once.
+    /// Reads that file, and removes it.
     std::vector<std::string> take_secrets(const std::string& name);
 
     /// Removes whatever is left of a run's folder and secrets.

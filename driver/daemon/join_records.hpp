@@ -16,7 +16,7 @@ struct JoinListing {
 struct Redo {
     std::size_t index = 0;
     std::size_t sequence = 0; ///< Of its result.
-    std::size_t attempts = 0; ///< That it had.
+    std::size_t attempts = 0; ///< How many it had before.
 };
 
 struct JoinProgress {
@@ -26,7 +26,7 @@ struct JoinProgress {
     std::vector<Redo> redos; ///< By index.
 };
 
-/// One who has joined: a host, or the one who opened the run for them.
+/// A host that has joined, or the `run --kubernetes` that opened the run. The latter has no `member`.
 struct Participant {
     std::optional<Member> member;
     std::vector<Gpu> gpus;
@@ -34,7 +34,7 @@ struct Participant {
     std::optional<HostState> gone;
     std::string message;
     std::size_t serial = 0; ///< Of its latest bulletin that was stored.
-    Duration silence{};     ///< It is not stored: a daemon counts only the time in which it could have heard.
+    Duration silence{};     ///< Not stored, so the time while the daemon was down counts against no host.
 };
 
 JoinListing read_listing(Store& store, RunId run);

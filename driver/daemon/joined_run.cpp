@@ -205,7 +205,7 @@ Reply JoinedRun::exchange(std::size_t seat, Bulletin bulletin, const std::functi
     return reply;
 }
 
-/// A mere sign of life is not worth a transaction.
+/// A bulletin that only renews the lease needs no transaction.
 bool JoinedRun::changes_anything(std::size_t seat, const Bulletin& bulletin) const {
     if (is_over_) return false;
     if (seats_[seat].gone || bulletin.stance == Stance::leaving) return true;

@@ -17,7 +17,8 @@ struct JoinSettings {
     std::function<void(const Run&)> on_end;
 };
 
-/// Any thread may call it. Once a call has failed to store its changes, all throw, and another must be loaded.
+/// Any thread may call it. If a call fails to store its changes, the object is *broken*: every call then throws, and
+/// the run must be loaded again. A *seat* is the number of a participant, in the order of joining.
 class JoinedRun {
 public:
     /// `settings` outlive it.
@@ -31,7 +32,7 @@ public:
     /// For a host that is free, it waits a moment for work or for the run's end.
     Reply exchange(std::size_t seat, Bulletin bulletin, const std::function<bool()>& host_is_gone);
 
-    /// Takes the leases of those who have been silent for too long.
+    /// Lets that much time pass. Hosts that have now been silent for longer than their lease are lost.
     void pass_time(Duration time);
 
     void cancel();

@@ -56,8 +56,8 @@ std::shared_ptr<JoinedRun> JoinedRuns::find(RunId id) {
     return found != loaded_.end() ? found->second : nullptr;
 }
 
-/// A key may come again for another commit, as that of a nightly job does. And a run that could not list its cases has
-/// none to try again.
+/// The latest run of the key, or nothing if a new one is needed. That is so if the latest is over and was of another
+/// commit, as for a nightly job with a fixed key, or if it could not list its cases.
 std::optional<RunId> JoinedRuns::run_to_join(const Offer& offer) {
     const auto store = readers_->lease();
     const auto id = find_join(*store, key_of(offer));
@@ -94,7 +94,7 @@ RunId JoinedRuns::open_run(const Offer& offer, const std::string& token) const {
 Admission JoinedRuns::join(const std::string& ticket, Offer offer, std::optional<RunId> only) {
     check_offer(ticket, offer);
     if (only && !offer.proposal) throw HttpError(403, "the token of a run cannot open another");
-    // It comes from the ticket, so that a call which is sent again gets the same.
+    // The token is derived from the ticket, so a call that is sent again gets the same token.
     const auto token = offer.proposal ? "" : hmac_sha256(ticket, "the run's token");
     const auto hash = sha256(ticket);
     const std::scoped_lock lock(door_);
@@ -151,7 +151,7 @@ void JoinedRuns::keep_time(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     // Time counts in ticks, so a daemon that was suspended or stalled blames no host for it.
     while (!stopped.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
-        // One that is in use may be about to open again.
+        // Finished runs are unloaded, unless a call is using one: that may be about to open it again.
         std::erase_if(loaded_, [](const auto& entry) {
             return entry.second && entry.second->has_ended() && entry.second.use_count() == 1;
         });

@@ -29,9 +29,8 @@ std::pair<std::string, std::string> divide_url(const std::string& url) {
 }
 
 /// Equal for runs of the same cases on the same kind of card, which alone can be compared.
-std::string coverage_of(const Run& run) {
+std::string selection_key(const Run& run) {
     const auto& selection = run.request.selection;
-    const auto& gpus = run.provenance.gpus;
     const auto names =
         selection.targets |
         std::views::transform([](const std::filesystem::path& target) { return target.filename().string(); }) |
@@ -41,7 +40,7 @@ std::string coverage_of(const Run& run) {
                        selection.excludes, entries.names, entries.excluded_names, entries.labels,
                        entries.excluded_labels, selection.shard.index, selection.shard.count, selection.rerun_failed,
                        run.request.policy.sanitizer ? name_of(*run.request.policy.sanitizer) : "",
-                       gpus.empty() ? "" : gpus.front().name);
+                       run.provenance.gpu_model());
 }
 
 bool has_verdict(const Run& run) {
@@ -65,7 +64,8 @@ std::string for_chat(std::string_view text) {
     return plain;
 }
 
-/// `query` names the branch or the tag. A run that was tried again is compared with its own `earlier` status.
+/// The notice for one branch or tag, which `query` names, if this run broke or mended it. `earlier` is this same run's
+/// status before it was tried again, if it was.
 std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery query, std::optional<RunStatus> earlier) {
     constexpr std::size_t runs_searched = 200;
     constexpr std::size_t most_named = 5;
@@ -73,7 +73,7 @@ std::optional<std::string> notice_for(Store& store, const Run& run, RunQuery que
     query.project = run.provenance.project;
     auto alike = store.runs(query);
     std::erase_if(alike, [&](const Run& other) {
-        return other.id == run.id || !has_verdict(other) || coverage_of(other) != coverage_of(run);
+        return other.id == run.id || !has_verdict(other) || selection_key(other) != selection_key(run);
     });
     const auto position = [&](const Run& each) { return position_of(store.database(), each.id); };
     const auto latest = std::ranges::max_element(alike, {}, position);

@@ -34,8 +34,8 @@ std::string digest_of(Submission submission) {
     return sha256(encode(submission));
 }
 
-/// The store gets a request with no secret in it. If that differs, the whole one waits beside the variables, as an
-/// entry with no name.
+/// What the depot keeps for a queued run: its variables and, if its arguments hold secrets that the store will mask,
+/// the whole request as a last entry "=JSON".
 std::vector<std::string> secrets_of(const RunRequest& request) {
     auto hidden = request;
     Secrets(request).hide_in(hidden);

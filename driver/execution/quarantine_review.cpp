@@ -12,7 +12,7 @@ void QuarantineReview::observe(const Event& event) {
     if (const auto* result = std::get_if<CaseResult>(&event))
         excused_ += result->quarantined && is_failure(result->status) && !result->confirming ? 1 : 0;
     if (const auto* host = std::get_if<Provenance>(&event); host != nullptr && !host->gpus.empty())
-        gpu_model_ = host->gpus.front().name;
+        gpu_model_ = host->gpu_model();
     if (const auto* plan = std::get_if<Plan>(&event)) matches_ = match_quarantine(*plan);
 }
 

@@ -1,5 +1,6 @@
 #include "fleet/coordinator.hpp"
 
+#include "model/gpu_numbers.hpp"
 #include "model/text.hpp"
 
 #include <fmt/ranges.h>
@@ -18,12 +19,7 @@ void Coordinator::welcome(HostId id, const Arrival& arrival) {
     for (int twin = 2; std::ranges::any_of(members_ | std::views::values, has_name); ++twin)
         member.name = fmt::format("{}#{}", machine.host, twin);
 
-    auto& gpus = machines_.gpus;
-    for (const auto& gpu : machine.gpus) {
-        const auto found = gpu.uuid.empty() ? gpus.end() : std::ranges::find(gpus, gpu.uuid, &Gpu::uuid);
-        member.devices.push_back(static_cast<std::size_t>(found - gpus.begin()));
-        if (found == gpus.end()) gpus.push_back(gpu);
-    }
+    member.devices = number_gpus(machines_.gpus, machine.gpus);
     members_[id] = std::move(member);
 
     std::set<std::string_view> hosts(std::from_range, split(machines_.host, ','));
@@ -149,7 +145,8 @@ void Coordinator::take_result(HostId id, CaseResult result) {
     const bool is_verdict = !result.confirming;
     const auto reception = worklist_->accept(id, result);
     if (reception == Worklist::Reception::taken && is_verdict) ++member.verdicts;
-    // It keeps its one verdict, but a failure must not go unseen.
+    // The case passed on another host, and ran again as a fixture. Its verdict stays, so this failure becomes a
+    // problem.
     if (reception == Worklist::Reception::passed_before && is_verdict && is_failure(result.status) &&
         policy_->fails_on(result)) {
         report_problem(

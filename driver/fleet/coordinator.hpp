@@ -1,5 +1,6 @@
-// One run over several hosts, whoever starts them and however they are reached: it deals them lots, and makes one
-// stream of events of what they report. It does no I/O, and reads no clock: `now` is the time since the run's start.
+// Coordinates one run over several hosts, be they Slurm's tasks or joined hosts. It gives each free host a *lot*, which
+// is a set of cases, and merges their reports into one stream of events. It does no I/O and reads no clock: `now` is
+// the time since the run's start.
 #pragma once
 
 #include "fleet/messages.hpp"
@@ -9,20 +10,20 @@ namespace testd {
 
 /// A host as its run knows it.
 struct Member {
-    std::string name; ///< No other that is present has it.
+    std::string name; ///< Unique among the hosts that are present.
     bool is_present = true;
     std::size_t lanes = 1;
     std::vector<std::size_t> devices; ///< The run's numbers for its GPUs.
-    Duration overhead{};              ///< What a lot costs it beside the cases.
+    Duration overhead{};              ///< The time that a lot takes there outside its cases.
     std::size_t verdicts = 0;
 
-    std::size_t lots = 0; ///< That it has been given.
+    std::size_t lots = 0; ///< How many it has been given, which also numbers the current one.
     Lot lot;              ///< Empty if it has none now.
     Duration given_at{};
-    std::optional<Duration> first_start; ///< Of a case of that lot, and the last end of one.
-    Duration last_end{};
-    std::vector<std::optional<std::size_t>> children; ///< The run's numbers for those of that lot.
-    std::size_t children_end = 0;                     ///< Above all that it has ever had.
+    std::optional<Duration> first_start;              ///< When the first case of the current lot started.
+    Duration last_end{};                              ///< When the latest of its cases ended.
+    std::vector<std::optional<std::size_t>> children; ///< The run's number for each child of the current lot.
+    std::size_t children_end = 0;                     ///< One more than the highest such number so far.
     std::string oldest_case;
 };
 
@@ -42,23 +43,23 @@ public:
     void welcome(HostId id, const Arrival& arrival);
     void begin(Plan plan, Duration now);
 
-    /// Goes on from where another coordinator of the same run had come to.
+    /// In place of `begin`, after the daemon has restarted: takes the run up from its stored state.
     void resume(Plan plan, const Run& run, std::map<HostId, Member> members, Worklist::Past past);
 
-    /// Without this any number may yet come, so the first lots are small.
+    /// If this is never called, more hosts may come at any time, so the first lots are kept small.
     void expect_hosts(std::size_t count) { expected_hosts_ = count; }
 
     /// Gives a lot to a host that has none. False if nothing waits.
     bool employ(HostId id, Duration now);
     [[nodiscard]] Assignment assignment(HostId id) const { return worklist_->assignment(members_.at(id).lot); }
 
-    /// What a host says of a lot that is no longer its own is dropped.
+    /// Takes a host's report. It is dropped if the host has no lot, as after it was given up for lost.
     void take(HostId id, Report report, Duration now);
 
-    /// Every host that has a part of a suite meets that suite's problems, so each is passed on once.
+    /// Passes a problem on, unless another host has reported the same one.
     void report_problem(Problem problem);
 
-    /// Its undecided cases go to others. Returns how many of them are given up instead.
+    /// The host is gone, and its undecided cases go to others. Returns how many become `not_run` instead.
     std::size_t lose(HostId id, const std::string& account, bool may_be_lot_s_fault);
     void welcome_back(HostId id) { members_.at(id).is_present = true; }
 

@@ -12,7 +12,7 @@ struct Trait {
     std::string value;
 };
 
-/// What a host would run. Of a suite only its name and its ties travel.
+/// What a host would run. No path or command of a suite is sent: see message_fields.hpp.
 struct Proposal {
     std::vector<Trait> traits;
     Plan plan;
@@ -24,21 +24,21 @@ struct Proposal {
 /// A host's first message. The key is the request's `join`.
 struct Offer {
     RunRequest request;
-    Arrival arrival;             ///< Its machine also tells of the source.
+    Arrival arrival;             ///< `arrival.machine` also has the commit and the branch.
     std::vector<Commit> commits; ///< That source's ancestry.
 
-    /// Without one the caller runs nothing. It opens the run for hosts that it will start, and keeps it open.
+    /// Absent if the caller runs no cases itself, as with --kubernetes: it opens the run for hosts that it will start.
     std::optional<Proposal> proposal;
-    std::string upload; ///< Which those hosts may fetch.
+    std::string upload; ///< The hash of a build that those hosts may download.
 
-    std::size_t ci_attempt = 0; ///< If its CI system tells: a late host of the same attempt is no retry.
+    std::size_t ci_attempt = 0; ///< GITHUB_RUN_ATTEMPT, or 0. It tells a host that is merely late from a retry.
 };
 
 struct Admission {
     RunId run = 0;
     std::size_t attempt = 1;
     std::string name;  ///< Of this host in the run.
-    Duration lease{};  ///< It is lost after a silence of this length.
+    Duration lease{};  ///< A host that is silent for this long counts as lost.
     std::string token; ///< For one who opens a run: it lets hosts join that run, and do nothing else.
 };
 
@@ -46,10 +46,10 @@ enum class Stance : std::uint8_t { working, free, leaving };
 
 constexpr auto names(Stance /*tag*/) { return std::to_array<std::string_view>({"working", "free", "leaving"}); }
 
-/// What a host has to say since its last.
+/// All that a host has to report since its previous bulletin.
 struct Bulletin {
     std::size_t serial = 0; ///< From 1.
-    std::size_t lot = 0;    ///< The number of the one that it has, or had last.
+    std::size_t lot = 0;    ///< The number of its current or latest lot.
     Stance stance = Stance::free;
     std::vector<CaseResult> results;
     std::vector<Problem> problems;
@@ -60,7 +60,7 @@ struct Bulletin {
     Departure departure; ///< If it is leaving.
 };
 
-/// Once a host has this, what its bulletin said is in the store.
+/// The answer to a bulletin. It is sent only after the bulletin's results are in the store.
 struct Reply {
     std::size_t lot = 0;
     std::optional<Assignment> assignment;

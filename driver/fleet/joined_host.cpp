@@ -19,7 +19,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A control of the host's own, which stops when the process is told to, or when only its lot is to be dropped.
+/// Stops the children of the current lot: when the process gets a signal, or when the daemon has given the lot to
+/// others.
 class LotControl {
 public:
     explicit LotControl(Control& signals)
@@ -66,7 +67,7 @@ Proposal propose(Catalog catalog, const RunRequest& request, const std::string& 
     if (planning.matched == 0 && planning.problems.empty()) throw UsageError(describe_no_match(request.selection));
     auto durations = read_durations(request.selection);
     for (auto& [suite, cases, uses_gpu] : planning.plan.suites) {
-        // The daemon needs to know only whether there are any.
+        // The daemon needs to know only whether the suite has entries, so at most one is sent.
         suite.entries.resize(std::min(suite.entries.size(), 1UZ));
         const auto& known = durations[suite.name];
         for (auto& planned : cases) {
@@ -185,7 +186,7 @@ Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const
                 run_lot(std::bind_front(&SparingHost::run, &sparing), *assignment, std::bind_front(&Line::send, &line),
                         pass_on);
                 throw_if_stopped();
-                // A pass that the run did not take must vouch for nothing.
+                // The daemon drops the results of a revoked lot, so --changed must not rely on their passes.
                 was_cut_short = was_cut_short || lot_control.get().stopping();
                 line.ask_for_lot([&] { lot_control.renew(); });
             } else {

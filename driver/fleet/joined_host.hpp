@@ -21,7 +21,7 @@ struct Joining {
 /// Interrupted when `control` asks for a stop: the others then go on without this host.
 Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const Joining& joining);
 
-/// What an offer tells of the request, and of the source that `checkout` tests here.
+/// An offer with no proposal: the request, and the commit that git finds for the targets of `checkout`.
 Offer offer_for(const RunRequest& request, const RunRequest& checkout);
 
 } // namespace testd

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What only a person can mend, unless an autoscaler or a registry does so within this time.
+/// How long a pod may wait for its image, or for any node with enough GPUs, before the run gives up.
 constexpr Duration hopeless_after = 30s;
 
 /// What kubectl is given is on no disk, and on no command line.

@@ -1,5 +1,6 @@
 #include "fleet/line.hpp"
 
+#include "model/rough_size.hpp"
 #include "process/random.hpp"
 
 namespace testd {
@@ -9,17 +10,6 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t bulletin_bytes = std::size_t{4} << 20U;
 constexpr std::size_t max_unsent_bytes = std::size_t{256} << 20U;
-
-std::size_t rough_size(const Report& report) {
-    std::size_t size = sizeof report;
-    if (const auto* result = std::get_if<CaseResult>(&report)) {
-        for (const auto& attempt : result->attempts) {
-            size += sizeof attempt + attempt.log.size();
-            for (const auto& artifact : attempt.artifacts) size += artifact.base64.size();
-        }
-    }
-    return size;
-}
 
 } // namespace
 

@@ -10,7 +10,7 @@
 
 namespace testd {
 
-/// Names a host to the daemon. Only the two know it.
+/// A host's calls to the daemon. Each carries a random secret, the *ticket*, by which the daemon knows that host.
 class Ticket {
 public:
     Ticket(std::string_view server, double patience_s);
@@ -18,7 +18,8 @@ public:
     /// Throws UsageError if the daemon refuses the offer.
     Admission join(const Offer& offer);
 
-    /// Tries until the patience is used up. `on_wait` may throw to end that.
+    /// Tries for `patience_s` if the daemon is unreachable. `on_wait` is called between tries, and may throw to end
+    /// them.
     Reply send(const Bulletin& bulletin, const std::function<void()>& on_wait);
 
     enum class Cases : bool { all, wrong };
@@ -31,11 +32,11 @@ private:
     std::string route_;
 };
 
-/// It sends reports as they come, and a sign of life when none do.
+/// Sends the host's reports as they come, and an empty bulletin each second to keep its lease.
 class Line {
 public:
-    /// `abandon` is called from its thread when the lot in hand is no longer wanted. One who wants no
-    /// lot is `working` from the start.
+    /// `abandon` is called from its thread when the lot in hand is no longer wanted. A caller that
+    /// wants no lot starts as `working`.
     Line(Ticket& ticket, Duration lease, std::function<void()> abandon, Stance stance = Stance::free);
     Line(const Line&) = delete;
     Line& operator=(const Line&) = delete;
@@ -49,10 +50,10 @@ public:
     [[nodiscard]] std::size_t hosts_joined() const { return joined_; }
     [[nodiscard]] std::size_t hosts_present() const { return present_; }
 
-    /// It waits while much is unsent.
+    /// Blocks while more than 256 MiB are unsent.
     void send(Report report);
 
-    /// The lot in hand is done, or has been dropped. `reset` is called where no `abandon` for that lot can follow.
+    /// Says that the current lot is over. If it was abandoned, `reset` is called, and no `abandon` for it can follow.
     void ask_for_lot(const std::function<void()>& reset);
 
     /// Sends what is left and says goodbye, if the daemon answers at once. Afterwards the ticket is the caller's again.

@@ -9,11 +9,11 @@ namespace testd {
 /// A task's first order.
 struct Job {
     RunRequest request;
-    std::size_t settings = 0; ///< How many entries the request's environment has. They never reach the disk.
+    std::size_t settings = 0; ///< How many --env variables there are. They travel in the environment, not in a file.
     Duration patience{};      ///< How long a task goes on with no sign of the run.
 };
 
-/// The variable that carries one of them.
+/// The variable that carries one of a job's `settings`.
 inline std::string setting_variable(std::size_t index) { return "GPU_TESTD_SETTING_" + std::to_string(index); }
 
 /// Asks what the suites list there.

@@ -1,4 +1,4 @@
-// Which cases of a plan must go to one host together.
+// Cuts a plan into *pieces*: sets of cases that must go to one host together. Most pieces are a single case.
 #pragma once
 
 #include "model/event.hpp"
@@ -11,15 +11,17 @@ struct TiedCases {
 };
 
 struct Pieces {
-    std::vector<TiedCases> all;        ///< In listing order.
-    std::vector<std::size_t> of_case;  ///< By `CaseResult::index`.
-    std::vector<std::size_t> sequence; ///< Cases with one number rest on each other: if one runs again, all do.
+    std::vector<TiedCases> all;       ///< In listing order.
+    std::vector<std::size_t> of_case; ///< By `CaseResult::index`.
+    std::vector<std::size_t>
+        sequence; ///< By index. Cases with the same number depend on each other: if one runs again, all do.
 
-    /// The set-ups and clean-ups of fixtures, if they go along with each lot that needs them.
+    /// The piece with the set-ups and clean-ups of fixtures, if each host runs those for itself.
     std::optional<std::size_t> servants;
 };
 
-/// A lock ties those who hold it wherever they run, since what it guards may be one thing for all hosts.
+/// Suites with the same lock form one piece, since the lock may guard something that all hosts share, such as a
+/// database.
 Pieces cut_into_pieces(const Plan& plan, Parts parts);
 
 } // namespace testd

@@ -19,9 +19,9 @@ struct Portion {
     Duration work{};       ///< Of all its lanes together.
     std::size_t width = 1; ///< How many pieces it can run at once.
 
-    /// Slow cases are often neighbours. If nothing tells where they are, it draws on this many stretches of the run.
+    /// Slow cases are often neighbours. While times are unknown, the lot is taken from this many parts of the listing.
     std::size_t stretches = 1;
-    std::size_t most_guessed = std::numeric_limits<std::size_t>::max(); ///< Cases whose times are unknown.
+    std::size_t most_guessed = std::numeric_limits<std::size_t>::max(); ///< The most cases of unknown time.
 };
 
 /// A piece is what cannot be divided. Pieces are numbered in listing order.
@@ -37,8 +37,8 @@ public:
     void put(std::size_t piece);
     void remove(std::size_t piece);
 
-    /// At least one piece, unless it is empty. Long pieces go first, so that short ones can even out the end. Those
-    /// come with their neighbours, since a host pays to start each suite.
+    /// At least one piece, unless it is empty. Long pieces go first, so that short ones can even out the end. Short
+    /// ones come with their neighbours, since a host pays to start each suite.
     std::vector<std::size_t> take(const Portion& portion);
 
     /// A case whose time was unknown has taken this long.

@@ -38,7 +38,7 @@ void Reporter::send(const Report& report) {
 
 void Reporter::depart(const Departure& departure) {
     join();
-    // The run has nobody to tell if it has taken its spool away.
+    // If the spool is gone, the run is over and nobody would read this.
     if (!std::filesystem::exists(spool_.folder())) return;
     channel_.add(pack(Report(departure)));
     channel_.flush();

@@ -42,7 +42,7 @@ Environment slurm_environment(const RunRequest& request) {
     return environment;
 }
 
-/// Also once an upgrade has replaced it.
+/// The path of this program, even if an upgrade has replaced its file since it started.
 std::string own_program() {
     const auto path = std::filesystem::read_symlink("/proc/self/exe").string();
     return path.substr(0, path.rfind(" (deleted)"));
@@ -81,7 +81,7 @@ bool TaskState::has_ended() const {
 }
 
 bool TaskState::cannot_start() const {
-    // A limit on one job is passed or not, whatever else runs. One on a user or a group lifts as their other jobs end.
+    // Waiting never helps against a limit on a single job. It does against one on a user or a group, as their jobs end.
     const bool is_own_limit = reason.starts_with("QOSMin") ||
                               (reason.contains("Max") && (reason.contains("PerJob") || reason.contains("PerNode")));
     return state == "PENDING" &&

@@ -14,7 +14,7 @@
 namespace testd {
 namespace {
 
-/// For a run that does not say how many are worth their wait in Slurm's queue.
+/// The default of --slurm-tasks: one for each 20 s of work, since a task must be worth its wait in Slurm's queue.
 std::size_t tasks_worth_having(const Worklist& worklist) {
     constexpr std::size_t most = 8;
     const auto by_work = static_cast<std::size_t>(worklist.undecided_work() / slurm_terms.shortest_lot) + 1;

@@ -64,7 +64,7 @@ void SlurmTasks::keep(std::size_t wanted) {
             return;
         }
         if (alive() == 0) throw;
-        // A limit on queued jobs, say. The tasks that there are go on with the work.
+        // Slurm refuses more, perhaps for a limit on queued jobs. The tasks that exist go on with the work.
         next_submission_ = Clock::now() + longest_question_interval;
     }
 }

@@ -34,10 +34,10 @@ public:
     /// Waits for the first byte of a request, and starts the limits on its head. False if none comes.
     bool await_request();
 
-    /// Lifts those limits: from here on the client must keep up a least rate.
+    /// Lifts those limits. From here on the client must send at least 16 KiB a second.
     void expect_body();
 
-    /// As the system calls. A missed deadline is an error.
+    /// These return what read(2) and write(2) would. A missed deadline is an error.
     ssize_t read(std::span<char> into);
     ssize_t write(std::string_view bytes);
 

@@ -15,7 +15,7 @@ bool stays_inside(const std::filesystem::path& path);
 
 Fd make_unnamed_file(const std::filesystem::path& folder);
 
-/// Also what a test left read-only. A failure is ignored.
+/// Removes it even if a test has left parts read-only. A failure is ignored.
 void remove_tree(const std::filesystem::path& path);
 
 /// A file that is being written. It is removed unless it is published.

@@ -57,7 +57,7 @@ void rank_from(Database& database, std::vector<CommitId> added) {
     }
 }
 
-/// What is known of a commit is never changed.
+/// A commit that the store has already keeps its time and its parents.
 void add_commits(Database& database, const std::string& project, std::span<const Commit> commits) {
     std::vector<CommitId> added;
     for (const auto& commit : commits.first(std::min(commits.size(), ancestry_depth))) {
@@ -146,7 +146,7 @@ std::optional<std::size_t> count_between(Database& database, std::span<const Com
     constexpr std::size_t most_steps = 20'000;
     if (later == 0) return std::nullopt;
     if (std::ranges::contains(earlier, later)) return 0;
-    // Each commit that has been reached, and whether it leads to one of `earlier`.
+    // Each commit that has been reached, and whether it is one of `earlier` or an ancestor of one.
     std::map<StoredCommit, bool> waiting{{stored_commit(database, later), false}};
     for (const auto id : earlier) waiting[stored_commit(database, id)] = true;
     std::size_t count = 0;

@@ -27,13 +27,13 @@ Position position_of(Database& database, RunId run);
 /// Adds `commits` to the graph, and gives the run the place of the first. With none, the run's commit is only a name.
 void place_run(Database& database, RunId run, std::span<const Commit> commits);
 
-/// What a report of the run carries.
+/// The run's commit and its nearest ancestors, for its report.
 std::vector<Commit> stored_ancestry(Database& database, RunId run);
 
 struct StoredCommit {
     std::int64_t rank = 0;
     CommitId id = 0;
-    bool is_known = false; ///< So are its time and its parents.
+    bool is_known = false; ///< The store has its time and its parents, not only its name.
 
     auto operator<=>(const StoredCommit& other) const { return std::tie(rank, id) <=> std::tie(other.rank, other.id); }
 };
@@ -41,7 +41,8 @@ struct StoredCommit {
 StoredCommit stored_commit(Database& database, CommitId id);
 std::vector<StoredCommit> parents_of(Database& database, CommitId id);
 
-/// How many commits lead to `later` and to none of `earlier`, without `later` itself. Nothing if the graph cannot tell.
+/// How many ancestors of `later` are neither among `earlier` nor ancestors of those. Nothing if the graph has a gap
+/// there.
 std::optional<std::size_t> count_between(Database& database, std::span<const CommitId> earlier, CommitId later);
 
 } // namespace testd

@@ -11,12 +11,13 @@
 namespace testd {
 namespace {
 
-/// Names the cause of each failure of a run. One fault is diagnosed for all that look like it.
+/// Names the cause of each failure of a run. Of faults that look alike only one is diagnosed, and the rest get its
+/// cause.
 class Causes {
 public:
     Causes(Database& database, RunId run, const SuiteLabels& labels)
         : database_(&database), run_(run), labels_(&labels),
-          // A program may have kept the causes of runs in format 1.
+          // Runs from format 1 keep the names of their causes, which a client may have saved.
           name_(database.integer("SELECT format FROM runs WHERE id = ?", run) == 1 ? site_of : cause_of) {}
 
     std::string of(const CaseResult& result) {

@@ -104,10 +104,10 @@ Page<Item> page_of(std::vector<Item> all, const HealthQuery& query) {
     return page;
 }
 
-/// How many to find, so that it is known whether more follow the page.
+/// One more than the page needs, which shows whether another page follows.
 std::size_t wanted_by(const HealthQuery& query) { return query.cursor + query.limit + 1; }
 
-/// The latest runs, the whole ones first. Reruns may have followed the latest of those for a long time.
+/// The latest runs, with those that had no filter first. It looks past `query.runs` until it finds one such.
 std::vector<std::pair<PastRun, Coverage>> widest_runs(Store& store, const HealthQuery& query) {
     std::vector<std::pair<PastRun, Coverage>> runs;
     std::set<std::string> wholly_covered; // Lists of suites. Most runs repeat one, and need not be read.

@@ -18,7 +18,7 @@ void start_join(Store& store, RunId id);
 /// The newest.
 std::optional<RunId> find_join(Store& store, const JoinKey& key);
 
-/// Of a run that is open, or ended a moment ago: its hosts have yet to hear that.
+/// The run of that token, while it is open and for a minute after, so that its hosts can still hear of its end.
 std::optional<RunId> find_join_of_token(Store& store, const std::string& token_hash);
 
 /// Oldest first.
@@ -44,8 +44,8 @@ std::vector<std::string> read_seats(Store& store, RunId id);
 
 void forget_problems(Store& store, RunId id);
 
-/// Now and then a commit also moves the write-ahead log into the store's file, and waits for the disk. A connection
-/// that hosts wait for leaves most of that to `move_log`, which another calls and which holds up no writer.
+/// By default SQLite checkpoints its write-ahead log during a commit, which makes that commit slow. After
+/// `defer_moving_log` a connection seldom does, and `move_log` is to be called from a thread that no host waits for.
 void defer_moving_log(Store& store);
 void move_log(Store& store);
 

@@ -164,8 +164,8 @@ std::vector<Forebear> lineage(Database& database, RunId run, const std::optional
         }
         return std::move(builder.runs);
     };
-    // Runs of modified source say nothing of their commits, so they count for a clean run only if no others do. The
-    // same holds for runs that git cannot place, and that came first though they rank later.
+    // If that finds no earlier run, weaker evidence is tried: first runs with uncommitted changes, and then runs with
+    // no known commit that were stored earlier, though they rank later.
     auto runs = gather(own.facts.modified, false);
     if (runs.size() == 1 && !own.facts.modified) runs = gather(true, false);
     return runs.size() == 1 && own.commit.is_known ? gather(true, true) : runs;

@@ -1,4 +1,5 @@
-// Which earlier runs a run is measured against, and what became of a case in them.
+// A run's *lineage* is the earlier runs that it is measured against: those of its commit and of that commit's
+// ancestors. This finds them, and what became of a case in them.
 #pragma once
 
 #include "model/history.hpp"
@@ -12,13 +13,13 @@ namespace testd {
 
 /// A run, as history sees it.
 struct PastRun {
-    PastOutcome facts; ///< Of no case yet: only its circumstances are filled in.
+    PastOutcome facts; ///< Only the members about the run are filled in, none about a case.
     Position position;
     StoredCommit commit;   ///< Its id is 0 if the run has none.
     bool is_mixed = false; ///< Some of its cases ran on another model of GPU than `facts` names.
 };
 
-/// A query of runs that starts so gives rows for `read_past_run`.
+/// The start of a query whose rows `read_past_run` can read.
 inline constexpr std::string_view select_past_runs =
     "SELECT runs.id, created_at, git_commit, git_modified, git_branch, gpu_model, sanitizer, cuda_start, runs.rank, "
     "commit_id, time IS NOT NULL, is_mixed FROM runs LEFT JOIN commits ON commits.id = commit_id";
@@ -34,7 +35,7 @@ inline std::optional<std::string_view> model_in(const Scope& scope) {
     return scope.gpu.empty() ? std::nullopt : std::optional<std::string_view>(scope.gpu);
 }
 
-/// What became of the case in that run, but for the message. Nothing if it was cached there, or if `gpu` names another
+/// What became of the case in that run, without its message. Nothing if it was cached there, or if `gpu` names another
 /// model than the one that it ran on.
 std::optional<PastOutcome> outcome_in(Database& database, const PastRun& run, std::int64_t case_id,
                                       std::optional<std::string_view> gpu);
@@ -68,7 +69,7 @@ private:
 
 struct Forebear {
     PastRun run;
-    RunSet descendants; ///< The runs before it in the lineage that contain its source.
+    RunSet descendants; ///< The later runs of the lineage whose commits contain this one's.
 };
 
 /// The run itself, and then those of its commit and its ancestors, latest first. Where the graph does not tell, they

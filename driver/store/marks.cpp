@@ -47,7 +47,7 @@ private:
         return outcome && is_telling(outcome->status) ? outcome : std::nullopt;
     }
 
-    /// The case's verdicts on each way down the graph, up to the first that ends the search there.
+    /// Goes back along each line of ancestors until the case has a verdict there, or with `Until::pass` a pass.
     [[nodiscard]] Sightings look_back(Until until) const {
         Sightings seen;
         for (std::size_t at = 1; at < runs_.size(); ++at) {
@@ -61,7 +61,8 @@ private:
         return seen;
     }
 
-    /// The oldest spell of failure that reaches this run. A merged branch can still show one that was mended elsewhere.
+    /// If the case has been failing up to this run, the mark from when that began. A merged branch does not count if
+    /// the case was fixed on another after that branch left it.
     [[nodiscard]] std::optional<MarkedFailure> open_spell(const Sightings& nearest) const {
         const auto passes = nearest.broken.any() && nearest.all.count() > 1 ? look_back(Until::pass).passes : RunSet{};
         std::optional<MarkedFailure> oldest;
@@ -182,8 +183,8 @@ void mark_later_failures(Database& database, RunId run) {
         "AND runs.sanitizer = own.sanitizer AND (runs.rank, runs.id) > (?2, ?1) ORDER BY runs.rank, runs.id",
         run, rank);
     for (const auto [distance, id] : std::views::enumerate(later)) {
-        // Far from the run, only a range that it falls into can change. A mark that rests on a pruned run knows more
-        // than the store now does.
+        // Beyond the length of a lineage, a mark can change only if the new run lies after its last good one. Marks
+        // that name a pruned run stay, since they could not be worked out again.
         database.run(R"sql(
             UPDATE failures SET mark = NULL WHERE run_id = ?1
             AND EXISTS (SELECT 1 FROM results INDEXED BY results_by_case WHERE run_id = ?2 AND case_id = failures.case_id)

@@ -1,5 +1,7 @@
 #include "store/recorder.hpp"
 
+#include "model/rough_size.hpp"
+
 namespace testd {
 namespace {
 
@@ -7,14 +9,6 @@ constexpr std::size_t max_unsaved_bytes = std::size_t{8} << 20U;
 
 /// Results that come quickly share a transaction.
 constexpr auto commit_interval = std::chrono::milliseconds(10);
-
-std::size_t rough_size(const Event& event) {
-    std::size_t size = sizeof event;
-    if (const auto* result = std::get_if<CaseResult>(&event)) {
-        for (const auto& attempt : result->attempts) size += sizeof attempt + attempt.log.size();
-    }
-    return size;
-}
 
 } // namespace
 

@@ -1,6 +1,7 @@
 // Runs that arrive when they are over: imported, or reported by another host, whole or in shards.
 
 #include "model/error.hpp"
+#include "model/gpu_numbers.hpp"
 #include "model/text.hpp"
 #include "process/random.hpp"
 #include "store/retry.hpp"
@@ -14,7 +15,7 @@
 namespace testd {
 namespace {
 
-/// Another store's number for a run means nothing here.
+/// Finds this store's number for the run in which each cached case passed. The report has another store's.
 void find_vouchers(Database& database, std::vector<CaseResult>& cases) {
     std::map<std::string, RunId> ids;
     for (auto& result : cases) {
@@ -31,7 +32,7 @@ void find_vouchers(Database& database, std::vector<CaseResult>& cases) {
 /// Results of a run, by their suites and names.
 using Replaceable = std::multimap<std::pair<std::string, std::string>, CaseResult>;
 
-/// Its cases follow those that the run has, but for those that take the place of one in `earlier`.
+/// Adds the report's cases after those that the run has. A case that is in `earlier` replaces that result instead.
 void append(Store& store, RunId id, RunReport& report, const std::string& gpu_model, Replaceable earlier = {}) {
     find_vouchers(store.database(), report.cases);
     auto index = static_cast<std::size_t>(store.database().integer("SELECT total FROM runs WHERE id = ?", id));
@@ -74,12 +75,7 @@ Conclusion conclusion_of(const Run& run) {
 /// Gives the shard the joined run's hosts, cards and numbering of children. Returns how many children there now are.
 std::size_t fit_in(RunReport& shard, Provenance joined, std::size_t earlier_children) {
     auto& own = shard.run.provenance;
-    std::vector<std::size_t> devices;
-    for (const auto& gpu : own.gpus) {
-        const auto found = gpu.uuid.empty() ? joined.gpus.end() : std::ranges::find(joined.gpus, gpu.uuid, &Gpu::uuid);
-        devices.push_back(static_cast<std::size_t>(found - joined.gpus.begin()));
-        if (found == joined.gpus.end()) joined.gpus.push_back(gpu);
-    }
+    const auto devices = number_gpus(joined.gpus, own.gpus);
     const auto host = own.host;
     if (!std::ranges::contains(split(joined.host, ' '), own.host))
         joined.host += (joined.host.empty() ? "" : " ") + own.host;

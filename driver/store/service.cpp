@@ -13,7 +13,7 @@ Token read_token(Rows& row) {
     for (const auto name : split(scopes, ' ')) {
         if (const auto scope = from_name<Permission>(name)) token.scopes.push_back(*scope);
     }
-    token.created_at = Timestamp(std::chrono::milliseconds(row.integer()));
+    token.created_at = timestamp_of(row.integer());
     return token;
 }
 
@@ -28,7 +28,7 @@ void add_token(Store& store, const Token& token, const std::string& hash) {
         throw UsageError("there is a token named " + token.name + " already: revoke it first");
     }
     database.run("INSERT INTO tokens (name, hash, scopes, created_at) VALUES (?, ?, ?, ?)", token.name, hash, scopes,
-                 timestamp_now().time_since_epoch().count());
+                 column_of(timestamp_now()));
     transaction.commit();
 }
 
@@ -113,11 +113,8 @@ Belongings belongings_of(Store& store, RunId id) {
 }
 
 std::vector<RunId> open_submissions(Store& store) {
-    std::vector<RunId> ids;
-    auto rows = store.database().query("SELECT id FROM runs WHERE finished_at IS NULL"
-                                       " AND EXISTS (SELECT 1 FROM submissions WHERE run_id = id) ORDER BY id");
-    while (rows.next()) ids.push_back(rows.integer());
-    return ids;
+    return store.database().integers("SELECT id FROM runs WHERE finished_at IS NULL "
+                                     "AND EXISTS (SELECT 1 FROM submissions WHERE run_id = id) ORDER BY id");
 }
 
 std::int64_t data_version(Store& store) { return store.database().integer("PRAGMA data_version"); }

@@ -16,7 +16,7 @@ std::vector<Token> all_tokens(Store& store);
 void add_session(Store& store, const std::string& hash, const std::string& token_hash, Timestamp expiry);
 void remove_session(Store& store, const std::string& hash);
 
-/// Its token's hash.
+/// The hash of the token that the session was made with.
 std::optional<std::string> find_session(Store& store, const std::string& hash);
 
 /// Lets a request be sent again without a second effect.

@@ -57,7 +57,8 @@ void uphold_failures(Database& database, RunId run, const std::string& reason) {
     }
 }
 
-/// No hook sees a context being made. Among many cases that made one, the quickest shows what that costs at most.
+/// Estimates how long starting CUDA took, which is not measured. It is at most the time of the quickest case that did
+/// it.
 Duration cuda_start_in(Database& database, RunId run) {
     constexpr std::size_t many = 5;
     constexpr Duration usual = std::chrono::milliseconds(300);

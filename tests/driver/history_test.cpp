@@ -108,6 +108,20 @@ TEST(Timeline, SharesEachMomentAmongItsChildrenAndAddsUpToTheRun) {
     EXPECT_TRUE(timeline.advice[0].starts_with("7.00 s went to set-up"));
 }
 
+TEST(Timeline, SaysWhenFaultsMadeCudaStartAgainAndAgain) {
+    for (const auto status : {Status::faulted, Status::failed}) {
+        RunReport report{.run = {.status = RunStatus::failed, .started_at = Timestamp{}, .finished_at = Timestamp(6s)}};
+        for (std::size_t child = 0; child < 6; ++child) {
+            const Duration start = std::chrono::seconds(child);
+            report.children.push_back({.child = child, .started = start, .ended = start + 1s});
+            report.cases.push_back(
+                {.attempts = {{.status = status, .started = start, .duration = 1s, .child = child}}});
+        }
+        const auto advice = timeline_of(report).advice;
+        EXPECT_EQ(advice.size() == 1 && advice[0].contains("again after 6 faults"), status == Status::faulted);
+    }
+}
+
 class InStore : public testing::Test {
 public:
     RunId add_run(std::vector<CaseResult> results, RunRequest request = {}) {

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from harness import BINARY, PATIENCE
 from served import Daemon
-from test_history import marks, measure
+from test_history import marks, measure, record
 
 
 class Checkout:
@@ -218,11 +218,11 @@ def test_programs_of_one_name_have_their_own_histories_alone_and_together(lab, o
         )
     for folder, status in (("a", "failed"), ("b", "passed")):
         runs = [number for number, folders in enumerate(order, 1) if folder in folders]
-        record = lab.report("history", "A.a", "--suite", f"{folder}/tests").report
-        assert [(each["run"], each["status"]) for each in record["items"]] == [(each, status) for each in runs[::-1]]
+        past = lab.report("history", "A.a", "--suite", f"{folder}/tests").report
+        assert [(each["run"], each["status"]) for each in past["items"]] == [(each, status) for each in runs[::-1]]
     assert lab.report("changes").report["counts"]["still_failing"] == 1
-    record = Daemon(lab).get(f"history?name=A.a&suite=tests&around={order.index('b') + 1}")
-    assert {each["status"] for each in record["items"]} == {"passed"}
+    past = Daemon(lab).get(f"history?name=A.a&suite=tests&around={order.index('b') + 1}")
+    assert {each["status"] for each in past["items"]} == {"passed"}
     assert [lab.run("--rerun-failed", f"{each}/tests").verdicts for each in "ab"] == [
         {"A.a": "failed"},
         {"A.b": "failed"},
@@ -238,6 +238,14 @@ def test_a_benchmark_that_ran_beside_a_namesake_is_the_baseline_for_itself_alone
     checkout.git("checkout", "-q", "-b", "topic")
     checkout.commit("t1")
     assert [lab.run("--baseline", "main", program(each, 2)).problems for each in "ab"] == [["regression"], []]
+
+
+def test_an_import_in_a_checkout_with_changes_is_marked_unless_it_is_of_another_commit(lab, checkout):
+    checkout.line(2, first_bad=9)
+    lab.suite({"A.a": "fail no"}, name="build/suite")
+    for commit in ("", checkout.hashes["c1"]):
+        record(lab, {"a": "passed"}, commit=commit)
+    assert [run["modified"] for run in lab.report("runs").report["items"]] == [False, True]
 
 
 def test_a_rerun_is_filed_under_the_code_that_runs_now(lab, checkout):
@@ -281,8 +289,8 @@ def test_a_case_of_pytest_has_one_history_however_its_target_is_spelt(lab, write
     runs = [lab.run(target) for target in (".", "tests", "tests/test_a.py")]
     assert [run.report["cases"][0]["suite"] for run in runs] == [lab.folder.name, "tests", "test_a.py"]
     assert [run.report["marked_failures"][0]["first_bad"]["run"] for run in runs] == [1, 1, 1]
-    record = lab.report("history", "tests/test_a.py::test_a", "--suite", "test_a.py").report
-    assert ([each["run"] for each in record["items"]], record["others"]) == ([3, 2, 1], [])
+    past = lab.report("history", "tests/test_a.py::test_a", "--suite", "test_a.py").report
+    assert ([each["run"] for each in past["items"]], past["others"]) == ([3, 2, 1], [])
     changes = lab.report("changes").report
     assert ([each["change"] for each in changes["items"]], changes["uncompared"]) == (["still_failing"], 1)
     assert lab.run("--rerun-failed", "tests").verdicts == {"tests/test_a.py::test_a": "failed"}
