@@ -95,8 +95,8 @@ std::string remedy(Phase phase, const RunRequest& request, std::size_t children)
     case Phase::teardown: return "teardown after the last case. Look at global fixtures, and at the rest of main.";
     case Phase::exit: return "processes that were exiting. Look at exit handlers and static destructors.";
     case Phase::outside:
-        return "work outside the children, mostly listing the cases. To list them, each program starts and pytest "
-               "imports its modules: load less then.";
+        return "work outside the children, such as listing the cases, which starts each program and imports pytest's "
+               "test modules.";
     case Phase::cases: break;
     }
     return "";

@@ -1,6 +1,7 @@
 // One case over many runs.
 #include "analysis/history.hpp"
 #include "store/history.hpp"
+#include "store/identity.hpp"
 #include "store/lineage.hpp"
 #include "store/rows.hpp"
 
@@ -12,15 +13,12 @@ namespace {
 std::vector<std::int64_t> find_cases(Database& database, const CaseQuery& query) {
     constexpr std::size_t most_cases = 20;
     const auto sql = [](std::string_view fits) {
-        // A suite that ran alone may be stored under its full name: see identity.hpp.
         return fmt::format("SELECT cases.id FROM suites CROSS JOIN cases ON suite_id = suites.id "
-                           "WHERE (?1 = '' OR project = ?1) AND (?2 IN ('', suites.name) "
-                           "OR substr(suites.name, -length(?2) - 1) = '/' || ?2 OR suites.id IN "
-                           "(SELECT kept_under FROM suites WHERE name = ?2)) AND cases.name {} ?3 "
+                           "WHERE (?1 = '' OR project = ?1) AND {} AND cases.name {} ?3 "
                            "ORDER BY NOT EXISTS (SELECT 1 FROM results INDEXED BY results_by_case "
                            "WHERE run_id = ?5 AND case_id = cases.id), ?2 != suites.name, latest_run DESC, cases.id "
                            "LIMIT ?4",
-                           fits);
+                           suite_is_named, fits);
     };
     static const std::array searches{sql("="), sql("GLOB")};
     std::vector<std::int64_t> ids;

@@ -12,6 +12,11 @@
 
 namespace testd {
 
+/// SQL that holds for the rows of `suites` that a user may mean by the name ?2, or for all if that is empty.
+inline constexpr std::string_view suite_is_named =
+    "(?2 IN ('', suites.name) OR substr(suites.name, -length(?2) - 1) = '/' || ?2 "
+    "OR suites.id IN (SELECT kept_under FROM suites WHERE name = ?2))";
+
 /// For the suites of one run.
 class SuiteIdentities {
 public:

@@ -3,6 +3,7 @@
 #include "analysis/comparison.hpp"
 #include "analysis/steps.hpp"
 #include "store/history.hpp"
+#include "store/identity.hpp"
 #include "store/lineage.hpp"
 #include "store/rows.hpp"
 
@@ -15,10 +16,9 @@ namespace {
 std::string series_search(std::string_view rest) {
     return fmt::format("SELECT series.id, project, suites.name, series.name, cases.name, unit, gpu_model "
                        "FROM series CROSS JOIN cases ON cases.id = case_id CROSS JOIN suites ON suites.id = suite_id "
-                       "WHERE (?1 = '' OR project = ?1) AND (?2 = '' OR suites.name = ?2 "
-                       "OR suites.id IN (SELECT kept_under FROM suites WHERE name = ?2)) "
+                       "WHERE (?1 = '' OR project = ?1) AND {} "
                        "AND (?3 = '' OR series.name = ?3 OR series.name GLOB ?3) AND (?4 = '' OR gpu_model = ?4) {}",
-                       rest);
+                       suite_is_named, rest);
 }
 
 /// The runs that are a branch's: those that are filed under it, and those with no branch, such as a retry or a step of
@@ -150,8 +150,8 @@ Page<Series> benchmark_series(Store& store, const SeriesQuery& query) {
 }
 
 std::optional<Trend> benchmark_trend(Store& store, const SeriesQuery& query) {
-    static const auto sql =
-        series_search("ORDER BY series.name != ?3, gpu_model != ?4, latest_run DESC, series.id LIMIT 1");
+    static const auto sql = series_search(
+        "ORDER BY series.name != ?3, gpu_model != ?4, suites.name != ?2, latest_run DESC, series.id LIMIT 1");
     auto& database = store.database();
     auto row = database.query(sql.c_str(), query.scope.project, query.suite, query.name, query.scope.gpu);
     if (!row.next()) return std::nullopt;

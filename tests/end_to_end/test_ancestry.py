@@ -238,6 +238,7 @@ def test_a_benchmark_that_ran_beside_a_namesake_is_the_baseline_for_itself_alone
     checkout.git("checkout", "-q", "-b", "topic")
     checkout.commit("t1")
     assert [lab.run("--baseline", "main", program(each, 2)).problems for each in "ab"] == [["regression"], []]
+    assert {each["suite"] for each in Daemon(lab).get("benchmarks?suite=bench")["items"]} == {"a/bench", "b/bench"}
 
 
 def test_an_import_in_a_checkout_with_changes_is_marked_unless_it_is_of_another_commit(lab, checkout):
