@@ -51,7 +51,8 @@ def main() -> int:
     for settings in (".clang-tidy", "tests/.clang-tidy"):
         if (build / settings).parent.is_dir():
             shutil.copy(ROOT / settings, build / settings)
-    compilers = {source.suffix: words[0] for source, words in commands.items()}
+    # Meson puts ccache before a compiler wherever it finds one.
+    compilers = {source.suffix: words[words[0].endswith("ccache")] for source, words in commands.items()}
     flags = {".cpp": toolchain_flags(compilers[".cpp"])}
     if ".cu" in compilers:
         flags[".cu"] = cuda_flags(compilers[".cu"], build / "lint-stand-ins") + flags[".cpp"]
