@@ -22,7 +22,9 @@ from typing import Any, NoReturn
 from .hazards import Hazards, open_files
 from .link import CAPTURED, CONTROL, FORK_REQUESTS, INPUT, OUTPUT, Event, Link, libc
 
-LEAST_INTERVAL = 0.3
+# After each copy, the process pays a fault for each page that it writes to. Every worker of a split session gains by a
+# recent copy, but a whole session needs one only when something goes wrong.
+SPLIT_INTERVAL, WHOLE_INTERVAL = 0.3, 1.0
 COST_SHARE = 1 / 30  # Of the time between two copies, this much may go to making one.
 
 PR_SET_NAME, PR_GET_NAME = 15, 16
@@ -78,6 +80,10 @@ class Copies:
         self.due = 0.0
         sys.meta_path.insert(0, self)
 
+    @property
+    def interval(self) -> float:
+        return SPLIT_INTERVAL if self.is_split else WHOLE_INTERVAL
+
     def find_spec(self, *_: Any) -> None:
         """The start of an import is a moment at which a process is fit to be copied."""
         self.renew_when_due()
@@ -90,7 +96,7 @@ class Copies:
         if not self.is_renewing or not self.link.is_owner:
             return
         start = time.monotonic()
-        self.due = start + LEAST_INTERVAL
+        self.due = start + self.interval
         if self.hazards.forbid_copies() or (self.is_split and self.hazards.knows_worker):
             self.is_renewing = False
         if not self.is_renewing or self.hazards.delay_copies(self.children):
@@ -115,7 +121,7 @@ class Copies:
             self.discard(needless)
         if self.is_renewing:
             self.made_at = time.monotonic()
-            self.due = self.made_at + max(LEAST_INTERVAL, (self.made_at - start) / COST_SHARE)
+            self.due = self.made_at + max(self.interval, (self.made_at - start) / COST_SHARE)
 
     def discard(self, copy: int) -> None:
         os.kill(copy, signal.SIGKILL)
@@ -203,7 +209,7 @@ class Copies:
         self.is_fork = True
         self.is_renewing = self.link.role == "list"
         self.made_at = time.monotonic()
-        self.due = self.made_at + LEAST_INTERVAL
+        self.due = self.made_at + self.interval
         self.hazards.expect_present_channels()
 
     def become_keeper(self, child: int, control: int) -> NoReturn:

@@ -5,6 +5,7 @@ foreach module : [
   'copies',
   'coverage',
   'entry',
+  'garbage',
   'groups',
   'hazards',
   'jit',

@@ -11,6 +11,7 @@ import pytest
 
 from . import closing, coverage
 from .copies import Copies
+from .garbage import Collector
 from .link import MAX_TEXT, Link, clean
 from .listing import Listing
 from .output import Terminal, capture_into_drivers_files, show_stack_when_stopped
@@ -28,6 +29,7 @@ def rerunfailures_socket(config: pytest.Config) -> Any:
 class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
+        self.collector = Collector()
         self.copies = Copies(link, self.follow_order)
         self.config: pytest.Config | None = None
         self.worker: Worker | None = None
@@ -139,6 +141,7 @@ class Session:
             return None
         self.nodes = make_nodes(self.link, session.config, self.worker_count, self.copies.environment)
         self.copies.leave_no_trace()
+        self.collector.resume(spares_imports=True)
         self.link.send({"event": "controls", "workers": self.worker_count})
         self.await_order()
         return True
@@ -181,6 +184,8 @@ class Session:
         self.copies.leave_no_trace()
         if self.link.role in ("list", "wait"):
             self.await_order()
+        # An object that an import made may crash the interpreter's end. The first worker is enough to show that.
+        self.collector.resume(spares_imports=self.link.role == "close" or self.link.order.get("slot", 0) > 0)
         for position, item in self.items.items():
             item.stash[POSITION] = position
         if self.worker is not None:

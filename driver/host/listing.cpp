@@ -161,8 +161,13 @@ private:
             launch->runs_cases = launch->takes_stacks = may_stay;
             const auto log_half = may_stay ? CappedLog::default_half : listing_log_half;
             const auto& launcher = listed_->suite.launcher;
-            if (launcher.empty()) child_ = std::make_unique<ProbedChild>(*launch, log_half);
-            if (!launcher.empty()) ranks_ = std::make_unique<Ranks>(launcher, std::move(*launch), log_half);
+            if (launcher.empty()) {
+                child_ = std::make_unique<ProbedChild>(*launch, log_half);
+            } else {
+                // Ranks that only list often skip MPI_Finalize, and Open MPI 4 would then sleep for two seconds.
+                launch->command.environment.emplace("OMPI_MCA_odls_base_sigkill_timeout", "0");
+                ranks_ = std::make_unique<Ranks>(launcher, std::move(*launch), log_half);
+            }
             (ranks_ ? ranks_->launcher() : *child_).set_limit(Clock::now() + limit_);
         } else {
             listed_->cases = program_->adapter->read_listing({}).value_or(std::vector<Case>{});

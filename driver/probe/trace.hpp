@@ -136,7 +136,9 @@ inline Names names_in(const char* path) {
     if (folder == nullptr) return names;
     while (const dirent* entry = readdir(folder)) {
         const std::string_view name = entry->d_name;
-        if (name == "__pycache__" || name == ".pytest_cache") continue;
+        // Python, pytest and two of its plugins make these in the first run.
+        constexpr std::array caches{"__pycache__", ".pytest_cache", ".benchmarks", ".hypothesis"};
+        if (std::ranges::contains(caches, name)) continue;
         names.all += hash_of(name);
         constexpr std::array endings{".py", ".pyc", ".so", ".pth", "-info"};
         if ((!name.contains('.') && entry->d_type != DT_REG) ||

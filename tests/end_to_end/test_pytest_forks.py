@@ -114,3 +114,37 @@ def test_a_killed_driver_leaves_no_copy_and_no_fork(lab, write):
     assert len(copies(lab)) == 1
     os.kill(driver.pid, 9)
     wait_until(lambda: not copies(lab) and not is_alive(fork))
+
+
+def test_cases_find_the_garbage_collector_as_the_project_left_it(lab, write):
+    cases = """
+        import gc, weakref
+        class Knot:
+            def __init__(self): self.me = self
+        early = [Knot()]
+        def test_threshold(): assert gc.isenabled() and gc.get_threshold()[0] <= 10_000
+        def test_collects():
+            gone = weakref.ref(early.pop())
+            gc.collect()
+            assert gone() is None
+    """
+    assert lab.run(write(cases)).statuses == ["passed"] * 2
+    own = write("import gc\ngc.set_threshold(123)\ndef test_own(): assert gc.get_threshold()[0] == 123")
+    assert lab.run(own).statuses == ["passed"]
+
+
+def test_a_split_session_still_finalises_what_was_imported_and_flushes_open_files(lab, write):
+    conftest = """
+        class Knot:
+            def __init__(self): self.me = self
+            def __del__(self, exit=os._exit, variables=os.environ):
+                if "PYTEST_XDIST_WORKER" in variables: exit(3)
+        knot = Knot()
+        def pytest_sessionfinish(session):
+            if not hasattr(session.config, "workerinput"):
+                session.config.left_open = open("summary", "w")
+                session.config.left_open.write("whole")
+    """
+    write(conftest, "conftest.py")
+    run = lab.run("--split", write("def test_a(): pass"), jobs=2)
+    assert (run.statuses, run.code, (lab.folder / "summary").read_text()) == (["passed"], 1, "whole"), run.out
