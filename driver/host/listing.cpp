@@ -20,6 +20,10 @@ constexpr std::size_t listing_log_half = std::size_t{32} << 20U;
 /// A list is whole when `main` ends. What the program does on its way out is for a real run to judge.
 constexpr Duration exit_limit = std::chrono::seconds(1);
 
+/// Where `main` takes no options of its framework, one rank may print its usage while the others run the cases, and all
+/// then wait for each other. A test that can run as one case is given this long to list, once its ranks have started.
+constexpr Duration ranks_limit = std::chrono::seconds(10);
+
 /// For tests that a build system discovered: keeps only the cases that have a test, and gives each its test's name.
 void apply_entries(ListedSuite& listed, const Adapter& adapter) {
     std::map<std::string, const Entry*> entries;
@@ -121,6 +125,8 @@ private:
             for (auto* rank : children()) rank->order(probe::Order::stop);
             launcher.set_limit(std::min(launcher.deadline(), Clock::now() + exit_limit));
         }
+        if (ranks_->are_all_here() && listed_->suite.may_run_whole && program_->adapter->sessions() == nullptr)
+            launcher.set_limit(std::min(launcher.deadline(), Clock::now() + ranks_limit));
         if (!launcher.over()) return;
         const auto ranks = std::move(ranks_);
         other_ranks_.clear();

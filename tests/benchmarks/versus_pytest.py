@@ -35,8 +35,8 @@ def test_sum(size):
     if size % 13 == 0:
         assert float(jnp.ones((4 * 1024, 1024, 1024)).max()) == 1
     else:
-        square = jnp.ones((size + 1, size + 1))
-        assert float(jnp.tanh(square @ square).min()) > 0.9
+        values = jnp.arange(size + 1.0)
+        assert float((values * 2).sum()) == size * (size + 1)
 """
 
 JIT_CACHES = ("CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR", "CUDA_CACHE_PATH")

@@ -161,6 +161,13 @@ def test_ranks_that_cannot_reach_the_driver_get_a_note(lab):
     )
 
 
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_a_test_whose_ranks_hang_instead_of_listing_runs_as_one_case(lab, mpi):
+    suite = lab.suite({"@start": "once listed;hang", "A.a": "pass"})
+    (lab.folder / "CTestTestfile.cmake").write_text(f"add_test(ring mpiexec -n 1 {suite})\n")
+    assert lab.run(".").verdicts == {"ring": "passed"}
+
+
 def test_an_unknown_launcher_is_a_wrong_call(lab):
     run = lab.run("--launcher", "nice -n 2", lab.suite({"A.a": "pass"}))
     assert (run.code, "a launcher is mpiexec" in run.err) == (2, True)

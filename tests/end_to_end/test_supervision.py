@@ -52,6 +52,16 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_nothing(lab, number):
     assert (shown.problems, lab.pids("never")) == ([], [])
 
 
+def test_a_suite_whose_listing_was_interrupted_is_not_called_empty(lab):
+    slow = lab.suite({"@start": "record pids;hang", "A.a": "pass"}, name="slow")
+    driver = lab.start("run", "-j", 1, lab.suite({"B.a": "pass"}), slow)
+    wait_until(lab.pids)
+    driver.send_signal(signal.SIGINT)
+    assert driver.wait(30) == 128 + signal.SIGINT
+    shown = lab.report("show")
+    assert (shown.statuses, shown.problems) == (["not_run"], [])
+
+
 def test_a_driver_that_is_killed_outright_leaves_nothing_either(lab):
     driver = start_hanging(lab)
     wait_until(lambda: lab.report("show").statuses == ["passed"])
