@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <mutex>
 
 namespace testd {
 namespace {
@@ -21,8 +22,12 @@ constexpr Duration kill_patience = 30s;
 std::string preload_path(std::string_view name) {
     auto path = helper_path(name);
     if (path.find_first_of(" :") == std::string::npos) return path;
-    // It stays open for as long as this process lives.
-    return path_for_children(*new Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path));
+    // Each library is opened once, and stays open for as long as this process lives.
+    static std::mutex mutex;
+    static std::map<std::string, Fd> opened;
+    const std::scoped_lock lock(mutex);
+    if (!opened.contains(path)) opened.emplace(path, Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path));
+    return path_for_children(opened.at(path));
 }
 
 std::string probe_settings(const ProbeSettings& settings, std::string_view socket, std::string_view cut) {

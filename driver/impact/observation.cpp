@@ -102,11 +102,14 @@ private:
 
     void read_ahead(const std::vector<Note>& notes) {
         std::set<std::string> paths;
+        std::set<std::string> made;
         for (const auto& [entry, time, text] : notes) {
+            if (entry.kind == Kind::make) made.emplace(text);
             const bool is_read = entry.kind == Kind::read || entry.kind == Kind::program || entry.kind == Kind::object;
             if (is_read && trace::type_of(entry.first) == Type::file) paths.emplace(text);
         }
-        std::erase_if(paths, [&](const std::string& path) { return is_ignored(path); });
+        std::erase_if(
+            paths, [&](const std::string& path) { return is_ignored(path) || find_start(made, path) != made.end(); });
         inputs_->read_ahead({std::from_range, paths});
     }
 

@@ -63,7 +63,10 @@ void print_thread(Dwfl* session, pid_t thread, bool is_in_handler) {
         return addresses.size() < most_frames ? DWARF_CB_OK : DWARF_CB_ABORT;
     };
     dwfl_getthread_frames(session, thread, take, &walk);
-    for (const auto address : walk.addresses) std::cout << describe(session, address) << '\n' << std::flush;
+    for (const auto address : walk.addresses) {
+        const auto frame = describe(session, address);
+        if (!frame.contains(" in libgpu-testd-")) std::cout << frame << '\n' << std::flush;
+    }
 }
 
 void print_process(pid_t process, pid_t crashed_thread) {

@@ -233,6 +233,9 @@ def test_it_works_from_a_folder_whose_name_has_a_space(lab):
     command = [home / "bin/gpu-testd", "run", "--json", "-", lab.suite({"A.a": "gpu late"})]
     report = json.loads(subprocess.run(command, env=lab.env, capture_output=True).stdout)
     assert report["cases"][0]["status"] == "faulted"
+    many = lab.suite({f"A.c{number}": "pass" for number in range(300)}, name="many")
+    few_descriptors = ["prlimit", "--nofile=280", home / "bin/gpu-testd", "run", "--isolate", "case", many]
+    assert subprocess.run(few_descriptors, env=lab.env, capture_output=True).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["test_a.py", "gpu-testd.toml"])

@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -161,10 +162,12 @@ def replay(lab, session):
 
 
 def steady(session):
-    """Without times, and without the frames of a stack that are the framework's or libc's."""
+    """Without times, the frames of a stack that are the framework's or libc's, and the order in which cases end."""
     session = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|[\d.]+ (us|ms|s)\b", "TIME", session)
     lines = [" ".join(line.split()) for line in session.splitlines()]
-    return [line for line in lines if not re.search(r"testing::|^(in |main|pause|_|\?\?)|\.so|\.\.\.", line)]
+    lines = [line for line in lines if not re.search(r"testing::|^(in |main|pause|_|\?\?)|\.so|\.\.\.", line)]
+    runs = groupby(lines, lambda line: line.startswith(("passed ", "failed ", "faulted ", "crashed ", "cached ")))
+    return [line for are_results, run in runs for line in (sorted(run) if are_results else run)]
 
 
 @pytest.mark.parametrize("name", sorted(str(page.relative_to(ROOT)) for page in PAGES))
