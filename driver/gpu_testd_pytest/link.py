@@ -105,11 +105,13 @@ class Link:
                 _kept["write"](JOURNAL, f"\n{_kept['encode']({'kind': kind, **content})}\n".encode())
 
     @staticmethod
-    def records() -> Iterator[Event]:
+    def records(kind: str = "") -> Iterator[Event]:
+        start = f'{{"kind":"{kind}"'.encode() if kind else b""
         with open(f"/proc/self/fd/{JOURNAL}", "rb") as journal:
             for line in journal:
-                with suppress(ValueError):
-                    yield json.loads(line)
+                if line.startswith(start):
+                    with suppress(ValueError):
+                        yield json.loads(line)
 
     def first_record(self, kind: str) -> Event:
-        return next((record for record in self.records() if record["kind"] == kind), {})
+        return next(self.records(kind), {})

@@ -184,8 +184,7 @@ class Session:
         self.copies.leave_no_trace()
         if self.link.role in ("list", "wait"):
             self.await_order()
-        # An object that an import made may crash the interpreter's end. The first worker is enough to show that.
-        self.collector.resume(spares_imports=self.link.role == "close" or self.link.order.get("slot", 0) > 0)
+        self.collector.resume(spares_imports=self.link.role == "close" or self.worker is not None)
         for position, item in self.items.items():
             item.stash[POSITION] = position
         if self.worker is not None:
@@ -217,6 +216,10 @@ class Session:
             closing.replay(self.link, session, self.nodes)
         elif self.worker is not None:
             self.worker.run(session, self.items)
+            # An object that an import made may crash the interpreter's end. The first worker to end shows that.
+            if self.link.role == "part" and not self.link.first_record("thawed"):
+                self.link.record("thawed")
+                self.collector.thaw()
         else:
             return None
         return True
