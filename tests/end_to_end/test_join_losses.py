@@ -78,7 +78,7 @@ def test_a_case_that_takes_down_two_hosts_is_blamed(lab, daemon):
 def test_the_daemon_may_restart_and_no_case_runs_twice(lab, daemon):
     cases = {f"A.c{index}": f"record ../pids;{AWAIT_GO if index > 2 else 'pass'}" for index in range(8)}
     hosts = [join(lab, name, cases) for name in ("one", "two")]
-    wait_until(lambda: len(lab.pids()) >= 4 and states(daemon) == {"one": "working", "two": "working"})
+    wait_until(lambda: len(lab.pids()) >= 4 and len(states(daemon)) == 2)
     before = daemon.verdicts(1)
     daemon.process.kill()
     (lab.folder / "go").touch()
