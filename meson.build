@@ -16,6 +16,10 @@ project(
 cpp = meson.get_compiler('cpp')
 # Designated initialisers that leave members at their defaults are the house style.
 add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: 'cpp')
+# GCC otherwise spends a tenth of its time on collecting its own garbage.
+if cpp.get_id() == 'gcc' and not meson.is_subproject()
+  add_project_arguments('--param=ggc-min-heapsize=1048576', language: 'cpp')
+endif
 
 threads = dependency('threads')
 dl = cpp.find_library('dl')

@@ -20,6 +20,17 @@ def why_no_gpu():
     return "this host has no usable GPU" if subprocess.run([sys.executable, "-c", check]).returncode else None
 
 
+def pytest_configure(config):
+    # xdist would otherwise start with the files that have the most tests.
+    config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one of them at the end."""
+    slowest = ("pytest_plugins", "launchers", "verdicts", "differential", "changed_code", "slurm", "kubernetes")
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slowest)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and why_no_gpu():
         pytest.skip(why_no_gpu())
