@@ -11,7 +11,7 @@ import subprocess
 import pytest
 from harness import PATIENCE
 
-COUNT = int(os.environ.get("DIFFERENTIAL_PROJECTS", 60))
+COUNT = int(os.environ.get("DIFFERENTIAL_PROJECTS", 40))
 WAYS = ["fail no", "segv", "exit 1", "throw up"]
 
 

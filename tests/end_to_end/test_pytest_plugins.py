@@ -1,6 +1,7 @@
 """Sample projects under real pytest and under gpu-testd, whole and split, with the plugins that GPU projects use."""
 
 import json
+import os
 import shutil
 import subprocess
 import xml.etree.ElementTree as xml
@@ -162,10 +163,17 @@ def take_files(lab):
     return found
 
 
-@pytest.mark.parametrize("name", PROJECTS)
+def versions_for(name):
+    """conda-forge's syrupy is for pytest 8. In a quick run, older versions get the plugins that we work with most."""
+    if name == "syrupy":
+        return [8]
+    return [7, 8, 9] if name in ("cov", "rerunfailures", "xdist") or "GPU_TESTD_EVERY_PYTEST" in os.environ else [9]
+
+
+@pytest.mark.parametrize(
+    ("python", "name"), [(version, name) for name in PROJECTS for version in versions_for(name)], indirect=["python"]
+)
 def test_verdicts_status_and_files_are_pytests_own(lab, write, python, name):
-    if name == "syrupy" and "pytest8" not in str(python):
-        pytest.skip("conda-forge's syrupy is for pytest 8")
     plugins, arguments, module = PROJECTS[name]
     arguments = configure(lab, plugins, arguments)
     write(module)
