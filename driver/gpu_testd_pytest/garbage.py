@@ -47,11 +47,7 @@ class Collector:
         if not spares_imports:
             gc.unfreeze()
 
-    def thaw(self) -> None:
-        if self.stays_frozen:
-            gc.unfreeze()
-
     def let_files_be_flushed(self) -> None:
         """A file that nobody closed is flushed only when the object that holds it is collected."""
         if self.stays_frozen and has_file_open_for_writing():
-            self.thaw()
+            gc.unfreeze()

@@ -184,7 +184,7 @@ class Session:
         self.copies.leave_no_trace()
         if self.link.role in ("list", "wait"):
             self.await_order()
-        self.collector.resume(spares_imports=self.link.role == "close" or self.worker is not None)
+        self.collector.resume(spares_imports=self.link.role == "close")
         for position, item in self.items.items():
             item.stash[POSITION] = position
         if self.worker is not None:
@@ -216,10 +216,6 @@ class Session:
             closing.replay(self.link, session, self.nodes)
         elif self.worker is not None:
             self.worker.run(session, self.items)
-            # An object that an import made may crash the interpreter's end. The first worker to end shows that.
-            if self.link.role == "part" and not self.link.first_record("thawed"):
-                self.link.record("thawed")
-                self.collector.thaw()
         else:
             return None
         return True
