@@ -36,6 +36,7 @@ std::string command_for(const Run& run, const Belongings& belongings) {
     const auto& uploaded = selection.settings.upload_folder;
     if (run.origin == Origin::here)
         add(belongings.upload.empty() ? "--directory" : "--upload", uploaded.empty() ? selection.directory : uploaded);
+    if (!selection.settings.profile.empty()) add("--profile", selection.settings.profile);
     for (const auto& name : selection.environment_names) add("--env", name);
     // Another host's request is not to be trusted with the name of an option.
     for (const auto& target : selection.targets) words.push_back(target.starts_with('-') ? "./" + target : target);
@@ -98,7 +99,7 @@ Submission second_try(const Call& call) {
     return {std::move(request), belongings.upload};
 }
 
-HttpResponse rerun(const Call& call) { return queue_submission(call, second_try(call)); }
+HttpResponse rerun(const Call& call) { return queue_submission(call, encode(second_try(call))); }
 
 } // namespace
 

@@ -85,7 +85,7 @@ inline constexpr Parameter idempotency_key{.name = "Idempotency-Key",
                                                "The same request with the same key gives the same run, and a 200.",
                                            .in_header = true};
 
-HttpResponse queue_submission(const Call& call, Submission submission);
+HttpResponse queue_submission(const Call& call, std::string_view json);
 
 std::vector<Route> run_routes();
 std::vector<Route> live_routes();

@@ -16,9 +16,7 @@ HttpResponse created(const Stored& stored) {
             .headers = {{"Location", fmt::format("{}runs/{}", api_root, stored.id)}}};
 }
 
-HttpResponse submit_run(const Call& call) {
-    return queue_submission(call, decode<Submission>(call.body(), OtherKeys::refused));
-}
+HttpResponse submit_run(const Call& call) { return queue_submission(call, call.body()); }
 
 HttpResponse cancel_run(const Call& call) {
     const auto store = call.daemon->writers.lease();
@@ -96,9 +94,8 @@ HttpResponse post_import(const Call& call) {
 
 } // namespace
 
-HttpResponse queue_submission(const Call& call, Submission submission) {
-    return created(
-        call.daemon->queue.submit(*call.daemon->writers.lease(), std::move(submission), call.text("Idempotency-Key")));
+HttpResponse queue_submission(const Call& call, std::string_view json) {
+    return created(call.daemon->queue.submit(*call.daemon->writers.lease(), json, call.text("Idempotency-Key")));
 }
 
 std::vector<Route> work_routes() {

@@ -13,7 +13,6 @@ struct Options {
     RunRequest request;
     std::string preset;
     std::optional<RunId> from_run;
-    bool builds = false;
     Verbosity verbosity = Verbosity::usual;
     std::string store;  ///< Empty for the default.
     std::string server; ///< Empty for the default.

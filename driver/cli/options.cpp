@@ -216,7 +216,7 @@ OptionList execution_options(Options& options) {
     from_run.names = "--from-run";
     from_run.value = "RUN";
     OptionList list{
-        flag("--build", "Build the targets' CMake or Meson folders first", options.builds),
+        flag("--build", "Build the targets' CMake or Meson folders first", request.selection.builds),
         {"-q,--quiet", "", "Print only what went wrong",
          [&options](const std::string&) { options.verbosity = Verbosity::quiet; }},
         {"-v,--verbose", "", "Show what the cases print",

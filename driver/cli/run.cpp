@@ -33,7 +33,7 @@ struct RunOptions {
 int run_on_hosts(Options& options, const RunOptions& own) {
     check_joinable(options, own.kubernetes.enabled ? "--kubernetes" : "--join", own.report_to);
     if (!apply_from_run(options)) return exit_status::passed;
-    if (options.builds) build_targets(options.request.selection);
+    build_targets(options.request.selection);
     if (own.kubernetes.enabled) return run_on_kubernetes(options, own.kubernetes, own.joining);
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     adopt_copied_builds(options.request.selection);
@@ -54,7 +54,7 @@ int run_suites(Options& options, const RunOptions& own) {
         store.recover();
         take_latest_targets(store, options.request);
     }
-    if (options.builds) build_targets(selection);
+    build_targets(selection);
     options.request.placement.shows_output = options.verbosity == Verbosity::verbose;
     // A wrong call leaves no store behind.
     check_request(options.request);

@@ -3,6 +3,7 @@
 #include "api/route.hpp"
 #include "cli/amount.hpp"
 #include "cli/common.hpp"
+#include "cli/settings.hpp"
 #include "cli/slurm.hpp"
 #include "fleet/slurm.hpp"
 #include "http/finally.hpp"
@@ -113,7 +114,10 @@ int serve(const Options& options, const ServeOptions& own) {
         Store store(store_path(options));
         forget_reported_footprints(store);
     }
-    Daemon daemon({.queue = {.store_path = store_path(options), .max_runs = own.max_runs, .slurm = own.slurm},
+    Daemon daemon({.queue = {.store_path = store_path(options),
+                             .max_runs = own.max_runs,
+                             .slurm = own.slurm,
+                             .apply_settings = apply_submitted_settings},
                    .token = token,
                    .address = server->address(),
                    .behind_proxy = own.behind_proxy,

@@ -21,14 +21,6 @@ const Option* find_option(const Subcommand& command, const std::string& name) {
     return nullptr;
 }
 
-/// A manifest that is a target is that of the settings too.
-std::string find_settings(const Selection& selection) {
-    for (const auto& target : selection.targets) {
-        if (auto file = manifest_at(fs::path(selection.directory) / target); !file.empty()) return file;
-    }
-    return nearest_manifest(selection.directory);
-}
-
 class Applier {
 public:
     Applier(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
@@ -77,13 +69,10 @@ private:
     fs::path folder_;
 };
 
-} // namespace
-
-void apply_settings(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
-                    Options& options) {
+void apply_file(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
+                Options& options, bool is_upload) {
     auto& selection = options.request.selection;
-    auto& settings = selection.settings;
-    settings.file = find_settings(selection);
+    const auto& settings = selection.settings;
     auto manifest = settings_of(selection);
     const auto profile = lower_case(settings.profile);
     if (!profile.empty() && !manifest.profiles.contains(profile)) {
@@ -97,6 +86,7 @@ void apply_settings(const Subcommand& chosen, const std::vector<Subcommand>& com
     Applier applier(chosen, commands, std::move(given), folder);
     const bool names_preset = !options.preset.empty();
     const auto apply_preset = [&](const fs::path& source) {
+        require(!is_upload, R"(a preset needs its source folder, which an upload lacks: give "preset": "")");
         auto preset = read_test_preset(source, options.preset);
         for (const auto& setting : preset.settings) applier.apply(setting);
         selection.variables = std::move(preset.variables);
@@ -104,9 +94,29 @@ void apply_settings(const Subcommand& chosen, const std::vector<Subcommand>& com
     };
     if (names_preset) apply_preset(selection.directory);
     for (const auto& setting : all) applier.apply(setting);
-    if (!names_preset && !options.preset.empty()) apply_preset(folder);
+    if (!names_preset && !options.preset.empty())
+        apply_preset((fs::path(selection.directory) / settings.file).parent_path());
     if (selection.targets.empty() && !selection.rerun_failed && !options.from_run)
         selection.targets = implied_targets(selection);
+}
+
+} // namespace
+
+void apply_settings(const Subcommand& chosen, const std::vector<Subcommand>& commands, std::set<const Option*> given,
+                    Options& options) {
+    auto& selection = options.request.selection;
+    selection.settings.file = find_settings(selection);
+    apply_file(chosen, commands, std::move(given), options, false);
+}
+
+void apply_submitted_settings(Submission& submission, const std::set<std::string>& given) {
+    Options options{.request = std::move(submission.request), .preset = submission.preset};
+    const auto commands = all_commands(options);
+    const auto& submit = *std::ranges::find(commands, "submit", &Subcommand::name);
+    const auto option_named = [&](const std::string& name) { return find_option(submit, name); };
+    apply_file(submit, commands, {std::from_range, given | std::views::transform(option_named)}, options,
+               !submission.upload.empty());
+    submission.request = std::move(options.request);
 }
 
 } // namespace testd

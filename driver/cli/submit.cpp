@@ -56,7 +56,9 @@ int submit(Options& options, const SubmitOptions& own) {
     }
     options.server = parse_url(server_url(options)).url();
     if (!apply_from_run(options)) return exit_status::passed;
-    if (options.builds) build_targets(options.request.selection);
+    // The compiler and the terminal are here, so the daemon is not asked to build.
+    build_targets(options.request.selection);
+    options.request.selection.builds = false;
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
     if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission, own.upload));

@@ -42,7 +42,8 @@ fs::path move_into_upload(Submission& submission, const std::string& upload) {
     submission.commits = ancestry_of(revision, request.filing.commit);
     auto& settings = request.selection.settings;
     settings.upload_folder = folder;
-    if (!settings.file.empty()) settings.text = read_file(settings.file);
+    // An empty text would send the daemon to look for the file.
+    if (!settings.file.empty()) settings.text = read_file(settings.file) + '\n';
     for (auto& target : request.selection.targets) {
         const bool is_settings = !settings.file.empty() && fs::equivalent(target, settings.file, error);
         target = is_settings ? fs::path(settings.file).filename().string() : within(folder, target);

@@ -13,6 +13,7 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <map>
 
 namespace testd {
 namespace {
@@ -180,6 +181,31 @@ Packed pack_folder(const fs::path& folder) {
 
 void check_archive(const fs::path& archive) {
     for (Reader reader(archive); reader.next() != nullptr;) {}
+}
+
+std::optional<ArchivedFile> read_from_archive(const fs::path& archive, const std::vector<fs::path>& places,
+                                              std::uint64_t max_bytes) {
+    std::map<fs::path, std::size_t> ranks;
+    for (const auto& place : places) ranks.try_emplace(place.lexically_normal(), ranks.size());
+    std::optional<ArchivedFile> found;
+    bool is_readable = true;
+    Reader reader(archive);
+    for (auto best = ranks.size(); best > 0;) {
+        auto* entry = reader.next();
+        if (entry == nullptr) break;
+        const auto place = ranks.find(fs::path(archive_entry_pathname(entry)).lexically_normal());
+        if (place == ranks.end() || place->second >= best) continue;
+        best = place->second;
+        auto& contents = found.emplace(place->first).contents;
+        is_readable = archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr &&
+                      std::cmp_less_equal(archive_entry_size(entry), max_bytes);
+        if (is_readable) reader.read_data([&](std::string_view bytes) { contents += bytes; });
+    }
+    if (found && !is_readable) {
+        throw UsageError(fmt::format("the upload's {} must be a plain file of at most {} MiB", found->path.string(),
+                                     max_bytes >> 20U));
+    }
+    return found;
 }
 
 // The library's own writer changes the umask and the working folder, which the daemon's threads share.

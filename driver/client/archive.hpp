@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 
 namespace testd {
 
@@ -22,6 +23,16 @@ Packed pack_folder(const std::filesystem::path& folder);
 
 /// Throws UsageError for an archive that is damaged, passes a limit, or has an entry outside its folder.
 void check_archive(const std::filesystem::path& archive);
+
+struct ArchivedFile {
+    std::filesystem::path path;
+    std::string contents;
+};
+
+/// The first of `places` that the archive has. Throws UsageError if that is a link, or has more than `max_bytes`.
+std::optional<ArchivedFile> read_from_archive(const std::filesystem::path& archive,
+                                              const std::vector<std::filesystem::path>& places,
+                                              std::uint64_t max_bytes);
 
 /// Into an empty folder, with the same checks. CTest's lists of tests name the folder that the build was made in: where
 /// they say `origin`, they come to say `folder`.

@@ -1,6 +1,5 @@
 #include "daemon/depot.hpp"
 
-#include "client/archive.hpp"
 #include "daemon/join_records.hpp"
 #include "http/digest.hpp"
 #include "http/files.hpp"
@@ -66,6 +65,12 @@ std::optional<Upload> Depot::find_upload(const std::string& hash) {
 Fd Depot::open_upload(const std::string& hash) {
     if (!find_upload(hash)) throw HttpError(404, "there is no upload " + hash);
     return {open((root_ / uploads / hash).c_str(), O_RDONLY | O_CLOEXEC), "open an upload"};
+}
+
+std::optional<ArchivedFile> Depot::read_upload(const std::string& hash, const std::vector<fs::path>& places,
+                                               std::uint64_t max_bytes) {
+    if (!find_upload(hash)) throw UsageError("there is no upload " + hash);
+    return read_from_archive(root_ / uploads / hash, places, max_bytes);
 }
 
 Upload Depot::add_upload(const std::string& hash, std::uint64_t bytes,

@@ -1,6 +1,7 @@
 // The daemon's folder beside its store: uploads, the folders that runs happen in, and the secrets of queued runs.
 #pragma once
 
+#include "client/archive.hpp"
 #include "http/http.hpp"
 #include "process/fd.hpp"
 #include "store/service.hpp"
@@ -23,6 +24,10 @@ public:
 
     /// Throws HttpError if it is gone.
     Fd open_upload(const std::string& hash);
+
+    /// As `read_from_archive`. Throws UsageError if there is no such upload.
+    std::optional<ArchivedFile> read_upload(const std::string& hash, const std::vector<std::filesystem::path>& places,
+                                            std::uint64_t max_bytes);
 
     /// Throws UsageError unless the bytes are a sound archive with that hash.
     Upload add_upload(const std::string& hash, std::uint64_t bytes, const std::function<void(const ByteSink&)>& read);

@@ -9,4 +9,5 @@ sources += files(
   'queue.cpp',
   'redos.cpp',
   'service_json.cpp',
+  'submission.cpp',
 )

@@ -9,6 +9,7 @@
 #include "model/json.hpp"
 #include "model/secrets.hpp"
 #include "model/text.hpp"
+#include "projects/building.hpp"
 #include "projects/git.hpp"
 
 #include <fmt/format.h>
@@ -21,10 +22,6 @@ namespace {
 
 constexpr std::size_t max_waiting = 10'000;
 constexpr std::size_t max_key_bytes = 256;
-
-void require(bool condition, const std::string& complaint) {
-    if (!condition) throw UsageError(complaint);
-}
 
 /// The values of variables are left out: a short one could be found again from its hash.
 std::string digest_of(Submission submission) {
@@ -91,13 +88,12 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
     require(!request.placement.slurm.enabled || settings_.slurm.enabled, "this daemon was not started with --slurm");
     require(!request.selection.changed || !settings_.slurm.enabled, "--changed does not work on a daemon with --slurm");
     request.placement.slurm = settings_.slurm;
-    if (submission.upload.empty()) {
-        if (request.selection.directory.empty()) request.selection.directory = std::filesystem::current_path();
-        return admit(store, std::move(request));
-    }
+    if (submission.upload.empty()) return admit(store, std::move(request));
 
     // The rest is checked when the files are there.
     require(depot_->find_upload(submission.upload).has_value(), "there is no upload " + submission.upload);
+    require(!request.selection.builds, "an upload has no source to build: build it before it is packed");
+    check_limits(request);
     require(!request.selection.targets.empty(), "no target was given");
     for (const auto& target : request.selection.targets) {
         require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
@@ -108,14 +104,16 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
     return std::move(request);
 }
 
-Stored Queue::submit(Store& store, Submission submission, const std::string& key) {
+Stored Queue::submit(Store& store, std::string_view json, const std::string& key) {
     require(key.size() <= max_key_bytes, fmt::format("an idempotency key may have at most {} bytes", max_key_bytes));
-    const Receipt receipt{key, digest_of(submission)};
+    // The same call must find the same run, though the settings have changed since.
+    const Receipt receipt{key, digest_of(decode<Submission>(json, OtherKeys::refused))};
     if (const auto earlier = redeem(store, receipt)) return {.id = *earlier, .is_new = false};
     if (const std::scoped_lock lock(mutex_); waiting_.size() >= max_waiting) {
         throw HttpError(503, fmt::format("the queue is full: {} runs are waiting", max_waiting));
     }
 
+    auto submission = settle_submission(json, *depot_, settings_.apply_settings);
     Belongings belongings{.upload = submission.upload};
     const auto commits = std::move(submission.commits);
     const auto request = admit_submission(store, std::move(submission));
@@ -227,15 +225,21 @@ void Queue::execute_run(RunId id, Control& control) {
     try {
         restore_secrets(depot_->take_secrets(belongings.secrets), request);
         if (auto& selection = request.selection; !belongings.upload.empty()) {
-            if (selection.settings.upload_folder.empty()) selection.settings = {.upload_folder = selection.directory};
+            if (auto& origin = selection.settings.upload_folder; origin.empty())
+                origin = selection.directory.empty() ? "." : selection.directory;
             selection.directory = depot_->unpack(id, belongings.upload, selection.directory);
         }
+        build_targets(request.selection, control);
     } catch (const std::exception& error) {
-        store.finish_run(id, {RunStatus::error, exit_status_of(error), error.what()});
+        store.finish_run(id, ended_by(error, request));
         on_end_(store.find_run(id).value());
         return;
     }
-    execute(store, id, request, control, {.on_commit = [&] { news_->announce(id); }});
+    if (control.stopping()) {
+        store.finish_run(id, stopped_by(control.signal()));
+    } else {
+        execute(store, id, request, control, {.on_commit = [&] { news_->announce(id); }});
+    }
     on_end_(store.find_run(id).value());
 }
 

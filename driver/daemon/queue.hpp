@@ -3,6 +3,7 @@
 
 #include "daemon/depot.hpp"
 #include "daemon/news.hpp"
+#include "daemon/submission.hpp"
 #include "process/control.hpp"
 
 #include <set>
@@ -16,6 +17,7 @@ struct QueueSettings {
     std::string store_path;
     std::size_t max_runs = 1; ///< At once.
     SlurmRequest slurm;       ///< For every run.
+    SettingsApplier apply_settings;
 };
 
 /// Every method may be called from any thread, each with a store of its own.
@@ -29,8 +31,8 @@ public:
     Queue& operator=(Queue&&) = delete;
     ~Queue();
 
-    /// Throws UsageError for a request that cannot be run. `key` may be empty.
-    Stored submit(Store& store, Submission submission, const std::string& key);
+    /// Takes a `Submission`. Throws UsageError for one that cannot be run. `key` may be empty.
+    Stored submit(Store& store, std::string_view json, const std::string& key);
 
     /// False if the run is not this queue's, or is over.
     bool cancel(Store& store, RunId id);

@@ -9,6 +9,7 @@
 #include "fleet/slurm_run.hpp"
 #include "model/error.hpp"
 #include "model/secrets.hpp"
+#include "projects/building.hpp"
 #include "projects/git.hpp"
 #include "projects/targets.hpp"
 #include "store/footprints.hpp"
@@ -29,7 +30,6 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     const auto revision = std::async(std::launch::async, [&] { return revision_of(request); }).share();
     auto modified = std::async(std::launch::async, [revision] { return is_modified(revision.get()); });
 
-    const auto stored = store.find_run(run).value_or(Run{});
     Tally tally(request);
     Secrets secrets(request);
     QuarantineReview review(store, request);
@@ -60,7 +60,7 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
     const auto suites = resolve_targets(request.selection);
     for (const auto& suite : suites) secrets.learn(suite);
     const auto [counts, footprints] =
-        machine ? run_here(store, stored, suites, request, *machine, control, events)
+        machine ? run_here(store, run, suites, request, *machine, control, events)
                 : LocalOutcome{run_on_slurm(suites, store.histories(suites, request), request, control, events)};
     // Results of modified source must never count as the commit's.
     provenance.modified = request.filing.modified || modified.get();
@@ -75,12 +75,9 @@ Conclusion run_request(Store& store, RunId run, const RunRequest& request, Contr
 
 } // namespace
 
-void check_request(const RunRequest& request) {
+void check_limits(const RunRequest& request) {
     constexpr std::size_t max_jobs = 1024;
     constexpr std::size_t max_repeat = 100'000;
-    const auto require = [](bool condition, const std::string& complaint) {
-        if (!condition) throw UsageError(complaint);
-    };
     const auto& [selection, policy, filing, placement] = request;
     require(!policy.timeout_s || (*policy.timeout_s > 0 && *policy.timeout_s <= max_timeout_s),
             fmt::format("the timeout must be above 0 and at most {:.0f} seconds", max_timeout_s));
@@ -88,6 +85,11 @@ void check_request(const RunRequest& request) {
     require(placement.jobs <= max_jobs, fmt::format("the number of jobs must be at most {}", max_jobs));
     require(policy.repeat >= 1 && policy.repeat <= max_repeat, fmt::format("repeat must be 1 to {}", max_repeat));
     require(policy.most_retries() <= max_repeat, fmt::format("retries must be at most {}", max_repeat));
+}
+
+void check_request(const RunRequest& request) {
+    const auto& [selection, policy, filing, placement] = request;
+    check_limits(request);
     check_targets(selection);
     std::error_code ignored;
     require(
@@ -127,7 +129,13 @@ void name_environment(Selection& selection) {
 RunRequest admit(Store& store, RunRequest request) {
     if (request.selection.rerun_failed && request.selection.targets.empty()) take_latest_targets(store, request);
     check_slurm(request.placement.slurm, request.selection.environment);
-    check_request(request);
+    if (request.selection.builds) {
+        // Its targets may not be there yet.
+        check_limits(request);
+        check_build(request.selection);
+    } else {
+        check_request(request);
+    }
     if (request.selection.changed && request.placement.slurm.enabled)
         throw UsageError("--changed does not work with --slurm: use --join in the job's script");
     check_baseline(store, request);
@@ -142,11 +150,16 @@ void execute(Store& store, RunId run, const RunRequest& request, Control& contro
         check_request(request);
         conclusion = run_request(store, run, request, control, observers);
     } catch (const std::exception& error) {
-        conclusion = {RunStatus::error, exit_status_of(error), error.what()};
-        Secrets(request).hide_in(conclusion.message);
+        conclusion = ended_by(error, request);
     }
     store.finish_run(run, conclusion);
     observers.on_commit();
+}
+
+Conclusion ended_by(const std::exception& error, const RunRequest& request) {
+    Conclusion conclusion{RunStatus::error, exit_status_of(error), error.what()};
+    Secrets(request).hide_in(conclusion.message);
+    return conclusion;
 }
 
 Conclusion stopped_by(int signal) {

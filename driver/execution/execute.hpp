@@ -14,6 +14,9 @@ struct Observers {
     std::function<void()> on_commit = [] {};
 };
 
+/// Checks the request's numbers. Throws UsageError.
+void check_limits(const RunRequest& request);
+
 /// Checks all that can be checked without starting a program. Throws UsageError.
 void check_request(const RunRequest& request);
 
@@ -26,6 +29,9 @@ RunRequest admit(Store& store, RunRequest request);
 
 /// Executes a queued run, and leaves it finished in the store. Throws only if the store cannot take even that.
 void execute(Store& store, RunId run, const RunRequest& request, Control& control, const Observers& observers);
+
+/// The conclusion of a run that this error has ended.
+Conclusion ended_by(const std::exception& error, const RunRequest& request);
 
 /// The conclusion of a run that was stopped from outside.
 Conclusion stopped_by(int signal);

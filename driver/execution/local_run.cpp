@@ -34,12 +34,11 @@ std::vector<SuiteHistory> histories_for(Store& store, const std::vector<Suite>& 
     return store.histories(suites, request);
 }
 
-LocalOutcome run_here(Store& store, const Run& run, const std::vector<Suite>& suites, const RunRequest& request,
+LocalOutcome run_here(Store& store, RunId run, const std::vector<Suite>& suites, const RunRequest& request,
                       Host& machine, const Control& control, const EventSink& events) {
     const bool is_sparing = request.selection.changed;
     auto daemons = is_sparing ? store.awaited_daemons() : std::vector<std::string>{};
-    std::erase_if(daemons,
-                  [&](const std::string& url) { return !std::ranges::contains(store.unsent_runs(url), run.id); });
+    std::erase_if(daemons, [&](const std::string& url) { return !std::ranges::contains(store.unsent_runs(url), run); });
     SparingHost host(machine, request,
                      footprint_source(&store, std::move(daemons), request,
                                       [&](const std::string& trouble) { events(Remark{trouble}); }));
@@ -58,8 +57,8 @@ LocalOutcome run_here(Store& store, const Run& run, const std::vector<Suite>& su
     const auto assignment = assign_all(planning.plan);
     events(std::move(planning.plan));
     host.run(assignment, events);
-    if (control.stopping()) return {counts};
-    return {counts, host.finish(run.uid, events)};
+    if (!is_sparing || control.stopping()) return {counts};
+    return {counts, host.finish(store.find_run(run).value_or(Run{}).uid, events)};
 }
 
 } // namespace testd

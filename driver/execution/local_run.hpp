@@ -12,7 +12,7 @@ struct LocalOutcome {
 };
 
 /// Lists the suites, plans the run, and returns when every selected case has its verdict.
-LocalOutcome run_here(Store& store, const Run& run, const std::vector<Suite>& suites, const RunRequest& request,
+LocalOutcome run_here(Store& store, RunId run, const std::vector<Suite>& suites, const RunRequest& request,
                       Host& machine, const Control& control, const EventSink& events);
 
 /// The footprints of the store, which may be null, and then those of the daemons at those URLs. All outlive the result.

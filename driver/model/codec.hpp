@@ -99,6 +99,7 @@ private:
     void write_string(std::string_view value) { append_json_string(text, value); }
 };
 
+/// Members that the JSON leaves out keep their values.
 class Reader {
 public:
     template <class Value>
@@ -121,9 +122,11 @@ public:
         } else if constexpr (std::same_as<Value, Timestamp>) {
             value = read_timestamp(json.get<std::string>());
         } else if constexpr (Optional<Value>) {
+            value.reset();
             if (!json.is_null()) read(json, value.emplace(), is_strict);
         } else if constexpr (List<Value>) {
             if (!json.is_array()) throw UsageError("expected an array");
+            value.clear();
             for (const auto& item : json) read(item, value.emplace_back(), is_strict);
         } else {
             if (!json.is_object()) throw UsageError("expected an object");

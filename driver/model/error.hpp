@@ -19,6 +19,10 @@ struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+inline void require(bool condition, const std::string& complaint) {
+    if (!condition) throw UsageError(complaint);
+}
+
 struct Interrupted : std::runtime_error {
     explicit Interrupted(int number) : std::runtime_error("interrupted"), signal(number) {}
     int signal;

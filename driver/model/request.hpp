@@ -51,7 +51,7 @@ inline constexpr double default_timeout_s = 300;
 /// The gpu-testd.toml from which named targets take their settings, and whose quarantine holds.
 struct SettingsFile {
     std::string file;
-    std::string text;          ///< For an upload, which need not hold the file.
+    std::string text;          ///< If not empty, it stands for the file, which an upload need not hold.
     std::string upload_folder; ///< Where that upload was made. Empty for any other run.
     std::string profile;       ///< The [profile.NAME] whose options were applied.
 };
@@ -70,6 +70,7 @@ struct Selection {
     SettingsFile settings;
     std::vector<std::string> variables; ///< NAME=VALUE for every child, from a preset.
     Shard shard;
+    bool builds = false; ///< The build folders of the targets are brought up to date first.
     bool rerun_failed = false;
     bool changed = false;     ///< Cases that passed before with the same inputs are left out.
     bool whole_units = false; ///< With `changed`: the cases of a unit are left out together, or not at all.

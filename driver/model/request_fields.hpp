@@ -38,7 +38,6 @@ void fields(auto& io, SettingsFile& settings) {
     io("file", settings.file);
     io("text", settings.text);
     io("upload_folder", settings.upload_folder);
-    io("profile", settings.profile);
 }
 
 void fields(auto& io, SlurmRequest& slurm) {
@@ -61,6 +60,8 @@ void fields(auto& io, RunRequest& request) {
     io("excludes", request.selection.excludes);
     io("entries", request.selection.entries);
     io("settings", request.selection.settings);
+    io("profile", request.selection.settings.profile);
+    io("build", request.selection.builds);
     io("variables", request.selection.variables);
     io("env_names", request.selection.environment_names);
     io("expect_fault", request.policy.expected_faults);

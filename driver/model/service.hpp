@@ -25,6 +25,7 @@ struct Submission {
     /// built.
     std::string upload;
     std::vector<Commit> commits; ///< The ancestry of its source, which the daemon cannot see.
+    std::string preset;          ///< A CMake test preset, which the daemon turns into fields of the request.
 };
 
 /// What went wrong in a run, and how it can be run again.

@@ -18,6 +18,7 @@ void fields(auto& io, Token& token) {
 void fields(auto& io, Submission& submission) {
     fields(io, submission.request);
     io("env", submission.request.selection.environment);
+    io("preset", submission.preset);
     io("upload", submission.upload);
     io("commits", submission.commits);
 }

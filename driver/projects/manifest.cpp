@@ -193,29 +193,42 @@ Manifest parse_manifest(const std::string& contents, const std::string& path) tr
 } // namespace
 
 Manifest read_manifest(const std::string& path) {
-    constexpr std::uintmax_t max_size = std::uintmax_t{16} << 20U;
-    if (access(path.c_str(), R_OK) != 0) throw UsageError(fmt::format("cannot read {}", path));
-    if (fs::file_size(path) > max_size) throw UsageError(fmt::format("{} is past the limit of 16 MiB", path));
+    require(!path.contains('\0'), "a path holds a NUL");
+    std::error_code error;
+    const auto size = fs::file_size(path, error);
+    if (error || access(path.c_str(), R_OK) != 0) throw UsageError(fmt::format("cannot read {}", path));
+    if (size > max_manifest_bytes)
+        throw UsageError(fmt::format("{} is past the limit of {} MiB", path, max_manifest_bytes >> 20U));
     return parse_manifest(read_file(path), path);
 }
 
 Manifest settings_of(const Selection& selection) {
     const auto& [file, text, upload_folder, profile] = selection.settings;
     if (file.empty()) return {};
-    if (upload_folder.empty()) return read_manifest(fs::path(selection.directory) / file);
-    auto manifest = parse_manifest(text, file);
+    const auto path = fs::path(selection.directory) / file;
+    if (text.empty()) return read_manifest(path);
+    auto manifest = parse_manifest(text, path);
+    if (upload_folder.empty() || fs::path(file).is_relative()) return manifest;
     for (auto& declared : manifest.suites) move_into_upload(declared, selection);
     return manifest;
 }
 
-std::string manifest_at(const std::string& target) {
-    const std::filesystem::path path(target);
-    const auto file = lower_case(path.extension().string()) == ".toml" ? path : path / manifest_name;
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(file, ignored) ? file.lexically_normal() : "";
+std::string manifest_path(const std::string& target) {
+    const fs::path path(target);
+    return (lower_case(path.extension().string()) == ".toml" ? path : path / manifest_name).lexically_normal();
 }
 
-std::string nearest_manifest(const std::string& directory) {
+std::string manifest_at(const std::string& target) {
+    const auto file = manifest_path(target);
+    std::error_code ignored;
+    return fs::is_regular_file(file, ignored) ? file : "";
+}
+
+std::string find_settings(const Selection& selection) {
+    const auto& directory = selection.directory;
+    for (const auto& target : selection.targets) {
+        if (auto file = manifest_at(fs::path(directory) / target); !file.empty()) return file;
+    }
     std::error_code ignored;
     const auto checkout = checkout_around(directory);
     for (fs::path folder = directory;; folder = folder.parent_path()) {

@@ -7,6 +7,7 @@
 namespace testd {
 
 inline constexpr const char* manifest_name = "gpu-testd.toml";
+inline constexpr std::uint64_t max_manifest_bytes = std::uint64_t{16} << 20U;
 
 /// One [[suite]]. Its path is a target, so it may turn out to be many suites.
 struct ManifestSuite {
@@ -39,10 +40,14 @@ Manifest read_manifest(const std::string& path);
 /// That of `selection.settings`, or an empty one.
 Manifest settings_of(const Selection& selection);
 
-/// The target itself if it is a manifest, or the one in that folder. Empty if there is none.
+/// The target itself if it is named like a manifest, or else where that folder would have one.
+std::string manifest_path(const std::string& target);
+
+/// That path, or an empty one if no file is there.
 std::string manifest_at(const std::string& target);
 
-/// In that folder or above it, within its git checkout. Empty if there is none.
-std::string nearest_manifest(const std::string& directory);
+/// The manifest that a target is or holds, or else the nearest in the working folder or above it, within its git
+/// checkout. Empty if there is none.
+std::string find_settings(const Selection& selection);
 
 } // namespace testd

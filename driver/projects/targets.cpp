@@ -27,10 +27,6 @@ struct Target {
     fs::path path;
 };
 
-void require(bool condition, const std::string& complaint) {
-    if (!condition) throw UsageError(complaint);
-}
-
 void check_selection(const Selection& selection) {
     require(!selection.targets.empty(), "no target was given");
     require(selection.shard.index >= 1 && selection.shard.index <= selection.shard.count,
@@ -101,7 +97,7 @@ Target find_folder(const fs::path& path, const std::string& word, bool takes_man
 /// With an upload, the name of the file of settings stands for the text that came with the request.
 bool is_uploaded_settings(const fs::path& path, const Selection& selection) {
     const auto& settings = selection.settings;
-    return !settings.upload_folder.empty() && !settings.file.empty() &&
+    return !settings.text.empty() && !settings.file.empty() &&
            path == fs::path(selection.directory) / fs::path(settings.file).filename();
 }
 
