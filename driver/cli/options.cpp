@@ -3,6 +3,7 @@
 #include "frameworks/adapter.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "process/environment.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -36,6 +37,8 @@ void enter_folder(const std::string& folder) {
 
 std::string with_value(const std::string& variable) {
     if (variable.contains('=')) return variable;
+    // A file in a checkout could otherwise send the token to a pod or to Slurm.
+    require(!std::ranges::contains(own_secrets, variable), "no child may have " + variable);
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr) throw UsageError(fmt::format("--env {0}: {0} is not set here", variable));
     return variable + "=" + value;

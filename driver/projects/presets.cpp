@@ -92,7 +92,7 @@ public:
             if (kind == "$") expanded += macros.at(name);
             if (kind != "$")
                 expanded += is_own ? expand(environment[name].get<std::string>(), preset, depth + 1)
-                                   : environment_variable(name.c_str());
+                                   : inherited_environment({})[name];
         }
         return expanded;
     }
