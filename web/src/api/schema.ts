@@ -467,6 +467,8 @@ export interface RunRequest {
   excludes: string[];
   entries: EntryChoice;
   settings: SettingsFile;
+  profile: string;
+  build: boolean;
   variables: string[];
   env_names: string[];
   expect_fault: string[];
@@ -528,7 +530,6 @@ export interface SettingsFile {
   file: string;
   text: string;
   upload_folder: string;
-  profile: string;
 }
 
 export interface Shard {
