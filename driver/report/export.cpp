@@ -38,20 +38,21 @@ void write_csv(std::ostream& out, const RunReport& report) {
     const auto& run = report.run;
     std::unordered_map<std::size_t, std::string_view> marks;
     for (const auto& failure : report.failures) marks[failure.index] = name_of(failure.mark);
-    out << "run,suite,name,status,duration_s,message,file,line,standing,measurement,value,low,high,unit\r\n";
+    out << "run,suite,name,status,duration_s,message,file,line,standing,measurement,value,low,high,unit,"
+           "quarantined\r\n";
     for (const auto& result : report.cases) {
         const auto& attempt = result.deciding_attempt();
         const auto start = fmt::format("{},{},{},{},{},{},{},{}", run.id, csv_text(result.suite), csv_text(result.name),
                                        name_of(result.status), to_seconds(attempt.duration), csv_text(result.message),
                                        csv_place(attempt), is_failure(result.status) ? marks[result.index] : "");
-        if (attempt.measurements.empty()) out << start << ",,,,,\r\n";
+        if (attempt.measurements.empty()) out << fmt::format("{},,,,,,{}\r\n", start, result.quarantined);
         for (const auto& each : attempt.measurements) {
-            out << fmt::format("{},{},{},{},{},{}\r\n", start, csv_text(each.name), each.value, each.low, each.high,
-                               csv_text(each.unit));
+            out << fmt::format("{},{},{},{},{},{},{}\r\n", start, csv_text(each.name), each.value, each.low, each.high,
+                               csv_text(each.unit), result.quarantined);
         }
     }
     for (const auto& problem : run.problems) {
-        out << fmt::format("{},{},({} problem),problem,,{},,,,,,,,\r\n", run.id, csv_text(problem.suite),
+        out << fmt::format("{},{},({} problem),problem,,{},,,,,,,,,\r\n", run.id, csv_text(problem.suite),
                            name_of(problem.kind), csv_text(problem.message));
     }
 }

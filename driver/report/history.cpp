@@ -70,7 +70,8 @@ std::string format_bytes(std::uint64_t bytes) { return format_quantity(static_ca
 } // namespace
 
 std::vector<MarkedFailure> most_pressing_first(std::vector<MarkedFailure> failures) {
-    std::ranges::stable_sort(failures, {}, &MarkedFailure::mark);
+    std::ranges::stable_sort(failures, {},
+                             [](const MarkedFailure& each) { return std::pair(each.quarantined, each.mark); });
     return failures;
 }
 

@@ -13,7 +13,7 @@ std::span<const Item> first_few(const std::vector<Item>& items, std::size_t most
     return std::span(items).first(std::min(items.size(), most));
 }
 
-/// New, then recurring, then flaky.
+/// New, then recurring, then flaky, and those in quarantine last.
 std::vector<MarkedFailure> most_pressing_first(std::vector<MarkedFailure> failures);
 
 /// "recurring: first bad 1f0c22ab (run 7), last good 9d41e6c0 (run 6)"

@@ -38,6 +38,8 @@ void write_head(std::ostream& out, const Run& run) {
     }
     out << fmt::format("Of {}.\n", fmt::join(facts, ", "));
     if (!run.message.empty()) out << '\n' << code_block(run.message);
+    for (const auto& remark : first_few(run.remarks, most_explained)) out << '\n' << cell(remark) << '\n';
+    write_rest(out, run.remarks.size(), most_explained);
 }
 
 void write_failures(std::ostream& out, const RunReport& report) {
@@ -45,7 +47,8 @@ void write_failures(std::ostream& out, const RunReport& report) {
     if (failures.empty()) return;
     out << "\n| status | suite | case | history | message |\n|---|---|---|---|---|\n";
     for (const auto& each : first_few(failures, most_rows)) {
-        out << fmt::format("| {} | {} | {} | {} | {} |\n", name_of(each.status), cell(each.suite), cell(each.name),
+        out << fmt::format("| {}{} | {} | {} | {} | {} |\n", name_of(each.status),
+                           each.quarantined ? ", quarantined" : "", cell(each.suite), cell(each.name),
                            cell(describe_mark(each)), cell(each.message));
     }
     write_rest(out, failures.size(), most_rows);

@@ -1,5 +1,7 @@
 """Cases that are known to go wrong."""
 
+import csv
+import re
 import xml.etree.ElementTree as xml
 
 import pytest
@@ -53,3 +55,15 @@ def test_it_excuses_no_lost_check(lab, action):
     quarantine(lab)
     run = lab.run(lab.suite({"A.a": "set spoilt", "A.bad": action, "@exit": "if spoilt;exit 3"}))
     assert (run.code, run.problems) == (1, ["teardown"])
+
+
+def test_reports_tell_it_apart_and_put_the_failure_that_counts_first(lab):
+    quarantine(lab, more='[[quarantine]]\ncases = "Gone.*"\nreason = "old"')
+    lab.env["GITHUB_ACTIONS"] = "true"
+    run = lab.run(lab.suite({"A.bad": "fail no", "A.real": "fail no"}))
+    assert re.findall(r"^::(\w+) .*title=([\w.]+)", run.out, re.MULTILINE) == [("error", "A.real")]
+    summary = lab.call("export", "--markdown", "-").out
+    assert re.findall(r"^\| (failed.*?) \|", summary, re.MULTILINE) == ["failed", "failed, quarantined"]
+    assert "matches no case of this run" in summary
+    rows = csv.DictReader(lab.call("export", "--csv", "-").out.splitlines())
+    assert [row["quarantined"] for row in rows] == ["true", "false"]

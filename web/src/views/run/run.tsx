@@ -8,7 +8,7 @@ import { href, runHref, standalone, usePlace } from "../../lib/router";
 import { failures, isLive } from "../../lib/status";
 import { Cancel, Rerun, RerunByHand } from "../../parts/actions";
 import { Hosts } from "../../parts/hosts";
-import { Commit, Facts, Heading } from "../../parts/layout";
+import { Commit, Facts, Heading, useFirst } from "../../parts/layout";
 import { gpuSummary, runTime, targetNames } from "../../parts/run";
 import { Alert, Await } from "../../parts/states";
 import { StatusLabel } from "../../parts/status";
@@ -46,6 +46,7 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
   const { query } = usePlace();
   const measured = useGet<Page<Case>>(`runs/${run.id}/cases`, { measured: true, limit: 1 }, isLive(run));
   const armed = useSettled(String(isLive(run)));
+  const [remarks, moreRemarks] = useFirst(run.remarks, 5);
   const mayRerun = !standalone && !isLive(run) && (run.status !== "passed" || failures(run) > 0);
   const tabs = ["", "timeline", ...(measured.data?.items.length || tab === "benchmarks" ? ["benchmarks"] : [])];
   return (
@@ -80,11 +81,12 @@ function RunPage({ overview, tab, reload }: { overview: Overview; tab: string; r
         ) : (
           <Alert>{sentence(run.message)}</Alert>
         ))}
-      {run.remarks.map((remark) => (
+      {remarks.map((remark) => (
         <p key={remark} class="note run-remark">
           {sentence(remark)}
         </p>
       ))}
+      {moreRemarks}
       {mayRerun && <RerunByHand run={run} />}
       {!standalone && run.request.join && <Hosts run={run} title="Hosts" />}
       <nav class="tabs" aria-label="Views of this run">
