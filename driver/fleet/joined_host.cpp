@@ -178,7 +178,7 @@ Run take_part(const RunRequest& request, Ticket& ticket, Control& control, const
             auto next = line.await(100ms);
             if (auto* run = std::get_if<Run>(&next)) {
                 line.leave({});
-                if (!was_cut_short) joining.on_footprints(run->id, sparing.finish(run->uid));
+                if (!was_cut_short) joining.on_footprints(run->id, sparing.finish(run->uid, joining.on_event));
                 return std::move(*run);
             }
             if (auto* assignment = std::get_if<Assignment>(&next)) {
