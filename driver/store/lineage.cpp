@@ -15,7 +15,6 @@ public:
         auto oldest = database.query("SELECT rank, id FROM runs WHERE project = ? AND git_branch = ? ORDER BY rank, id",
                                      project, own.facts.branch);
         if (oldest.next()) branch_start_ = {oldest.integer(), oldest.integer()};
-        runs.reserve(longest_lineage);
         take(own, {}, own.facts.branch);
     }
 
@@ -32,6 +31,12 @@ public:
             descendants |= all_;
         }
         if (descendants.any()) take(std::move(run), descendants, own.facts.branch);
+    }
+
+    [[nodiscard]] std::vector<RunSet> frontier() const {
+        auto sets = walk_.frontier();
+        sets.push_back(of_branch_);
+        return sets;
     }
 
     std::vector<Forebear> runs;
@@ -142,6 +147,10 @@ bool AncestorWalk::has_gap_above(std::int64_t rank) {
 }
 
 std::vector<Forebear> lineage(Database& database, RunId run, const std::optional<std::string>& gpu) {
+    return lineage_start(database, run, gpu, longest_lineage).runs;
+}
+
+LineageStart lineage_start(Database& database, RunId run, const std::optional<std::string>& gpu, std::size_t length) {
     constexpr std::size_t most_runs_searched = 10'000;
     static const auto own_sql = fmt::format("{} WHERE runs.id = ?", select_past_runs);
     static const auto earlier_sql =
@@ -158,17 +167,19 @@ std::vector<Forebear> lineage(Database& database, RunId run, const std::optional
         auto rows = database.query(earlier_sql.c_str(), project, by_arrival ? Position{}.rank : own.position.rank, run,
                                    own.facts.sanitizer, gpu.value_or(own.facts.gpu),
                                    with_modified ? std::optional(own.facts.branch) : std::nullopt, most_runs_searched);
-        while (builder.runs.size() < longest_lineage && rows.next()) {
+        while (builder.runs.size() < length && rows.next()) {
             auto other = read_past_run(rows);
             if (!by_arrival || (!other.commit.is_known && other.facts.run < run)) builder.offer(std::move(other));
         }
-        return std::move(builder.runs);
+        const bool may_go_on = builder.runs.size() == length && length < longest_lineage;
+        return LineageStart{std::move(builder.runs), may_go_on ? builder.frontier() : std::vector<RunSet>{}};
     };
     // If that finds no earlier run, weaker evidence is tried: first runs with uncommitted changes, and then runs with
     // no known commit that were stored earlier, though they rank later.
-    auto runs = gather(own.facts.modified, false);
-    if (runs.size() == 1 && !own.facts.modified) runs = gather(true, false);
-    return runs.size() == 1 && own.commit.is_known ? gather(true, true) : runs;
+    auto found = gather(own.facts.modified, false);
+    if (found.runs.size() == 1 && !own.facts.modified) found = gather(true, false);
+    if (found.runs.size() == 1 && own.commit.is_known) found = gather(true, true);
+    return found;
 }
 
 std::string main_branch(Database& database, const std::string& project) {

@@ -60,6 +60,9 @@ public:
     /// ancestor of a run through commits that the store lacks. Call `descendants_of` for that rank first.
     bool has_gap_above(std::int64_t rank);
 
+    /// Every later answer of `descendants_of` is empty, or includes one of these.
+    [[nodiscard]] std::vector<RunSet> frontier() const { return {std::from_range, waiting_ | std::views::values}; }
+
 private:
     Database* database_;
     std::map<StoredCommit, RunSet> waiting_;
@@ -76,6 +79,16 @@ struct Forebear {
 /// are the earlier runs of its branch, and the main branch's before them. All have its project and sanitizer, and cases
 /// on that model of GPU, which by default is the run's first.
 std::vector<Forebear> lineage(Database& database, RunId run, const std::optional<std::string>& gpu = std::nullopt);
+
+struct LineageStart {
+    std::vector<Forebear> runs;
+
+    /// The descendants of each run that follows those include one of these sets. Empty if the lineage is whole.
+    std::vector<RunSet> frontier;
+};
+
+/// The first `length` runs of that lineage, at least two.
+LineageStart lineage_start(Database& database, RunId run, const std::optional<std::string>& gpu, std::size_t length);
 
 /// The first of "main", "master", "trunk" and "develop" that the project has a run of, or else its busiest of late.
 std::string main_branch(Database& database, const std::string& project);

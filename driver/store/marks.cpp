@@ -13,7 +13,9 @@ constexpr std::size_t flake_memory = 30;
 class Marker {
 public:
     Marker(Database& database, RunId run, const std::optional<std::string>& gpu)
-        : database_(&database), gpu_(gpu), runs_(lineage(database, run, gpu)) {}
+        : database_(&database), run_(run), gpu_(gpu) {
+        read_lineage(first_length);
+    }
 
     MarkedFailure judge(std::int64_t case_id, Status status) {
         case_id_ = case_id;
@@ -21,7 +23,7 @@ public:
         const auto nearest = look_back(Until::any_verdict);
         if (auto spell = is_broken(status) ? open_spell(nearest) : std::nullopt) return *spell;
 
-        const auto& now = runs_.front().run.facts;
+        const auto now = runs_.front().run.facts;
         MarkedFailure marked{.first_bad = {now.run, now.commit}};
         // Most cases that break have a clean past, which need not be read.
         const bool has_past =
@@ -41,6 +43,23 @@ private:
         RunSet broken;
     };
 
+    /// Most marks follow from the nearest runs, and one late report has all later failures judged again.
+    static constexpr std::size_t first_length = 4;
+
+    void read_lineage(std::size_t length) {
+        auto start = lineage_start(*database_, run_, gpu_, length);
+        runs_ = std::move(start.runs);
+        frontier_ = std::move(start.frontier);
+    }
+
+    /// Whether there is a run at that place. It reads on, unless all further runs are ancestors of those in `enough`.
+    bool reaches(std::size_t at, const RunSet& enough = {}) {
+        const auto is_open = [&](const RunSet& descendants) { return (descendants & enough).none(); };
+        if (at == runs_.size() && std::ranges::any_of(frontier_, is_open))
+            read_lineage(std::min(8 * at, longest_lineage));
+        return at < runs_.size();
+    }
+
     [[nodiscard]] std::optional<PastOutcome> telling_outcome(std::size_t at) const {
         const auto& run = runs_[at].run;
         const auto outcome = run.facts.run < first_run_ ? std::nullopt : outcome_in(*database_, run, case_id_, gpu_);
@@ -48,10 +67,11 @@ private:
     }
 
     /// Goes back along each line of ancestors until the case has a verdict there, or with `Until::pass` a pass.
-    [[nodiscard]] Sightings look_back(Until until) const {
+    [[nodiscard]] Sightings look_back(Until until) {
         Sightings seen;
-        for (std::size_t at = 1; at < runs_.size(); ++at) {
-            if ((runs_[at].descendants & (until == Until::pass ? seen.passes : seen.all)).any()) continue;
+        const auto& ends = until == Until::pass ? seen.passes : seen.all;
+        for (std::size_t at = 1; reaches(at, ends); ++at) {
+            if ((runs_[at].descendants & ends).any()) continue;
             const auto outcome = telling_outcome(at);
             if (!outcome) continue;
             seen.all.set(at);
@@ -63,8 +83,10 @@ private:
 
     /// If the case has been failing up to this run, the mark from when that began. A merged branch does not count if
     /// the case was fixed on another after that branch left it.
-    [[nodiscard]] std::optional<MarkedFailure> open_spell(const Sightings& nearest) const {
-        const auto passes = nearest.broken.any() && nearest.all.count() > 1 ? look_back(Until::pass).passes : RunSet{};
+    [[nodiscard]] std::optional<MarkedFailure> open_spell(const Sightings& nearest) {
+        const bool has_choice = nearest.broken.any() && nearest.all.count() > 1;
+        if (has_choice && !frontier_.empty()) read_lineage(longest_lineage);
+        const auto passes = has_choice ? look_back(Until::pass).passes : RunSet{};
         std::optional<MarkedFailure> oldest;
         auto oldest_start = runs_.begin();
         for (std::size_t at = 1; at < runs_.size(); ++at) {
@@ -87,9 +109,9 @@ private:
         return oldest;
     }
 
-    [[nodiscard]] bool has_flaked() const {
+    [[nodiscard]] bool has_flaked() {
         std::vector<PastOutcome> past;
-        for (std::size_t at = 1; at < runs_.size() && past.size() < flake_memory; ++at) {
+        for (std::size_t at = 1; past.size() < flake_memory && reaches(at); ++at) {
             if (auto outcome = telling_outcome(at)) past.push_back(std::move(*outcome));
         }
         return figures_of(past).flakes > 0;
@@ -111,8 +133,10 @@ private:
     }
 
     Database* database_;
+    RunId run_;
     std::optional<std::string> gpu_;
-    std::vector<Forebear> runs_;
+    std::vector<Forebear> runs_; ///< The start of the run's lineage.
+    std::vector<RunSet> frontier_;
     std::map<std::vector<CommitId>, std::optional<std::size_t>> untested_;
     std::int64_t case_id_ = 0;
     RunId first_run_ = 0; ///< No earlier run has that case.
