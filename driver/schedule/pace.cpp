@@ -85,7 +85,8 @@ std::size_t Pace::most_children(Room room) const {
     return std::min(room.lanes, std::max(room.cards, 1UZ) * (mostly_restarts(room) ? restarting_children : 1));
 }
 
-std::size_t Pace::most_pulling_children(std::optional<Duration> work, Duration age, Room room) const {
+std::size_t Pace::most_pulling_children(std::optional<Duration> work, std::span<const Duration> dealt, Duration age,
+                                        Room room) const {
     auto ceiling = std::min(room.lanes, work_->workers);
     if (may_use_gpu(room)) {
         // Allow one more child every 75 ms while the GPU stays idle. Contexts are made one at a time, so that costs
@@ -94,6 +95,12 @@ std::size_t Pace::most_pulling_children(std::optional<Duration> work, Duration a
         ceiling = std::min(ceiling, usual + (kept_card_busy_ ? 0 : static_cast<std::size_t>(age / (context_cost / 2))));
     }
     if (!work) return ceiling;
+    // The run lasts at least as long as its busiest worker. More workers than can do the rest by then, with half as
+    // much again to spare, would only take processors from that one.
+    if (const auto longest = std::ranges::fold_left(dealt, Duration{}, std::ranges::max); longest > Duration{}) {
+        const auto all = std::ranges::fold_left(dealt, *work * 3 / 2, std::plus{});
+        ceiling = std::min(ceiling, static_cast<std::size_t>(all / longest) + 1);
+    }
     const auto cost = may_use_gpu(room) ? context_cost : least_start_cost;
     std::size_t count = 1;
     while (count < ceiling && *work / (count * (count + 1)) > cost && *work / count > work_->selection_time) ++count;

@@ -35,9 +35,10 @@ public:
     /// much as a hundred launches. So children share a GPU only once their cases are seen to leave it idle.
     [[nodiscard]] std::size_t most_children(Room room) const;
 
-    /// The same for pytest's workers. `work` is the time of the remaining cases, and the first worker started `age`
-    /// ago.
-    [[nodiscard]] std::size_t most_pulling_children(std::optional<Duration> work, Duration age, Room room) const;
+    /// The same for pytest's workers. `work` is the time of the cases that are not yet dealt, and `dealt` what each
+    /// worker still has to do, as far as earlier runs tell. The first worker started `age` ago.
+    [[nodiscard]] std::size_t most_pulling_children(std::optional<Duration> work, std::span<const Duration> dealt,
+                                                    Duration age, Room room) const;
 
     /// The expected time of a case with no history, once enough cases have run. `in_flight` is how long the unfinished
     /// cases have run so far, added up.

@@ -253,10 +253,16 @@ bool Scheduler::is_locked_out(const Batch& batch) const {
 std::size_t Scheduler::most_pulling_children(const Batch& batch) const {
     const auto& account = accounts_[batch.suite];
     Duration in_flight{};
+    std::vector<Duration> dealt;
     for (const auto& running : running_ | std::views::values) {
-        if (running.batch.suite == batch.suite && running.in_flight) in_flight += now_ - running.since;
+        if (running.batch.suite != batch.suite) continue;
+        auto& left = dealt.emplace_back(account.pace.known_work(Cases(std::from_range, running.waiting)));
+        if (!running.in_flight) continue;
+        const auto spent = now_ - running.since;
+        in_flight += spent;
+        left += std::max(account.pace.known_work({&*running.in_flight, 1}), spent) - spent;
     }
-    return account.pace.most_pulling_children(account.dealer.work_left(account.pace.typical(in_flight)),
+    return account.pace.most_pulling_children(account.dealer.work_left(account.pace.typical(in_flight)), dealt,
                                               now_ - account.first_dealt.value_or(now_), room_);
 }
 

@@ -31,6 +31,8 @@ public:
     /// Whether the next batch waits for room on the host or a card.
     [[nodiscard]] bool awaits_card() const { return awaits_card_; }
 
+    [[nodiscard]] bool has_queued() const { return !queue_.empty(); }
+
     /// Every selected case has its verdict, and no child is left.
     [[nodiscard]] bool done() const { return running_.empty() && queue_.empty(); }
 

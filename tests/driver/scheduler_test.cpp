@@ -258,6 +258,17 @@ TEST_P(Lanes, CasesThatKeepACardBusyGetOneChildACard) {
     }
 }
 
+TEST_P(Lanes, WorkersThatCouldNotShortenTheRunAreNotStarted) {
+    World world;
+    world.suites = {many(100, {Nature::passes, 100ms}, Arrangement::split)};
+    world.suites[0].workers = 8;
+    world.suites[0].cases[0].duration = world.suites[0].cases[1].duration = 30s;
+    world.with_history = GetParam();
+    world.run(8);
+    EXPECT_EQ(world.most_at_once, GetParam() ? 3U : 8U);
+    EXPECT_LT(world.elapsed, GetParam() ? 30'100ms : 32s);
+}
+
 INSTANTIATE_TEST_SUITE_P(WithHistory, Lanes, testing::Bool());
 
 } // namespace
