@@ -11,8 +11,7 @@ using namespace std::chrono_literals;
 /// NVML's figures change no faster than this.
 constexpr Duration reading_life = 100ms;
 
-/// How long after the first CUDA context the anchor starts (see gpu/anchor.cpp). It would only slow a run of one short
-/// child, but it must be up before a longer child ends.
+/// How long after the first CUDA context the anchor may start. Until then its own start would hold up the child.
 constexpr Duration anchor_delay = 150ms;
 
 constexpr Duration trial_poll = 5ms;
@@ -207,6 +206,7 @@ std::vector<ProbedChild*> ChildWorkers::idle_children() const {
     return idle;
 }
 
+/// It keeps the cards ready for the next child (see gpu/anchor.cpp), and would only slow a run that has no such child.
 void ChildWorkers::start_anchor() {
     if (anchor_) return;
     const auto output = make_memory_file("");
@@ -245,8 +245,6 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
         const auto last = wakening.ready.begin() + end;
         if (std::ranges::contains(std::exchange(first, last), last, true) || worker.wake_time()) worker.pump();
         if (running->keeper == 0) running->grant->assign(running->keeper = worker.keeper());
-        const bool is_timed = (*suites_)[running->suite].is_timed;
-        if (first_context_ && !is_timed && Clock::now() > *first_context_ + anchor_delay) start_anchor();
     }
     for (auto* child : idle) {
         child->read([](Frame&) {});
@@ -256,6 +254,10 @@ void ChildWorkers::wait(Supervisor& supervisor, Clock::time_point until) {
 }
 
 std::size_t ChildWorkers::deliver(Scheduler& scheduler) {
+    const auto is_timed = [this](const Running& running) { return (*suites_)[running.suite].is_timed; };
+    if (first_context_ && Clock::now() > *first_context_ + anchor_delay && scheduler.has_queued() &&
+        std::ranges::none_of(workers_ | std::views::values, is_timed))
+        start_anchor();
     std::size_t count = 0;
     for (auto entry = workers_.begin(); entry != workers_.end();) {
         auto& [id, running] = *entry;

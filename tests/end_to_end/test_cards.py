@@ -23,16 +23,17 @@ def first_devices(run):
 
 
 @pytest.mark.parametrize(("first", "status"), [("gpu wild", "faulted"), ("gpu use", "passed")])
-def test_cuda_stays_initialised_for_a_run_that_uses_it_and_no_longer(lab, first, status):
+def test_cuda_stays_initialised_between_the_children_of_a_run_and_no_longer(lab, first, status):
     lab.fake_gpus(1)
     record = lab.folder / "initialisers"
     lab.env["FAKE_INITIALISERS"] = str(record)
     assert lab.run(lab.suite({"A.a": "segv", "A.b": "pass"})).statuses == ["crashed", "passed"]
+    assert lab.run(lab.suite({"A.a": "gpu use", "A.b": "sleep 300"})).statuses == ["passed", "passed"]
     assert not record.exists()
 
     look = "shell until test -s initialisers%3b do sleep 0.01%3b done%3b kill -0 $(cat initialisers)"
-    run = lab.run(lab.suite({"A.a": first, "A.b": look}))
-    assert (run.statuses, run.log("A.b")) == ([status, "passed"], "status 0\n")
+    run = lab.run(lab.suite({"A.a": first, "A.b": look}), lab.suite({"B.a": "pass"}, name="next"))
+    assert (run.statuses, run.log("A.b")) == ([status, "passed", "passed"], "status 0\n")
     (anchor,) = record.read_text().split()
     assert not Path("/proc", anchor).exists()
 
