@@ -39,6 +39,12 @@ def only_shows_source(frame: FrameType | None) -> bool:
     return any(name in ("inspect.py", "traceback.py", "warnings.py", "_py_warnings.py") for name in modules)
 
 
+def lies_outside_functions(code: CodeType) -> bool:
+    """A class's body, or a lambda or generator expression, that no function holds. All cases depend on those."""
+    is_function = code.co_flags & inspect.CO_NEWLOCALS and not code.co_name.startswith("<")
+    return not is_function and "<locals>" not in getattr(code, "co_qualname")  # noqa: B009
+
+
 class Tracing:
     def __init__(self) -> None:
         self.monitoring: Any = getattr(sys, "monitoring")  # noqa: B009
@@ -92,7 +98,7 @@ class Tracing:
             self.imports += 1
             self.forget_calls()
             self.monitoring.set_local_events(FOLLOWER, code, self.monitoring.events.PY_RETURN)
-        else:
+        elif not lies_outside_functions(code):
             self.monitoring.set_local_events(FOLLOWER, code, self.events)
             self.enter(self.files[code.co_filename] + code.co_firstlineno, sys._getframe(1).f_back)
         return self.monitoring.DISABLE

@@ -169,4 +169,15 @@ std::vector<std::shared_ptr<Outline>> Inputs::outlines(const std::vector<std::st
     return keys | std::views::transform([&](Digest key) { return known.at(key); }) | std::ranges::to<std::vector>();
 }
 
+void Inputs::learn_rest(const CodeFile& file) {
+    if (file.path.ends_with(".py")) readings_->rests.emplace(digest_of(file.path, file.whole), file.rest);
+}
+
+std::shared_ptr<Outline> Inputs::recall_rest(const std::string& path) {
+    const auto file = content(path);
+    const auto found =
+        file ? readings_->rests.find(digest_of(places_.portable(path), file->digest)) : readings_->rests.end();
+    return found != readings_->rests.end() ? outline_of_rest(found->second) : nullptr;
+}
+
 } // namespace testd

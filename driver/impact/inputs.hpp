@@ -14,6 +14,7 @@ struct Readings {
     std::mutex digests_mutex;
     std::unordered_map<Digest, Digest> digests;
     std::unordered_map<Digest, std::shared_ptr<Outline>> outlines;
+    std::unordered_map<Digest, Digest> rests; ///< What footprints say of source files, by their path and content.
 };
 
 struct FileContent {
@@ -44,6 +45,12 @@ public:
 
     /// One for each, or null. Source files are best asked for together.
     std::vector<std::shared_ptr<Outline>> outlines(const std::vector<std::string>& paths);
+
+    /// Keeps what a footprint says of a file, for `recall_rest`.
+    void learn_rest(const CodeFile& file);
+
+    /// An outline with no parts, if a footprint has told of that source file as it is now. Parsing takes far longer.
+    std::shared_ptr<Outline> recall_rest(const std::string& path);
 
 private:
     [[nodiscard]] Digest key_of(const std::string& path, std::uint64_t raw_stamp) const;

@@ -48,6 +48,19 @@ std::vector<std::string_view> dynamic_symbols(const ElfImage& image) {
     return image.entries<Elf64_Sym>(table) | std::views::transform(name) | std::ranges::to<std::vector>();
 }
 
+/// Each as the id of its place 0.
+std::unordered_set<std::uint64_t> files_entered(const std::vector<ReadTrace>& traces) {
+    std::unordered_set<std::uint64_t> files;
+    const auto add = [&](const std::vector<Entered>& entered) {
+        for (const auto& each : entered) files.insert(each.function - static_cast<std::uint32_t>(each.function));
+    };
+    for (const auto& trace : traces) {
+        add(trace.shared);
+        for (const auto& each : trace.cases) add(each.entered);
+    }
+    return files;
+}
+
 class Observer {
 public:
     explicit Observer(Inputs& inputs) : inputs_(&inputs), places_(&inputs.places()) {
@@ -60,11 +73,12 @@ public:
         for (const auto folder : split(variable("LD_LIBRARY_PATH"), ':')) library_path_.emplace_back(folder);
     }
 
-    Observation observe(std::vector<Note> notes, const std::set<std::string>& programs) {
+    Observation observe(const std::vector<ReadTrace>& traces, const std::set<std::string>& programs) {
+        std::vector notes(std::from_range, traces | std::views::transform(&ReadTrace::notes) | std::views::join);
         std::ranges::stable_sort(notes, {}, &Note::time);
         for (const auto& note : notes) survey(note);
         read_ahead(notes);
-        outline_code();
+        outline_code(files_entered(traces));
         for (const auto& note : notes) take(note);
         for (const auto& program : programs) take_started(program);
         if (loaded_.empty()) obstruct("its program does not load libraries, so it cannot be followed");
@@ -113,9 +127,16 @@ private:
         inputs_->read_ahead({std::from_range, paths});
     }
 
-    void outline_code() {
-        const auto paths = code_ | std::views::keys | std::ranges::to<std::vector>();
-        for (const auto& [path, outline] : std::views::zip(paths, inputs_->outlines(paths))) {
+    void outline_code(const std::unordered_set<std::uint64_t>& entered) {
+        std::map<std::string, std::shared_ptr<Outline>> outlines;
+        std::vector<std::string> unknown;
+        for (const auto& path : code_ | std::views::keys) {
+            if (!entered.contains(trace::function_id(path, 0))) outlines[path] = inputs_->recall_rest(path);
+            if (!outlines[path]) unknown.push_back(path);
+        }
+        for (const auto& [path, outline] : std::views::zip(unknown, inputs_->outlines(unknown)))
+            outlines[path] = outline;
+        for (const auto& [path, outline] : outlines) {
             const auto file = inputs_->content(path);
             if (!outline || !file || file->raw_stamp != code_.at(path)) {
                 code_.erase(path);
@@ -353,8 +374,8 @@ private:
 
 } // namespace
 
-Observation observe(std::vector<Note> notes, const std::set<std::string>& programs, Inputs& inputs) {
-    return Observer(inputs).observe(std::move(notes), programs);
+Observation observe(const std::vector<ReadTrace>& traces, const std::set<std::string>& programs, Inputs& inputs) {
+    return Observer(inputs).observe(traces, programs);
 }
 
 void add_all_variables(Observation& observation, const std::vector<std::string>& words, Inputs& inputs) {

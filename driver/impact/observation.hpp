@@ -18,7 +18,7 @@ struct Observation {
 };
 
 /// `programs` are those that the driver started.
-Observation observe(std::vector<Note> notes, const std::set<std::string>& programs, Inputs& inputs);
+Observation observe(const std::vector<ReadTrace>& traces, const std::set<std::string>& programs, Inputs& inputs);
 
 /// For a suite that takes its environment as a whole. `words` are its arguments.
 void add_all_variables(Observation& observation, const std::vector<std::string>& words, Inputs& inputs);

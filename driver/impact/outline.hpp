@@ -82,4 +82,7 @@ std::unique_ptr<Outline> outline_binary(const std::string& path, const ProjectRo
 std::vector<std::unique_ptr<Outline>> outline_python(const std::vector<std::string>& paths, const ProjectRoots& places,
                                                      const std::string& interpreter);
 
+/// Stands for a source file of which no function was entered, so that only its `rest` matters.
+std::unique_ptr<Outline> outline_of_rest(Digest rest);
+
 } // namespace testd

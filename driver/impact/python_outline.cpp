@@ -15,6 +15,8 @@ namespace {
 
 class PythonOutline final : public Outline {
 public:
+    explicit PythonOutline(Digest rest) : rest_(rest) {}
+
     PythonOutline(const nlohmann::json& file, const std::string& path, const ProjectRoots& places)
         : rest_(digest_of(places.portable(file.at("rest").get<std::string>()))) {
         std::map<std::string, std::uint64_t> counts;
@@ -76,6 +78,8 @@ private:
 };
 
 } // namespace
+
+std::unique_ptr<Outline> outline_of_rest(Digest rest) { return std::make_unique<PythonOutline>(rest); }
 
 std::vector<std::unique_ptr<Outline>> outline_python(const std::vector<std::string>& paths, const ProjectRoots& places,
                                                      const std::string& interpreter) {

@@ -33,10 +33,8 @@ Digest identify_text(const std::string& text) { return digest_of(text); }
 
 Footprint record_footprint(const SuiteTraces& traces, const ListedSuite& listed, const std::vector<bool>& clean,
                            const std::string& uid, Inputs& inputs) {
-    std::vector<ReadTrace> read;
-    std::vector<Note> notes;
-    for (const auto& trace : traces.children) notes.append_range(read.emplace_back(read_trace(trace)).notes);
-    auto observation = observe(std::move(notes), traces.programs, inputs);
+    const std::vector read(std::from_range, traces.children | std::views::transform(read_trace));
+    auto observation = observe(read, traces.programs, inputs);
     if (!std::ranges::all_of(read, &ReadTrace::is_whole)) observation.obstacle = "not all that it did could be noted";
     if (!observation.obstacle.empty())
         return {.obstacle = std::move(observation.obstacle), .outputs = std::move(observation.outputs)};

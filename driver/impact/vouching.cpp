@@ -27,6 +27,7 @@ Vouching::Vouching(Footprint footprint, StoredFootprint origin, Inputs& inputs, 
       has_listing_(!footprint_.listing.empty() && footprint_.entries == entries) {
     origin_.bytes = {};
     for (const auto& pass : footprint_.passes) passes_.emplace(pass.name, &pass);
+    for (const auto& file : footprint_.files) inputs.learn_rest(file);
     check_facts(inputs);
     if (reason_for_all_.empty()) check_code(inputs);
     if (const auto* change = first_changed(footprint_.shared); change != nullptr && reason_for_all_.empty())
