@@ -48,7 +48,7 @@ def python_sites(file: Path, kernels: bool) -> Iterator[Site]:
 def native_sites(file: Path, kernels: bool) -> Iterator[Site]:
     for match in DEFINITION.finditer(file.read_text()):
         if kernels and "__global__" in match[0]:
-            yield Site(file, match.end(), "__trap();", "__threadfence_block();")
+            yield Site(file, match.end(), "return;", "__threadfence_block();")
         elif not kernels and "constexpr" not in match[0] and "__device__" not in match[0]:
             yield Site(file, match.end(), 'asm volatile("ud2");', 'asm volatile("pause");')
 
@@ -84,6 +84,7 @@ def main() -> None:
     parser.add_argument("--sources", nargs="+", type=Path, required=True, help="the files to edit")
     parser.add_argument("--kernels", action="store_true", help="edit kernels, and not host functions")
     parser.add_argument("--edits", type=int, default=10, help="of functions that some case uses")
+    parser.add_argument("--check-with", default="", help="more options for the full runs that are not timed")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("arguments", nargs="+")
     options = parser.parse_args()
@@ -93,7 +94,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         project = Project(options.build, options.arguments, Path(folder))
-        project.call("none", "run")
+        check = ["none", "run", "--no-diagnose", *options.check_with.split()]
+        project.call(*check)
         full, cases = project.call("none", "run")
         recording, _ = project.call("none", "run", "--changed")
         for each in Path(folder).glob("used*"):
@@ -113,7 +115,7 @@ def main() -> None:
                 if not project.plant(site, text, site.breaking):
                     continue
                 selected = names(project.call("recorded", "list", "--changed")[1]) - always
-                failing = names(project.call("none", "run", "--no-diagnose")[1], "passed", "skipped") - always
+                failing = names(project.call(*check)[1], "passed", "skipped") - always
                 project.plant(site, text, site.harmless)
                 seconds = project.call("recorded", "run", "--changed")[0] if failing else 0
             finally:

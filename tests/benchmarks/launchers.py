@@ -7,18 +7,40 @@
 import argparse
 import statistics
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from paths import BUILD
 from projects import run, tally
 from versus_ctest import PROCESSORS, timed
 
-TROUBLES = {
-    "a late fault": ("on 1 gpu late", "faulted"),
-    "a failure": ("on 1 fail no", "failed"),
-    "a death before a barrier": ("on 1 segv;mpi Barrier", "crashed"),
-}
 RUNS = 10
+
+TORCH_MODULE = """
+import os, torch, torch.distributed as dist
+def test_start(): dist.init_process_group("gloo"); torch.zeros(1, device="cuda")
+def test_trouble():
+    if dist.get_rank() == 1: {}
+    dist.barrier()
+def test_next(): pass
+"""
+
+
+class Trouble(NamedTuple):
+    status: str
+    actions: str
+    python: str
+
+
+TROUBLES = {
+    "a late fault": Trouble(
+        "faulted", "on 1 gpu late", "torch.cuda._sleep(10**8); torch._assert_async(torch.zeros((), device='cuda'))"
+    ),
+    "a failure": Trouble("failed", "on 1 fail no", "assert False"),
+    "a death before a barrier": Trouble("crashed", "on 1 segv;mpi Barrier", "os.abort()"),
+}
 
 
 def write_suite(folder: Path, actions: list[str]) -> None:
@@ -39,20 +61,39 @@ def discovered(folder: Path) -> None:
     print(f"100 MPI cases: {ours:.2f} s ({tally(runs[0][1])}); CTest: {theirs:.1f} s, {theirs / ours:.1f}x")
 
 
-def blame(folder: Path) -> None:
-    for name, (actions, status) in TROUBLES.items():
-        write_suite(folder, ["mpi Barrier", actions, "mpi Barrier"])
-        runs = [run(folder, "--no-diagnose", "--launcher", "mpiexec -n 2", "suite") for _ in range(RUNS)]
-        right = sum(
-            [case["status"] for case in report["cases"]] == ["passed", status, "passed"]
-            and not report["problems"]
-            and any(
-                failure["ranks"] == [1] if failure else report["cases"][1]["message"].startswith("rank 1: ")
-                for failure in report["cases"][1]["failures"] or [None]
-            )
-            for _, report in runs
-        )
-        print(f"{name}: right in {right} of {RUNS}, whole runs of at most {max(each[0] for each in runs):.1f} s")
+def is_blamed_rightly(report: Any, status: str) -> bool:
+    case = report["cases"][1]
+    has_rank = any(failure["ranks"] == [1] for failure in case["failures"]) or case["message"].startswith("rank 1: ")
+    statuses = [each["status"] for each in report["cases"]]
+    return statuses == ["passed", status, "passed"] and not report["problems"] and has_rank
+
+
+def seconds_to_blame(report: Any) -> float:
+    """From the start of the case that goes wrong until all ranks of its launch have ended."""
+    attempt = report["cases"][1]["attempts"][0]
+    (launch,) = [child for child in report["children"] if child["child"] == attempt["child"]]
+    return float(launch["ended_s"] - attempt["started_s"])
+
+
+def blame(folder: Path, launcher: str, target: str, write: Callable[[Trouble], object]) -> None:
+    for name, trouble in TROUBLES.items():
+        write(trouble)
+        with ThreadPoolExecutor(max(1, PROCESSORS // 3)) as pool:
+            runs = [pool.submit(run, folder, "--no-diagnose", "--launcher", launcher, target) for _ in range(RUNS)]
+        reports = [each.result()[1] for each in runs]
+        right = sum(is_blamed_rightly(report, trouble.status) for report in reports)
+        print(f"{name}: right in {right} of {RUNS}, within {max(map(seconds_to_blame, reports)):.1f} s", flush=True)
+
+
+def mpiexec(folder: Path) -> None:
+    blame(
+        folder, "mpiexec -n 2", "suite", lambda each: write_suite(folder, ["mpi Barrier", each.actions, "mpi Barrier"])
+    )
+
+
+def torchrun(folder: Path) -> None:
+    module, launcher = folder / "test_ring.py", "torchrun --standalone --nproc-per-node 2"
+    blame(folder, launcher, module.name, lambda each: module.write_text(TORCH_MODULE.format(each.python)))
 
 
 def script(folder: Path) -> None:
@@ -68,7 +109,7 @@ def script(folder: Path) -> None:
 
 
 def main() -> None:
-    work = {"discovered": discovered, "blame": blame, "script": script}
+    work = {"discovered": discovered, "mpiexec": mpiexec, "torchrun": torchrun, "script": script}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=list(work))
     for name in parser.parse_args().names:

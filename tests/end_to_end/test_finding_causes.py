@@ -1,5 +1,6 @@
 """What helps to find a cause: stacks, `debug`, live and shortened output, and running failures again."""
 
+import re
 import shlex
 import subprocess
 
@@ -41,6 +42,14 @@ def test_debug_runs_one_case_in_its_folder_with_its_variables(lab, kind):
     assert subprocess.run(line, shell=True, cwd="/", env=lab.env, capture_output=True).returncode in (-11, 139)
     assert " gdb --args " in lab.call("debug", "--print", "A.two", folder).out
     assert "2 cases fit A.*" in lab.call("debug", "A.*", folder).err
+
+
+@pytest.mark.gpu
+def test_cuda_gdb_stops_in_the_kernel_that_faults(lab):
+    suite = lab.suite({"A.one": "gpu trap", "A.two": "gpu wild"}, "gtest_gpu")
+    session = lab.call("debug", "--with", "cuda-gdb", "A.two", suite, input=b"run\nbacktrace\nkill\n")
+    assert re.search(r"CUDA Exception: .*Illegal Address.*#0 .*<<<", session.out + session.err, re.DOTALL), session.out
+    assert "A.one" not in session.out
 
 
 def test_pdb_gets_the_terminal_under_debug_and_run_points_there(lab, write):
