@@ -17,7 +17,7 @@ BenchmarkProgram::BenchmarkProgram(RunRequest request, std::shared_future<Invent
     auto catalog = host_.list(resolve_targets(selection));
     if (control.stopping()) throw Interrupted(control.signal());
     if (catalog.size() != 1) throw UsageError(selection.targets.front() + " is not one benchmark program");
-    if (const auto& [suite, cases, problem] = catalog.front(); problem)
+    if (const auto& [suite, cases, problem, is_unlisted] = catalog.front(); problem)
         throw UsageError(fmt::format("cannot list the benchmarks of {}: {}", suite.path, first_line(problem->message)));
     plan_ = make_plan(std::move(catalog), {}, selection).plan;
 }

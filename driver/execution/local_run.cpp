@@ -49,10 +49,7 @@ LocalOutcome run_here(Store& store, RunId run, const std::vector<Suite>& suites,
     auto planning = make_plan(std::move(catalog), histories.get(), request.selection);
     const CaseCounts counts{planning.matched, planning.plan.total()};
     events(machine.machine());
-    for (const auto& problem : planning.problems) {
-        // A stop leaves suites unlisted, and they would pass for empty ones.
-        if (!control.stopping() || problem.kind != ProblemKind::selection) events(problem);
-    }
+    for (const auto& problem : planning.problems) events(problem);
     if (planning.load_problem() != nullptr) return {counts};
     const auto assignment = assign_all(planning.plan);
     events(std::move(planning.plan));

@@ -66,6 +66,7 @@ void fields(auto& io, ListedSuite& listed) {
     io("path", listed.suite.path);
     io("cases", listed.cases);
     io("problem", listed.problem);
+    io("is_unlisted", listed.is_unlisted);
 }
 
 void fields(auto& io, Listed& listed) { io("catalog", listed.catalog); }

@@ -107,7 +107,7 @@ Catalog Host::list(const std::vector<Suite>& suites, const std::vector<SuiteTrac
 
 Workload Host::workload_of(const Program& program, const AssignedSuite& assigned, Timing timing,
                            const EventSink& events) const {
-    const auto& [suite, cases, problem] = program.listed;
+    const auto& [suite, cases, problem, is_unlisted] = program.listed;
     const auto& policy = request_->policy;
     const auto& adapter = *program.adapter;
     Workload work{.suite = suite,

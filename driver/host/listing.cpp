@@ -84,6 +84,8 @@ public:
 
     [[nodiscard]] bool is_over() const { return !child_ && !ranks_; }
 
+    void abandon() { listed_->is_unlisted = true; }
+
     [[nodiscard]] std::vector<ProbedChild*> children() const {
         std::vector<ProbedChild*> all{child_.get(), ranks_ ? &ranks_->launcher() : nullptr};
         for (const auto& rank : other_ranks_) all.push_back(rank.get());
@@ -279,6 +281,8 @@ std::vector<Program> list_programs(const std::vector<Suite>& suites, const RunRe
         }
         running.remove_if(std::mem_fn(&Listing::is_over));
     }
+    for (auto& listing : running) listing.abandon();
+    for (; next != programs.end(); ++next) next->listed.is_unlisted = true;
     running.clear();
     Secrets secrets(request);
     for (const auto& suite : suites) secrets.learn(suite);

@@ -32,8 +32,8 @@ void keep_failed(Positions& positions, const std::vector<Case>& cases, const Sui
 /// Gives a problem to each suite that has no case. Beside a target that passes, it would otherwise go unnoticed.
 void refuse_empty_suites(Catalog& catalog) {
     if (std::ranges::all_of(catalog, [](const ListedSuite& listed) { return listed.cases.empty(); })) return;
-    for (auto& [suite, cases, problem] : catalog) {
-        if (!cases.empty() || problem) continue;
+    for (auto& [suite, cases, problem, is_unlisted] : catalog) {
+        if (!cases.empty() || problem || is_unlisted) continue;
         problem = {.suite = suite.name,
                    .kind = ProblemKind::selection,
                    .message = "it runs nothing: it has no cases, or its arguments select none"};
@@ -59,7 +59,7 @@ Planning make_plan(Catalog catalog, const std::vector<SuiteHistory>& histories, 
     const Sharding sharding(suites, selection);
     std::vector<Positions> chosen;
     std::vector<bool> wanted;
-    for (const auto& [suite, cases, problem] : catalog) {
+    for (const auto& [suite, cases, problem, is_unlisted] : catalog) {
         auto positions = matching(cases, selection);
         planning.matched += positions.size();
         positions = sharding.share(suite, cases, std::move(positions));
@@ -71,7 +71,7 @@ Planning make_plan(Catalog catalog, const std::vector<SuiteHistory>& histories, 
 
     std::size_t index = 0;
     for (std::size_t suite = 0; suite < catalog.size(); ++suite) {
-        auto& [_, cases, problem] = catalog[suite];
+        auto& [_, cases, problem, is_unlisted] = catalog[suite];
         if (problem) planning.problems.push_back(std::move(*problem));
         if (!problem && !wanted[suite]) continue;
         // It is wanted only as a fixture's set-up or clean-up, which has one case.
