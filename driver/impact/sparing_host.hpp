@@ -32,7 +32,7 @@ public:
 
     /// The footprints of the suites that it has started, for the run with that uid. Call it once, after the last `run`,
     /// and not if the run was stopped. A remark names the suites that will always run.
-    std::vector<StoredFootprint> finish(const std::string& uid, const EventSink& events = [](const Event&) {});
+    std::vector<StoredFootprint> finish(const std::string& uid, const EventSink& events);
 
 private:
     struct State;
