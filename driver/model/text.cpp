@@ -6,7 +6,6 @@
 #include <fnmatch.h>
 
 #include <bit>
-#include <cstring>
 #include <memory>
 
 namespace testd {
@@ -47,6 +46,18 @@ std::string escape_unprintable(std::string_view bytes, std::string_view allowed_
         bytes.remove_prefix(std::max<std::size_t>(length, 1));
     }
     return text;
+}
+
+/// A rerun or a quarantine can have a thousand globs. Most differ from a name at their end, or before any wildcard.
+bool may_fit(std::string_view glob, std::string_view name) {
+    const auto starts_wildcard = [](char letter) { return letter == '*' || letter == '?' || letter == '['; };
+    if (glob.empty() || (!name.ends_with(glob.back()) && !starts_wildcard(glob.back()) && glob.back() != ']'))
+        return false;
+    for (std::size_t at = 0, matched = 0; at < glob.size() && !starts_wildcard(glob[at]); ++at, ++matched) {
+        if (glob[at] == '\\' && at + 1 < glob.size()) ++at;
+        if (matched == name.size() || name[matched] != glob[at]) return false;
+    }
+    return true;
 }
 
 } // namespace
@@ -173,9 +184,8 @@ std::string shell_quote(std::string_view word) {
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
     const auto fits = [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; };
     return std::ranges::any_of(globs, [&](const std::string& glob) {
-        // A rerun has a glob for each failure, and most differ from the name before their first wildcard.
-        if (!name.starts_with(std::string_view(glob.data(), std::strcspn(glob.c_str(), "*?[\\")))) return false;
-        return glob == name || fits(glob) || (glob.contains('[') && fits(prefix_each(glob, "[", "\\")));
+        if (glob == name) return true;
+        return may_fit(glob, name) && (fits(glob) || (glob.contains('[') && fits(prefix_each(glob, "[", "\\"))));
     });
 }
 

@@ -281,8 +281,8 @@ bool Store::passed_lately(const std::string& project, const std::string& suite, 
                           project, suite, name);
     const auto statuses = database_.integers(
         "SELECT results.status FROM (SELECT id, rank FROM runs WHERE project = ? ORDER BY rank DESC, id DESC LIMIT "
-        "1000) "
-        "CROSS JOIN results ON run_id = id AND case_id = ? AND voucher IS NULL ORDER BY rank DESC, id DESC LIMIT ?",
+        "1000) CROSS JOIN results INDEXED BY results_by_case ON run_id = id AND case_id = ? AND voucher IS NULL "
+        "ORDER BY rank DESC, id DESC LIMIT ?",
         project, case_id, count);
     return std::cmp_equal(count, std::ranges::count(statuses, column_of(Status::passed)));
 }

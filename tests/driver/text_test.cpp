@@ -6,6 +6,7 @@
 #include "model/error.hpp"
 #include "model/pattern.hpp"
 
+#include <fnmatch.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -68,6 +69,9 @@ TEST(Glob, OneMadeForANameMatchesThatNameAlone) {
         const auto other = random_text(random, "a*?[]!", 4);
         EXPECT_TRUE(matches_any({glob_for(name)}, name)) << name;
         EXPECT_EQ(matches_any({glob_for(name)}, other), other == name) << name << " " << other;
+        if (fnmatch(name.c_str(), other.c_str(), 0) == 0) {
+            EXPECT_TRUE(matches_any({name}, other)) << name << " " << other;
+        }
     }
 }
 
