@@ -37,6 +37,8 @@ std::vector<SuiteHistory> histories_for(Store& store, const std::vector<Suite>& 
 LocalOutcome run_here(Store& store, RunId run, const std::vector<Suite>& suites, const RunRequest& request,
                       Host& machine, const Control& control, const EventSink& events) {
     const bool is_sparing = request.selection.changed;
+    // From the first event on, the store belongs to the thread that records.
+    const auto uid = is_sparing ? store.find_run(run).value_or(Run{}).uid : "";
     auto daemons = is_sparing ? store.awaited_daemons() : std::vector<std::string>{};
     std::erase_if(daemons, [&](const std::string& url) { return !std::ranges::contains(store.unsent_runs(url), run); });
     SparingHost host(machine, request,
@@ -55,7 +57,7 @@ LocalOutcome run_here(Store& store, RunId run, const std::vector<Suite>& suites,
     events(std::move(planning.plan));
     host.run(assignment, events);
     if (!is_sparing || control.stopping()) return {counts};
-    return {counts, host.finish(store.find_run(run).value_or(Run{}).uid, events)};
+    return {counts, host.finish(uid, events)};
 }
 
 } // namespace testd
