@@ -122,8 +122,7 @@ public:
         } else if constexpr (std::same_as<Value, Timestamp>) {
             value = read_timestamp(json.get<std::string>());
         } else if constexpr (Optional<Value>) {
-            value.reset();
-            if (!json.is_null()) read(json, value.emplace(), is_strict);
+            json.is_null() ? value.reset() : read(json, value.emplace(), is_strict);
         } else if constexpr (List<Value>) {
             if (!json.is_array()) throw UsageError("expected an array");
             value.clear();
