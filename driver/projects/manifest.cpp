@@ -81,15 +81,13 @@ void read_environment(Node node, Suite& suite) {
 }
 
 ManifestSuite read_suite(Node node, const fs::path& file) {
-    constexpr double max_gpus = 1024;
+    constexpr std::size_t max_count = 1024;
     const auto folder = file.parent_path();
     ManifestSuite read{.settings = {.directory = folder},
                        .place = fmt::format("{}:{}", file.string(), node.source().begin.line)};
     auto& suite = read.settings;
     const auto read_gpus = [&](Node value) {
-        if (!value.is_integer()) refuse(value, "a whole number of GPUs");
-        if (value.value_or(0) != 0)
-            suite.needs.gpus = static_cast<std::size_t>(number(value, max_gpus, "a number of GPUs up to 1024"));
+        if (value.value_exact<std::int64_t>() != 0) suite.needs.gpus = whole_number(value, max_count);
     };
     read_table(
         node,
@@ -103,10 +101,7 @@ ManifestSuite read_suite(Node node, const fs::path& file) {
          {"env", [&](Node value) { read_environment(value, suite); }},
          {"labels", [&](Node value) { read.labels = texts(value); }},
          {"timeout", [&](Node value) { suite.limit = {number(value, max_timeout_s, "a number of seconds above 0")}; }},
-         {"jobs",
-          [&](Node value) {
-              read.jobs = static_cast<std::size_t>(number(value, max_gpus, "a number from 1 to 1024"));
-          }},
+         {"jobs", [&](Node value) { read.jobs = whole_number(value, max_count); }},
          {"locks", [&](Node value) { suite.needs.locks = texts(value); }},
          {"gpus", read_gpus},
          {"memory", [&](Node value) { suite.needs.gpu_memory = memory(value); }},
@@ -146,7 +141,9 @@ std::vector<Setting> read_settings(Node node, const std::string& file) {
         setting.truth = value.value_exact<bool>();
         if (!setting.truth) {
             read_tables(value, [&](Node item) {
-                setting.values.push_back(item.is_number() ? fmt::to_string(item.value_or(0.0)) : text(item));
+                if (item.is_integer()) setting.values.push_back(std::to_string(item.value_or(std::int64_t{})));
+                if (item.is_floating_point()) setting.values.push_back(fmt::to_string(item.value_or(0.0)));
+                if (!item.is_number()) setting.values.push_back(text(item));
             });
         }
         settings.push_back(std::move(setting));

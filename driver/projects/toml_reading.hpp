@@ -83,8 +83,14 @@ inline bool boolean(Node node) {
 inline double number(Node node, double most, std::string_view wanted) {
     const auto value = node.is_number() ? node.value_or(0.0) : 0;
     const bool is_in_range = value > 0 && value <= most;
-    if (!is_in_range) refuse(node, wanted);
+    if (!is_in_range) refuse(node, fmt::format("{}{}", wanted, node.is_string() ? ", with no quotes" : ""));
     return value;
+}
+
+inline std::size_t whole_number(Node node, std::size_t most) {
+    const auto wanted = fmt::format("a whole number from 1 to {}", most);
+    if (node.is_floating_point()) refuse(node, wanted);
+    return static_cast<std::size_t>(number(node, static_cast<double>(most), wanted));
 }
 
 inline std::size_t choice(Node node, const std::vector<std::string>& words) {

@@ -109,7 +109,7 @@ def test_a_file_as_people_save_it(lab):
         ('[[suite]]\npath = "suite"\n\ntimeuot = 3', ':4: unknown key "timeuot"'),
         ('[[suites]]\npath = "suite"', ':1: unknown key "suites"'),
         ('[[suite]]\npath = "suite"\ntimeout = "long"', ":3: expected a number"),
-        ('[[suite]]\npath = "suite"\ngpus = -1', ":3: expected a number of GPUs"),
+        ('[[suite]]\npath = "suite"\ngpus = -1', ":3: expected a whole number from 1 to 1024"),
         ('[[suite]]\npath = "suite"\nmemory = 8', ":3: expected an amount with its unit"),
         ('[[suite]]\npath = "suite"\nexpect = { cases = "*", fault = "oops" }', ":3: expected one of any, assert"),
         ('[[suite]]\npath = "suite"\n[[suite.expect]]\ncases = "*"', ":3: expected `cases`, and `fault` or `death`"),
