@@ -96,8 +96,9 @@ void apply_file(const Subcommand& chosen, const std::vector<Subcommand>& command
     for (const auto& setting : all) applier.apply(setting);
     if (!names_preset && !options.preset.empty())
         apply_preset((fs::path(selection.directory) / settings.file).parent_path());
-    if (selection.targets.empty() && !selection.rerun_failed && !options.from_run)
-        selection.targets = implied_targets(selection);
+    // A rerun takes the latest run's targets, which mean nothing in an upload.
+    const bool takes_latest = selection.rerun_failed && !is_upload;
+    if (selection.targets.empty() && !takes_latest && !options.from_run) selection.targets = implied_targets(selection);
 }
 
 } // namespace

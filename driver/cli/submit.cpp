@@ -56,9 +56,13 @@ int submit(Options& options, const SubmitOptions& own) {
     }
     options.server = parse_url(server_url(options)).url();
     if (!apply_from_run(options)) return exit_status::passed;
-    // The compiler and the terminal are here, so the daemon is not asked to build.
-    build_targets(options.request.selection);
-    options.request.selection.builds = false;
+    auto& selection = options.request.selection;
+    if (selection.targets.empty() && !own.upload.empty()) selection.targets = upload_targets(selection, own.upload);
+    // The terminal is here, so the daemon builds only targets that it has yet to take from its latest run.
+    if (!selection.targets.empty()) {
+        build_targets(selection);
+        selection.builds = false;
+    }
     Client client(server_url(options), own.patience_s);
     Submission submission{options.request};
     if (!own.upload.empty()) submission.upload = client.upload(move_into_upload(submission, own.upload));

@@ -4,6 +4,7 @@
 #include "model/error.hpp"
 #include "projects/ctest.hpp"
 #include "projects/git.hpp"
+#include "projects/manifest.hpp"
 
 #include <fmt/format.h>
 
@@ -28,12 +29,16 @@ std::string within(const fs::path& folder, const std::string& given) {
 
 } // namespace
 
+std::vector<std::string> upload_targets(const Selection& selection, const std::string& upload) {
+    return {settings_of(selection).suites.empty() ? fs::absolute(upload).string() : selection.settings.file};
+}
+
 fs::path move_into_upload(Submission& submission, const std::string& upload) {
     auto& request = submission.request;
     std::error_code error;
     const auto folder = fs::canonical(upload, error);
     if (error || !fs::is_directory(folder)) throw UsageError("--upload takes a folder, which " + upload + " is not");
-    if (request.selection.targets.empty()) request.selection.targets = {folder};
+    if (request.selection.targets.empty()) request.selection.targets = upload_targets(request.selection, folder);
     const auto revision = find_revision({request.selection.directory, folder});
     request.filing.project = project_of(request);
     if (request.filing.commit.empty()) request.filing.commit = revision.commit;

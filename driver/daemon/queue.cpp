@@ -98,6 +98,8 @@ RunRequest Queue::admit_submission(Store& store, Submission submission) {
     for (const auto& target : request.selection.targets) {
         require(stays_inside(target), fmt::format("the target {} must be a relative path within the upload", target));
     }
+    if (auto& origin = request.selection.settings.upload_folder; origin.empty())
+        origin = request.selection.directory.empty() ? "." : request.selection.directory;
     if (request.filing.project.empty()) request.filing.project = "upload";
     check_baseline(store, request);
     name_environment(request.selection);
@@ -225,8 +227,6 @@ void Queue::execute_run(RunId id, Control& control) {
     try {
         restore_secrets(depot_->take_secrets(belongings.secrets), request);
         if (auto& selection = request.selection; !belongings.upload.empty()) {
-            if (auto& origin = selection.settings.upload_folder; origin.empty())
-                origin = selection.directory.empty() ? "." : selection.directory;
             selection.directory = depot_->unpack(id, belongings.upload, selection.directory);
         }
         build_targets(request.selection, control);

@@ -106,6 +106,8 @@ void take_latest_targets(Store& store, RunRequest& request) {
         runs, [](const Run& run) { return is_over(run.status) && (run.total > 0 || !run.problems.empty()); });
     if (latest == runs.end()) throw UsageError("there is no earlier run to take the targets from");
     const auto& earlier = latest->request;
+    // The earlier run's folder may suggest another project, in which nothing has failed.
+    request.filing.project = latest->provenance.project;
     request.selection.targets = earlier.selection.targets;
     request.selection.directory = earlier.selection.directory;
     request.selection.settings.file = earlier.selection.settings.file;

@@ -57,6 +57,17 @@ def test_a_wrong_setting_is_refused_with_its_line(lab, line, complaint):
     assert (run.code, "gpu-testd.toml:2: " in run.err, complaint in run.err) == (2, True, True), run.err
 
 
+@pytest.mark.parametrize(("line", "hint"), [("jobs = 0.5", ""), ('jobs = "2"', ", with no quotes")])
+def test_a_count_must_be_a_whole_number(lab, line, hint):
+    settle(lab, f"{SUITE}{line}")
+    assert lab.call("run").err.endswith(f"gpu-testd.toml:4: expected a whole number from 1 to 1024{hint}\n")
+
+
+def test_a_long_number_keeps_its_digits(lab):
+    settle(lab, f"{SUITE}[run]\ntag = 20270108061500123")
+    assert lab.run().report["tags"] == ["20270108061500123"]
+
+
 @pytest.mark.parametrize(("key", "overlaps"), [("", True), ("jobs = 1", False)])
 def test_a_suite_can_limit_its_children(lab, key, overlaps):
     settle(lab, f"{SUITE}split = true\n{key}\n", {"A.a": "sleep 200", "A.b": "sleep 200"})
@@ -82,6 +93,7 @@ def test_the_file_travels_with_an_upload_and_the_command_that_reproduces_works_h
         words = shlex.split(run["A.bad"]["reproduce"])
         assert "--env DATA_KEY --repeat 2" in run["A.bad"]["reproduce"]
         assert lab.report(*words[1:]).verdicts == {"A.bad": "failed"}
+    assert lab.report("submit", "--rerun-failed").verdicts == {"A.bad": "failed"}
 
 
 PROJECT = """

@@ -125,6 +125,8 @@ def test_the_file_in_an_upload_counts_and_the_command_that_reproduces_works_wher
     bad = daemon.get("runs/1/cases/2")
     assert (bad["quarantined"], lab.report(*shlex.split(bad["reproduce"])[1:]).verdicts) == (True, {"A.bad": "failed"})
     assert daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])["status"] == "passed"
+    assert "--upload . " in daemon.get("runs/1/rerun")["command"]
+    assert daemon.verdicts(finish(daemon, *targets, upload=digest, rerun_failed=True)["id"])["A.bad"] == "failed"
 
     assert refusal(daemon, upload=digest, settings={"file": "other.toml"}) == "the upload has no file other.toml"
     assert "no source to build" in refusal(daemon, upload=digest, build=True)
@@ -145,6 +147,11 @@ def test_the_daemon_reads_a_preset_and_builds_first_and_a_build_can_be_cancelled
     assert daemon.verdicts(finish(daemon, preset="ci")["id"]) == {"quick": "failed"}
     assert daemon.verdicts(finish(daemon, preset="ci", build=True)["id"]) == {"quick": "passed"}
     assert lab.report("submit", "--preset", "ci").report["request"]["variables"] == ["MODE=ci", "STOLEN="]
+
+    make.write_text("echo false > program")
+    assert lab.report("submit", "--build", "--upload", "out", "-R", "quick").verdicts == {"quick": "failed"}
+    make.write_text("echo true > program")
+    assert lab.report("submit", "--build", "--rerun-failed", "-R", "quick").verdicts == {"quick": "passed"}
 
     (lab.folder / "gpu-testd.toml").write_text('[run]\nbuild = true\npreset = "ci"\n')
     make.write_text("echo no semicolon before $DATA_KEY; false")
