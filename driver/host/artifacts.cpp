@@ -69,16 +69,9 @@ ArtifactFolder::~ArtifactFolder() {
 }
 
 Gathered ArtifactFolder::gather() {
-    std::set<std::string> fresh;
-    std::error_code ignored;
-    for (fs::recursive_directory_iterator entry(path_, ignored), end; entry != end; entry.increment(ignored)) {
-        // A link could name any file of the user's.
-        if (!fs::is_regular_file(entry->symlink_status(ignored))) continue;
-        const std::pair state(entry->last_write_time(ignored), entry->file_size(ignored));
-        if (std::exchange(seen_[entry->path()], state) != state) fresh.insert(entry->path());
-    }
     Gathered gathered;
-    for (const auto& file : fresh) add_file(file, printable_line(file.substr(path_.size() + 1)), gathered);
+    for (const auto& file : changes_.take(path_))
+        add_file(file, printable_line(file.substr(path_.size() + 1)), gathered);
     return gathered;
 }
 

@@ -1,9 +1,8 @@
 // What a child has to itself, and the files and properties that its cases leave to be kept.
 #pragma once
 
+#include "host/changed_files.hpp"
 #include "model/suite.hpp"
-
-#include <filesystem>
 
 namespace testd {
 
@@ -46,7 +45,7 @@ public:
 
 private:
     std::string path_;
-    std::map<std::string, std::pair<std::filesystem::file_time_type, std::uintmax_t>> seen_;
+    ChangedFiles changes_;
 };
 
 /// Adds CTest's attached files, and the measurements that the log gives in CTest's tags.

@@ -3,6 +3,7 @@ sources += files(
   'callers.cpp',
   'card_assignment.cpp',
   'card_trials.cpp',
+  'changed_files.cpp',
   'child_workers.cpp',
   'device_sanitizer.cpp',
   'host.cpp',

@@ -22,6 +22,24 @@ def test_each_case_keeps_its_own_files_through_a_crash_and_none_is_left_behind(l
     assert list(lab.folder.glob("gpu-testd-artifacts-*")) == []
 
 
+def test_files_are_found_however_they_come_to_a_folder_that_is_full(lab):
+    steps = [
+        ("touch $(seq 60)", None),
+        ("echo > new", ["new"]),
+        ("echo >> 7", ["7"]),
+        ("mkdir -p a/b && echo > a/b/c && ln -s a link", ["a/b/c"]),
+        ("mv a d", ["d/b/c"]),
+        ("echo >> d/b/c", ["d/b/c"]),
+        ("true", []),
+        ("rm -r $PWD", []),
+        ("echo > again", ["again"]),
+        ("rm -r $PWD && mkdir $PWD && echo > $PWD/last", ["last"]),
+    ]
+    enter = "shell mkdir -p $GPU_TESTD_ARTIFACTS && cd $GPU_TESTD_ARTIFACTS && "
+    run = lab.run(lab.suite({f"A.c{number}": enter + step for number, (step, _) in enumerate(steps)}))
+    assert [list(files(case)) for case in run.report["cases"][1:]] == [kept for _, kept in steps[1:]]
+
+
 def test_pytest_keeps_files_and_properties_in_forks_which_have_their_own_lanes(lab, write):
     module = write("""
         @pytest.mark.parametrize("number", range(2))
