@@ -157,7 +157,7 @@ public:
         if (result.attribute("success").as_bool() && (may_fail || !reader.has_failed_benchmark)) {
             report.status = result.attribute("skips").as_int() > 0 ? Status::skipped : Status::passed;
             if (!report.failures.kept.empty()) {
-                report.notes.push_back(may_fail ? "failed, as its tags allow"
+                report.notes.push_back(may_fail ? std::string(allowed_failure) + "tags allow"
                                                 : "Catch2 did not count " + describe(report.failures.kept.front()));
             }
             report.failures = {};

@@ -12,6 +12,9 @@
 
 namespace testd {
 
+/// How the note starts on a case that passes because it was declared to fail. What declared that comes next.
+inline constexpr std::string_view allowed_failure = "failed, as its ";
+
 /// What the framework says of one case. The runner weighs it with the state of the process and of the device.
 struct CaseReport {
     enum class Progress : std::uint8_t {

@@ -86,7 +86,8 @@ public:
 
         report.progress = CaseReport::Progress::decided;
         report.status = case_.passed ? Status::passed : Status::failed;
-        if (case_.passed && !report.failures.kept.empty()) report.notes.emplace_back("failed, as its decorators allow");
+        if (case_.passed && !report.failures.kept.empty())
+            report.notes.push_back(std::string(allowed_failure) + "decorators allow");
         if (!case_.passed) report.message = "doctest failed it for its decorators, though no assertion failed";
         findings.explains_exit_code = findings.explains_exit_code || !case_.passed;
         return report;

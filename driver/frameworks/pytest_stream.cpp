@@ -33,6 +33,12 @@ CaseReport read_end(const Json& event) {
                       .message = text(event, "message"),
                       .output = text(event, "output")};
     if (const auto note = text(event, "note"); !note.empty()) report.notes.push_back(note);
+    if (event.contains("xfail")) {
+        const auto reason = text(event, "xfail");
+        report.notes.push_back((event.value("failed", false) ? std::string(allowed_failure) + "xfail allows"
+                                                             : "passed, in spite of its xfail") +
+                               (reason.empty() ? "" : ": " + reason));
+    }
     for (const auto& failure : event.value("failures", Json::array())) {
         report.failures.add(
             {.file = text(failure, "file"), .line = failure.value("line", 0), .message = text(failure, "message")});

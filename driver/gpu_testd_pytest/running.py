@@ -173,8 +173,7 @@ class Running:
             if reason.startswith("[NOTRUN]"):
                 end.update(status="skipped", message=reason.removeprefix("[NOTRUN]").strip() or "xfail")
             else:
-                note = "failed, as its xfail allows" if report.skipped else "passed, in spite of its xfail"
-                end.update(status="passed", note=f"{note}: {reason}" if reason else note)
+                end.update(status="passed", xfail=reason, failed=report.skipped)
         elif report.skipped:
             end.update(status="skipped", message=skip_reason(report))
         elif report.when == "call":

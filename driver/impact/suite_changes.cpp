@@ -1,15 +1,19 @@
 #include "impact/suite_changes.hpp"
 
+#include "frameworks/decoder.hpp"
 #include "impact/footprint_key.hpp"
 
 namespace testd {
 namespace {
 
-/// A note tells of something that was not as it should be, and a measurement is wanted afresh.
+/// A note tells of something that was not as it should be, unless it is of a declared failure. A measurement is wanted
+/// afresh.
 bool is_clean_pass(const CaseResult& result) {
-    return result.status == Status::passed && !result.quarantined && result.notes.empty() &&
-           std::ranges::all_of(result.attempts, [](const Attempt& attempt) {
-               return attempt.status == Status::passed && attempt.notes.empty() && attempt.measurements.empty();
+    const auto is_declared = [](const std::string& note) { return note.starts_with(allowed_failure); };
+    return result.status == Status::passed && !result.quarantined && std::ranges::all_of(result.notes, is_declared) &&
+           std::ranges::all_of(result.attempts, [&](const Attempt& attempt) {
+               return attempt.status == Status::passed && std::ranges::all_of(attempt.notes, is_declared) &&
+                      attempt.measurements.empty();
            });
 }
 

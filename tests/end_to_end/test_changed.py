@@ -61,6 +61,13 @@ def test_a_skipped_case_is_tried_again(lab):
     assert reasons(lab, suite) == {"A.b": "no clean pass of it is on record"}
 
 
+def test_a_declared_failure_is_a_clean_pass_until_its_code_changes(lab, write):
+    text = "def wrong(): return 1\n@pytest.mark.xfail(strict=True)\ndef test_a():\n    assert wrong() == {}\n"
+    module = write(text.format(2))
+    assert [cached(lab.run("--changed", module)) for _ in range(2)] == [[], [f"{module}::test_a"]]
+    assert lab.run("--changed", write(text.format(1))).statuses == ["failed"]
+
+
 def test_a_suite_with_a_problem_vouches_for_nothing(lab):
     suite = lab.suite({**GTEST_CASES, "@exit": "exit 3"})
     assert [lab.run("--changed", suite).code for _ in range(2)] == [1, 1]
