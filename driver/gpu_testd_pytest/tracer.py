@@ -13,7 +13,7 @@ from .link import libc
 
 # These are fixed by probe/trace.hpp.
 CASE_RESUMED, OUTSIDE, READ, LIST = 3, 4, 7, 8
-VARIABLE, ALL_VARIABLES, OBSTACLE, INTERPRETER, UNSTEADY_LIST = 16, 17, 20, 21, 22
+VARIABLE, ALL_VARIABLES, OBSTACLE, INTERPRETER, UNSTEADY_LIST, GIT_ASIDE = 16, 17, 20, 21, 22, 24
 FOR_ALL_CASES, FOR_LATER_CASES = 2, 4
 
 RUNNERS = ("/_pytest/", "/pluggy/", "/gpu_testd_pytest/")

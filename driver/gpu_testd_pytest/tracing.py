@@ -75,12 +75,15 @@ class Tracing:
 
     def note_the_past(self) -> None:
         """What a module of the project's did before this plugin was loaded is not known."""
-        for module in list(sys.modules.values()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and self.files[file]:
-                note(tracer.READ, file)
-                note(tracer.LIST, os.path.dirname(file))
-                note(tracer.ALL_VARIABLES)
+        files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+        own = [file for file in files if isinstance(file, str) and self.files[file]]
+        for file in own:
+            note(tracer.READ, file)
+            note(tracer.LIST, os.path.dirname(file))
+            note(tracer.ALL_VARIABLES)
+        # It asks git for the commit whenever it is loaded, and git then reads every file that was edited.
+        if "pytest_benchmark" in sys.modules and not own:
+            note(tracer.GIT_ASIDE)
         for name in (*IMPORTANT_AT_START, *(name for name in os.environ if name.startswith(READ_AT_START))):
             note(tracer.VARIABLE, name)
 

@@ -20,6 +20,18 @@ bool for_each_entry(std::string_view bytes, const auto& visit) {
     return true;
 }
 
+/// Drops what git did between the start of the program that says so and its note.
+void set_git_aside(std::vector<Note>& notes) {
+    const auto last = std::ranges::find(notes, Kind::git_aside, [](const Note& note) { return note.entry.kind; });
+    if (last == notes.end()) return;
+    const auto process_of = [](const Note& note) { return note.entry.process; };
+    std::set<std::uint32_t> gits;
+    for (const auto& note : std::ranges::subrange(std::ranges::find(notes, last->entry.process, process_of), last)) {
+        if (note.entry.kind == Kind::object && note.text.ends_with("/git")) gits.insert(note.entry.process);
+    }
+    std::erase_if(notes, [&](const Note& note) { return gits.contains(note.entry.process); });
+}
+
 } // namespace
 
 ReadTrace read_trace(const ChildTrace& trace) {
@@ -48,6 +60,7 @@ ReadTrace read_trace(const ChildTrace& trace) {
         if (entry.kind == Kind::case_start || entry.kind == Kind::case_resumed)
             is_in_case = !read.cases.empty() && read.cases.back().position;
     });
+    set_git_aside(read.notes);
     return read;
 }
 

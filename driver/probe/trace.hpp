@@ -59,6 +59,7 @@ enum class Kind : std::uint8_t {
     interpreter,   ///< The pytest plugin reports for this program what its interpreter does.
     unsteady_list, ///< Which cases there are depends on more than the inputs.
     refused,       ///< As `connect`, but nothing listened there.
+    git_aside,     ///< What this program has asked of git so far was only to name a plugin's files.
 };
 
 // The flags of an entry.
