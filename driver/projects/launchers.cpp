@@ -116,7 +116,7 @@ Words take_launcher(Words& command, const std::string& directory) {
     return {};
 }
 
-Words read_launcher(const std::string& text) {
+Words read_launcher(const std::string& text) try {
     auto words = CLI::detail::split_up(text);
     CLI::detail::remove_quotes(words);
     if (words.empty()) return words;
@@ -125,6 +125,8 @@ Words read_launcher(const std::string& text) {
                                      words.front()));
     if (torchrun_words(words) > 0 && !std::ranges::contains(words, "--no-python")) words.emplace_back("--no-python");
     return words;
+} catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("cannot read the launcher: {}. Single quotes keep a backslash", error.what()));
 }
 
 void put_under_launcher(Words launcher, Suite& suite) {
