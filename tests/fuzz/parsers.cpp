@@ -4,23 +4,35 @@
 
 #include "parsers.hpp"
 
+#include "client/archive.hpp"
+#include "fleet/kubernetes_objects.hpp"
+#include "fleet/likeness.hpp"
 #include "fleet/messages.hpp"
 #include "frameworks/adapter.hpp"
 #include "host/judge.hpp"
 #include "host/sanitizer_report.hpp"
+#include "http/access.hpp"
+#include "http/files.hpp"
+#include "http/finally.hpp"
 #include "impact/device_code.hpp"
 #include "impact/footprint.hpp"
 #include "impact/outline.hpp"
+#include "impact/reach.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
+#include "model/secrets.hpp"
 #include "model/text.hpp"
 #include "plan/durations.hpp"
 #include "process/fd.hpp"
+#include "process/random.hpp"
 #include "projects/cmake_wrappers.hpp"
+#include "projects/launchers.hpp"
 #include "projects/manifest.hpp"
+#include "projects/presets.hpp"
 #include "report/export.hpp"
 #include "report/import.hpp"
 
+#include <fstream>
 #include <sstream>
 
 namespace testd::fuzz {
@@ -139,11 +151,62 @@ void binary_outline(Bytes bytes) {
     }
 }
 
+/// The first line is a secret, and the rest is output that may hold it.
+void secret(Bytes bytes) {
+    const std::string value(trim(first_line(bytes)));
+    constexpr std::size_t shortest = 6;
+    std::string text(bytes);
+    Secrets({.selection = {.args = {"--token=" + value}}}).hide_in(text);
+    // The mask's own letters can spell such a value again.
+    if (value.size() >= shortest && !value.contains('*') && text.contains(value)) std::abort();
+}
+
+void trace_entries(Bytes bytes) {
+    const ChildTrace trace{.entries = std::string(bytes), .cases = {0, std::nullopt, 2, 0}};
+    const auto read = read_trace(trace);
+    find_reach({read}, {}, {{}, {}});
+    require(read.is_whole, "the trace is cut short");
+}
+
+/// The first letter tells which message follows.
+void joined_message(Bytes bytes) {
+    const auto body = bytes.substr(std::min(bytes.size(), 1UZ));
+    if (bytes.starts_with('a')) to_wire(from_wire<Admission>(body));
+    if (bytes.starts_with('b')) to_wire(from_wire<Bulletin>(body));
+    if (bytes.starts_with('r')) to_wire(from_wire<Reply>(body));
+    if (!bytes.starts_with('o')) return;
+    const auto proposal = from_wire<Offer>(body).proposal.value_or(Proposal{});
+    differences(proposal, {});
+    differences({}, proposal);
+}
+
+void test_preset(Bytes bytes) {
+    const auto folder = private_folder(std::filesystem::temp_directory_path() / ("gpu-testd-" + random_hex()));
+    const Finally remove([&] { remove_tree(folder); });
+    std::ofstream(folder / "CMakePresets.json") << bytes;
+    read_test_preset(folder, "ci");
+}
+
+void launcher(Bytes bytes) {
+    auto words = read_launcher(std::string(bytes));
+    Suite suite{.path = "suite"};
+    put_under_launcher(words, suite);
+    if (!words.empty()) take_launcher(words, "/");
+}
+
+void uploaded_archive(Bytes bytes) {
+    const File file(bytes);
+    read_from_archive(file.path, {"build/gpu-testd.toml", manifest_name}, max_manifest_bytes);
+    check_archive(file.path);
+}
+
 } // namespace
 
 const Parsers& parsers() {
     static const auto all = [] {
         Parsers made{
+            {"address", [](Bytes bytes) { std::ignore = parse_url(bytes).is_loopback(); }},
+            {"archive", uploaded_archive},
             {"ctest", ctest_description},
             {"durations", [](Bytes bytes) { read_durations({.shard = {.durations = File(bytes).path}}); }},
             {"executable", executable},
@@ -153,15 +216,21 @@ const Parsers& parsers() {
                  std::ranges::for_each(unpack_footprints(bytes), unpack_footprint, &StoredFootprint::bytes);
              }},
             {"import", import_file},
+            {"joined", joined_message},
+            {"launcher", launcher},
             {"log", case_log},
             {"manifest", manifest},
             {"outline", binary_outline},
             {"pattern", pattern},
+            {"pod-template", [](Bytes bytes) { job_object("job", {}, std::string(bytes), ""); }},
+            {"presets", test_preset},
             {"request", [](Bytes bytes) { encode(decode<RunRequest>(bytes)); }},
             {"resources", [](Bytes bytes) { read_resource_spec(File(bytes).path); }},
             {"sanitizer", [](Bytes bytes) { read_sanitizer_report(bytes); }},
+            {"secrets", secret},
             {"slurm", slurm_report},
             {"text", untrusted_text},
+            {"trace", trace_entries},
         };
         for (const auto& name : framework_names()) {
             if (name != "plain") made[name] = [name](Bytes bytes) { framework(name.c_str(), bytes); };
