@@ -162,7 +162,9 @@ std::optional<std::string> unpack(std::string_view header, std::string_view payl
     if ((flags & (lz4_flag | zstd_flag)) == 0) return std::string(payload);
     const auto packed = payload.substr(0, number_at<std::uint32_t>(header, 16));
     const auto size = number_at<std::uint64_t>(header, 56);
-    if (size > INT32_MAX || packed.size() > INT32_MAX) return std::nullopt;
+    // A damaged header must not cost gigabytes.
+    constexpr std::uint64_t best_ratio = 4096;
+    if (size > INT32_MAX || packed.size() > INT32_MAX || size > best_ratio * packed.size()) return std::nullopt;
     std::string bytes(size, '\0');
     const auto unpacked =
         (flags & zstd_flag) != 0

@@ -6,7 +6,7 @@ import shutil
 import socket
 
 import pytest
-from harness import Lab
+from harness import Lab, python_of
 
 GTEST_CASES = {"A.a": "pass", "A.b": "pass"}
 
@@ -270,6 +270,17 @@ def test_another_checkout_hits_unless_it_reads_the_first_ones_files(lab):
     targets = [script(first, "cat data", "own.sh"), script(first, f"cat {first.folder}/data", "fixed.sh")]
     shutil.copytree(first.folder, second.folder)
     assert list(reasons(second, *targets)) == ["fixed.sh"]
+
+
+@pytest.mark.parametrize("asks_git", [False, True])
+def test_git_is_an_input_for_a_case_that_calls_it_and_not_for_pytest_benchmark(lab, write, asks_git):
+    commit = "git -c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message next"
+    lab.shell(f"git init --quiet && {commit}")
+    module = write("def test_a(): assert os.system('git rev-parse HEAD') == 0" if asks_git else "def test_a(): pass")
+    call = ["--changed", "--python", python_of("pytest9"), module, "--", "-p", "pytest_benchmark.plugin"]
+    assert [len(cached(lab.run(*call))) for _ in range(2)] == [0, 1]
+    lab.shell(commit)
+    assert len(cached(lab.run(*call))) == (0 if asks_git else 1)
 
 
 def test_a_pruned_run_vouches_no_more(lab):
