@@ -2,6 +2,7 @@
 foreach module : [
   '__init__',
   'closing',
+  'code_kinds',
   'copies',
   'coverage',
   'entry',

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+CALLBACKS = (*FUNCTIONS, ast.Lambda, ast.GeneratorExp, ast.ClassDef)
 CHANGING_METHODS = {"add", "append", "extend", "insert", "put", "register", "set", "setdefault", "update"}
 CHANGING_FUNCTIONS = {"setattr", "__setattr__", "__setitem__"}
 KEEPS_RESULTS = re.compile("cache|memo|once|lazy|singleton", re.IGNORECASE)
@@ -56,7 +57,7 @@ def describe_links(function: Any) -> dict[str, Any]:
     own: set[str] = set()
     stores: set[str] = set()
     changed: list[Any] = []
-    yields = False
+    yields = supplies = False
     for node in ast.walk(function):
         if isinstance(node, ast.Name):
             mentions.add(node.id)
@@ -74,6 +75,7 @@ def describe_links(function: Any) -> dict[str, Any]:
         elif isinstance(node, (ast.Global, ast.Nonlocal)):
             stores.update(node.names)
         yields = yields or isinstance(node, (ast.Yield, ast.YieldFrom))
+        supplies = supplies or (node is not function and isinstance(node, CALLBACKS))
         if target := changed_by(node):
             changed.append(target)
     attributes = set()
@@ -91,7 +93,8 @@ def describe_links(function: Any) -> dict[str, Any]:
         "mentions": mentions,
         "stores": stores - {""},
         "attributes": attributes,
-        "remembers": bool(changed or stores),
+        # Whoever gets a callback may keep its result, and never call it again.
+        "remembers": bool(changed or stores or supplies),
         "yields": yields,
     }
 

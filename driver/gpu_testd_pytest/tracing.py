@@ -6,7 +6,9 @@ to import, and so makes a finer judgement possible. Before Python 3.12 it stays 
 
 from __future__ import annotations
 
+import atexit
 import inspect
+import itertools
 import linecache
 import os
 import sys
@@ -18,6 +20,7 @@ from typing import Any
 import pytest
 
 from . import coverage, jit, tracer
+from .code_kinds import TAKES_ANY, is_called_back, lies_outside_functions, only_passes_on
 from .hazards import is_standard
 from .link import libc
 from .running import Wrapper
@@ -39,12 +42,6 @@ def only_shows_source(frame: FrameType | None) -> bool:
     return any(name in ("inspect.py", "traceback.py", "warnings.py", "_py_warnings.py") for name in modules)
 
 
-def lies_outside_functions(code: CodeType) -> bool:
-    """A class's body, or a lambda or generator expression, that no function holds. All cases depend on those."""
-    is_function = code.co_flags & inspect.CO_NEWLOCALS and not code.co_name.startswith("<")
-    return not is_function and "<locals>" not in getattr(code, "co_qualname")  # noqa: B009
-
-
 class Tracing:
     def __init__(self) -> None:
         self.monitoring: Any = getattr(sys, "monitoring")  # noqa: B009
@@ -53,6 +50,8 @@ class Tracing:
         self.files = tracer.Files()
         self.watched: dict[tuple[str, int], Callable[[FrameType], None]] = {}
         self.calls: dict[int, int] = {}  # Of each function, in the present case.
+        self.reported: set[tuple[int, int]] = set()  # Functions with their callers, in the present case.
+        self.wrappers: dict[int, CodeType] = {}  # Those that only pass a call on, by their ids.
         self.unwatched: list[CodeType] = []
         self.kernels: set[FunctionType] = set()
         self.copied: list[str] = []  # The variables that a copy of the environment has yet to read, in reverse.
@@ -70,7 +69,14 @@ class Tracing:
         self.watch(inspect.findsource.__code__, self.on_source)
         self.watch(linecache.getlines.__code__, self.on_lines)
         self.monitoring.set_events(FINDER, self.events)
+        self.audited = {
+            "open": self.on_open,
+            "os.listdir": self.on_listing,
+            "os.scandir": self.on_listing,
+            "object.__getattr__": self.on_code,
+        }
         sys.addaudithook(self.make_audit_hook())
+        atexit.register(self.watch_the_end)
         note(tracer.INTERPRETER)
 
     def note_the_past(self) -> None:
@@ -103,7 +109,9 @@ class Tracing:
             self.monitoring.set_local_events(FOLLOWER, code, self.monitoring.events.PY_RETURN)
         elif not lies_outside_functions(code):
             self.monitoring.set_local_events(FOLLOWER, code, self.events)
-            self.enter(self.files[code.co_filename] + code.co_firstlineno, sys._getframe(1).f_back)
+            if only_passes_on(code):
+                self.wrappers[id(code)] = code
+            self.enter(self.files[code.co_filename] + code.co_firstlineno, sys._getframe(1))
         return self.monitoring.DISABLE
 
     def on_imported(self, *_: object) -> None:
@@ -115,28 +123,45 @@ class Tracing:
             return
         function = file + code.co_firstlineno
         calls = self.calls.get(function, 0)
-        if calls == 0:
-            self.enter(function, sys._getframe(1).f_back)
-        elif calls < MOST_CALLS:
-            self.calls[function] = calls + 1
-        else:
+        if calls >= MOST_CALLS:
             self.monitoring.set_local_events(FOLLOWER, code, 0)
             self.unwatched.append(code)
+            return
+        self.calls[function] = calls + 1
+        frame = sys._getframe(1)
+        if calls == 0 or (frame.f_back is not None and frame.f_back.f_code.co_flags & TAKES_ANY):
+            self.enter(function, frame)
 
-    def enter(self, function: int, frame: FrameType | None) -> None:
-        self.calls[function] = 1
-        caller = 0
+    def enter(self, function: int, own: FrameType) -> None:
+        caller, frame = 0, None if is_called_back(own) else own.f_back
         while frame is not None and not caller:
             code = frame.f_code
-            caller = (file := self.files[code.co_filename]) and file + code.co_firstlineno
+            if id(code) not in self.wrappers:
+                caller = (file := self.files[code.co_filename]) and file + code.co_firstlineno
             frame = frame.f_back if code.co_name != "_multicall" else None
-        self.report(function, caller, self.imports and tracer.FOR_ALL_CASES)
+        if (function, caller) not in self.reported:
+            self.reported.add((function, caller))
+            self.report(function, caller, self.imports and tracer.FOR_ALL_CASES)
+
+    def watch_the_end(self) -> None:
+        """The interpreter empties every module as it ends, and then runs destructors. So this uses no global."""
+        files, report, disable = dict(self.files), self.report, self.monitoring.DISABLE
+
+        def on_call(code: CodeType, *_: object) -> object:
+            if file := files.get(code.co_filename):
+                report(file + code.co_firstlineno, 0, 0)
+            return disable
+
+        self.audited.clear()
+        events = self.monitoring.events
+        for tool, event in itertools.product((FINDER, FOLLOWER), (events.PY_START, events.PY_RESUME, events.PY_RETURN)):
+            self.monitoring.register_callback(tool, event, on_call)
 
     def forget_calls(self) -> None:
         unwatched, self.unwatched = self.unwatched, []
         for code in unwatched:
             self.monitoring.set_local_events(FOLLOWER, code, self.events)
-        self.calls, self.kernels = {}, set()
+        self.calls, self.reported, self.kernels = {}, set(), set()
 
     def use(self, code: CodeType, flags: int) -> None:
         """For a function that is read, and not entered."""
@@ -178,18 +203,16 @@ class Tracing:
 
     def make_audit_hook(self) -> Callable[[str, tuple[Any, ...]], None]:
         """Python calls it for every look at a frame too, so it must be quick."""
-        handlers = {"open": self.on_open, "os.listdir": self.on_listing, "os.scandir": self.on_listing}
+        handlers = self.audited
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event == "object.__getattr__":
-                if arguments[1] == "__code__":
-                    self.on_code(arguments[0], sys._getframe().f_back)
-            elif event in handlers:
+            if event in handlers and (event != "object.__getattr__" or arguments[1] == "__code__"):
                 handlers[event](arguments, sys._getframe().f_back)
 
         return hook
 
-    def on_code(self, function: FunctionType, frame: FrameType | None) -> None:
+    def on_code(self, arguments: tuple[Any, ...], frame: FrameType | None) -> None:
+        function = arguments[0]
         file = function.__globals__.get("__file__")
         if frame is not None and self.files.get(file or "", 1) and jit.is_other_compiler(frame):
             self.use(function.__code__, tracer.FOR_LATER_CASES)

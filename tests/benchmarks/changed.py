@@ -163,7 +163,9 @@ def main() -> None:
         subprocess.run(options.build, shell=True, capture_output=True)
 
     print(f"\nmedians: {statistics.median(len(failing) for failing, _ in edits) / len(cases):.1%} use an edit")
-    for tool, own in zip(("gpu-testd", "pytest-testmon"), zip(*(trials for _, trials in edits), strict=True)):
+    for tool, own in zip(
+        ("gpu-testd", "pytest-testmon"), zip(*(trials for _, trials in edits), strict=True), strict=False
+    ):
         share = statistics.median(len(trial.selected - always) for trial in own) / len(cases)
         ratio = full / statistics.median(trial.seconds for trial in own)
         print(f"{tool}: {share:.1%} selected, {ratio:.1f} times less time")

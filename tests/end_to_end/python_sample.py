@@ -33,6 +33,11 @@ def remember(key, make):
         _kept[key] = make()
     return _kept[key]
 
+def passed_on(function):
+    def wrapper(*args, **options):
+        return function(*args, **options)
+    return wrapper
+
 def script(function):
     return sum(map(ord, inspect.getsource(function)))
 """ + numbered("""
@@ -51,6 +56,21 @@ def cached@():
 
 def made@():
     return «memoised result:7|8»
+
+def called_back@():
+    return «memoised callback:23|24»
+
+def supplier@():
+    return remember("supplied@", lambda: called_back@())
+
+def wrapped@():
+    return «memoised behind a wrapper:25|26»
+
+TABLE@ = dict(entry=None)
+TABLE@["entry"] = passed_on(wrapped@)
+
+def through_table@():
+    return TABLE@["entry"]()
 
 def fill@():
     global state@
@@ -146,6 +166,8 @@ def kept@():
             "plain": "lib.plain@(5)",
             "cached_first": "lib.cached@()",
             "memo_first": "lib.remember(@, lib.made@)",
+            "callback_first": "lib.supplier@()",
+            "wrapped_first": "lib.through_table@() + lib.remember('table@', lib.TABLE@['entry'])",
             "lazy_first": "lib.lazy@()",
             "fixture_first": "kept@",
             "kernel_first": "lib.kernel@()",
@@ -155,6 +177,8 @@ def kept@():
             "own": "«test:1|2»",
             "cached_again": "lib.cached@()",
             "memo_again": "lib.remember(@, lib.made@)",
+            "callback_again": "lib.supplier@()",
+            "wrapped_again": "lib.remember('table@', lib.TABLE@['entry'])",
             "lazy_again": "lib.lazy@()",
             "fixture_again": "kept@",
             "kernel_again": "lib.kernel@()",

@@ -6,7 +6,7 @@ import shutil
 import socket
 
 import pytest
-from harness import Lab, python_of
+from harness import Lab, environment
 
 GTEST_CASES = {"A.a": "pass", "A.b": "pass"}
 
@@ -66,6 +66,20 @@ def test_a_declared_failure_is_a_clean_pass_until_its_code_changes(lab, write):
     module = write(text.format(2))
     assert [cached(lab.run("--changed", module)) for _ in range(2)] == [[], [f"{module}::test_a"]]
     assert lab.run("--changed", write(text.format(1))).statuses == ["failed"]
+
+
+def test_a_destructor_runs_undisturbed_as_python_ends_and_counts_for_all_cases(lab, write):
+    text = """
+        class Last:
+            def __del__(self, write=os.write):
+                write(2, b"{}")
+        os.last = Last()
+        def test_a(): pass
+    """
+    module = write(text.format("one"))
+    run = lab.run("--changed", "-v", module)
+    assert (run.code, "one" in run.out, "Exception ignored" in run.out) == (0, True, False), run.out
+    assert list(reasons(lab, write(text.format("two")))) == [f"{module}::test_a"]
 
 
 def test_a_suite_with_a_problem_vouches_for_nothing(lab):
@@ -277,7 +291,8 @@ def test_git_is_an_input_for_a_case_that_calls_it_and_not_for_pytest_benchmark(l
     commit = "git -c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message next"
     lab.shell(f"git init --quiet && {commit}")
     module = write("def test_a(): assert os.system('git rev-parse HEAD') == 0" if asks_git else "def test_a(): pass")
-    call = ["--changed", "--python", python_of("pytest9"), module, "--", "-p", "pytest_benchmark.plugin"]
+    python = environment("pytest9") / "bin/python"
+    call = ["--changed", "--python", python, module, "--", "-p", "pytest_benchmark.plugin"]
     assert [len(cached(lab.run(*call))) for _ in range(2)] == [0, 1]
     lab.shell(commit)
     assert len(cached(lab.run(*call))) == (0 if asks_git else 1)
