@@ -124,6 +124,7 @@ private:
         for (const auto& rank : other_ranks_) rank->read([](Frame&) {});
         if (child_) read();
         if (child_ && has_listed()) {
+            ranks_->hold_others(false);
             for (auto* rank : children()) rank->order(probe::Order::stop);
             launcher.set_limit(std::min(launcher.deadline(), Clock::now() + exit_limit));
         }
@@ -172,9 +173,11 @@ private:
             if (launcher.empty()) {
                 child_ = std::make_unique<ProbedChild>(*launch, log_half);
             } else {
-                // Ranks that only list often skip MPI_Finalize, and Open MPI 4 would then sleep for two seconds.
+                // Ranks that only list often skip MPI_Finalize. The launcher then kills the others, the first among
+                // them, and Open MPI 4 would sleep for two seconds.
                 launch->command.environment.emplace("OMPI_MCA_odls_base_sigkill_timeout", "0");
                 ranks_ = std::make_unique<Ranks>(launcher, std::move(*launch), log_half);
+                ranks_->hold_others(true);
             }
             (ranks_ ? ranks_->launcher() : *child_).set_limit(Clock::now() + limit_);
         } else {

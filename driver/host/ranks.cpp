@@ -1,5 +1,7 @@
 #include "host/ranks.hpp"
 
+#include <fcntl.h>
+
 namespace testd {
 namespace {
 
@@ -21,12 +23,19 @@ Launch launcher_launch(const std::vector<std::string>& launcher, const Launch& r
 Ranks::Ranks(const std::vector<std::string>& launcher, Launch launch, std::size_t log_half)
     : launch_(std::move(launch)), log_half_(log_half), launcher_(launcher_launch(launcher, launch_)) {}
 
+void Ranks::hold_others(bool holds) {
+    holds_others_ = holds;
+    if (!holds) held_lines_.clear();
+}
+
 void Ranks::update(const Arrival& on_arrival) {
     launcher_.read([](Frame&) {});
     launcher_.enforce(Clock::now());
     for (auto& [line, call] : launcher_.take_ranks()) {
         count_ = static_cast<std::size_t>(std::max(call.ranks, 1));
         ++arrived_;
+        if (holds_others_ && call.rank > 0)
+            held_lines_.emplace_back(fcntl(line.get(), F_DUPFD_CLOEXEC, 0), "hold a rank");
         on_arrival(std::max(call.rank, 0), std::make_unique<ProbedChild>(launch_, log_half_, std::move(line)));
     }
 }

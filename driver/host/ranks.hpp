@@ -15,6 +15,9 @@ public:
     /// Reads from the launcher, and enforces its limit.
     void update(const Arrival& on_arrival);
 
+    /// While this is on, the launcher is not told that a rank other than the first has ended cleanly.
+    void hold_others(bool holds);
+
     [[nodiscard]] ProbedChild& launcher() { return launcher_; }
 
     /// 0 until a rank has called.
@@ -25,6 +28,8 @@ private:
     Launch launch_;
     std::size_t log_half_;
     ProbedChild launcher_;
+    bool holds_others_ = false;
+    std::vector<Fd> held_lines_;
     std::size_t count_ = 0;
     std::size_t arrived_ = 0;
 };

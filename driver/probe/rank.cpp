@@ -125,6 +125,8 @@ int main(int argc, char** argv) {
     tell(line, keeper::Kind::started, rank);
     const int status = watch(rank, line, all);
     tell(line, keeper::Kind::exited, status);
+    // The launcher learns of a clean end only once the driver has closed the line.
+    for (char ignored = 0; status == 0 && TEMP_FAILURE_RETRY(recv(line, &ignored, 1, 0)) > 0;) {}
     if (WIFEXITED(status)) return WEXITSTATUS(status);
 
     const rlimit no_core{};
