@@ -30,9 +30,9 @@ def only_passes_on(code: CodeType) -> bool:
     return not stores and sum(name.startswith("RETURN_") for name in operations) == 1
 
 
-def is_called_back(frame: FrameType) -> bool:
+def is_called_back(code: CodeType, frame: FrameType) -> bool:
     """Whether the function that holds this code is still running, and so has supplied it to its caller."""
-    holder, found, _ = getattr(frame.f_code, "co_qualname", "").partition(".<locals>")
+    holder, found, _ = getattr(code, "co_qualname", "").partition(".<locals>")
     return bool(found) and any(
-        each.f_code.co_qualname == holder and each.f_globals is frame.f_globals for each in frames_above(frame)
+        each.f_globals is frame.f_globals and each.f_code.co_qualname == holder for each in frames_above(frame)
     )

@@ -19,6 +19,9 @@ CHANGING_METHODS = {"add", "append", "extend", "insert", "put", "register", "set
 CHANGING_FUNCTIONS = {"setattr", "__setattr__", "__setitem__"}
 KEEPS_RESULTS = re.compile("cache|memo|once|lazy|singleton", re.IGNORECASE)
 
+# Every class has one, so this name does not tell which is meant. The tracer notes each of its callers instead.
+CONSTRUCTOR = "__init__"
+
 # The name under which a function keeps results when nothing tells who will look for them.
 ANYWHERE = "*"
 
@@ -90,7 +93,7 @@ def describe_links(function: Any) -> dict[str, Any]:
         elif base is not target:
             attributes.add(last_name(target))
     return {
-        "mentions": mentions,
+        "mentions": mentions - {CONSTRUCTOR},
         "stores": stores - {""},
         "attributes": attributes,
         # Whoever gets a callback may keep its result, and never call it again.

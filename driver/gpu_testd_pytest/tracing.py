@@ -20,9 +20,10 @@ from typing import Any
 import pytest
 
 from . import coverage, jit, tracer
-from .code_kinds import TAKES_ANY, is_called_back, lies_outside_functions, only_passes_on
+from .code_kinds import is_called_back, lies_outside_functions, only_passes_on
 from .hazards import is_standard
 from .link import libc
+from .outline import CONSTRUCTOR
 from .running import Wrapper
 from .tracer import asked_by_runner, frames_above, note
 
@@ -51,7 +52,9 @@ class Tracing:
         self.watched: dict[tuple[str, int], Callable[[FrameType], None]] = {}
         self.calls: dict[int, int] = {}  # Of each function, in the present case.
         self.reported: set[tuple[int, int]] = set()  # Functions with their callers, in the present case.
-        self.wrappers: dict[int, CodeType] = {}  # Those that only pass a call on, by their ids.
+        self.wrappers: set[int] = set()  # Those that only pass a call on.
+        # Constructors, and what is called through a wrapper. No caller need name those, so each caller is noted.
+        self.unnamed: set[int] = set()
         self.unwatched: list[CodeType] = []
         self.kernels: set[FunctionType] = set()
         self.copied: list[str] = []  # The variables that a copy of the environment has yet to read, in reverse.
@@ -109,9 +112,12 @@ class Tracing:
             self.monitoring.set_local_events(FOLLOWER, code, self.monitoring.events.PY_RETURN)
         elif not lies_outside_functions(code):
             self.monitoring.set_local_events(FOLLOWER, code, self.events)
+            function = self.files[code.co_filename] + code.co_firstlineno
             if only_passes_on(code):
-                self.wrappers[id(code)] = code
-            self.enter(self.files[code.co_filename] + code.co_firstlineno, sys._getframe(1))
+                self.wrappers.add(function)
+            if code.co_name == CONSTRUCTOR:
+                self.unnamed.add(function)
+            self.enter(function, code, sys._getframe(1))
         return self.monitoring.DISABLE
 
     def on_imported(self, *_: object) -> None:
@@ -128,16 +134,17 @@ class Tracing:
             self.unwatched.append(code)
             return
         self.calls[function] = calls + 1
-        frame = sys._getframe(1)
-        if calls == 0 or (frame.f_back is not None and frame.f_back.f_code.co_flags & TAKES_ANY):
-            self.enter(function, frame)
+        if calls == 0 or function in self.unnamed:
+            self.enter(function, code, sys._getframe(1))
 
-    def enter(self, function: int, own: FrameType) -> None:
-        caller, frame = 0, None if is_called_back(own) else own.f_back
+    def enter(self, function: int, own_code: CodeType, own: FrameType) -> None:
+        caller, frame = 0, None if is_called_back(own_code, own) else own.f_back
         while frame is not None and not caller:
             code = frame.f_code
-            if id(code) not in self.wrappers:
-                caller = (file := self.files[code.co_filename]) and file + code.co_firstlineno
+            caller = (file := self.files[code.co_filename]) and file + code.co_firstlineno
+            if caller in self.wrappers:
+                self.unnamed.add(function)
+                caller = 0
             frame = frame.f_back if code.co_name != "_multicall" else None
         if (function, caller) not in self.reported:
             self.reported.add((function, caller))
