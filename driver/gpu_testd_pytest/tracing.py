@@ -31,7 +31,9 @@ from .tracer import asked_by_runner, frames_above, note
 FINDER, FOLLOWER = 3, 4
 
 # To stop watching a function for the rest of a case costs about as much as to watch this many calls of it.
-MOST_CALLS = 64
+MOST_CALLS = 4
+# But the callers of some functions are noted, for this many calls in each case.
+MOST_NOTED_CALLS = 64
 
 READ_AT_START = ("PYTHON", "PYTEST_", "LC_", "LANG", "PY_")
 IMPORTANT_AT_START = ("PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTHONPATH", "PYTHONWARNINGS", "CI")
@@ -129,7 +131,7 @@ class Tracing:
             return
         function = file + code.co_firstlineno
         calls = self.calls.get(function, 0)
-        if calls >= MOST_CALLS:
+        if calls >= (MOST_NOTED_CALLS if function in self.unnamed else MOST_CALLS):
             self.monitoring.set_local_events(FOLLOWER, code, 0)
             self.unwatched.append(code)
             return
