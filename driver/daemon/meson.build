@@ -8,6 +8,5 @@ sources += files(
   'notices.cpp',
   'queue.cpp',
   'redos.cpp',
-  'service_json.cpp',
   'submission.cpp',
 )

@@ -4,6 +4,7 @@ sources += files(
   'outcome.cpp',
   'pattern.cpp',
   'secrets.cpp',
+  'service_json.cpp',
   'suite.cpp',
   'text.cpp',
 )
