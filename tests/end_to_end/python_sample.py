@@ -72,6 +72,10 @@ TABLE@["entry"] = passed_on(wrapped@)
 def through_table@():
     return TABLE@["entry"]()
 
+class Built@:
+    def __init__(self):
+        self.value = «memoised constructor:27|28»
+
 def fill@():
     global state@
     state@ = «lazy global:9|10»
@@ -168,6 +172,7 @@ def kept@():
             "memo_first": "lib.remember(@, lib.made@)",
             "callback_first": "lib.supplier@()",
             "wrapped_first": "lib.through_table@() + lib.remember('table@', lib.TABLE@['entry'])",
+            "built_first": "lib.Built@().value + lib.remember('built@', lib.Built@).value",
             "lazy_first": "lib.lazy@()",
             "fixture_first": "kept@",
             "kernel_first": "lib.kernel@()",
@@ -179,6 +184,7 @@ def kept@():
             "memo_again": "lib.remember(@, lib.made@)",
             "callback_again": "lib.supplier@()",
             "wrapped_again": "lib.remember('table@', lib.TABLE@['entry'])",
+            "built_again": "lib.remember('built@', lib.Built@).value",
             "lazy_again": "lib.lazy@()",
             "fixture_again": "kept@",
             "kernel_again": "lib.kernel@()",

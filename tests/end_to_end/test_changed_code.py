@@ -106,6 +106,7 @@ def test_an_edit_of_python_selects_only_its_users(lab, write):
     assert selected("cached function") == ["cached_first0", "cached_again0"]
     assert selected("memoised callback") == ["callback_first0", "callback_again0"]
     assert "wrapped_again0" in selected("memoised behind a wrapper")
+    assert "built_again0" in selected("memoised constructor")
     assert selected("jit device function") == ["kernel_first0", "kernel_again0"]
     assert len(cached(lab.run("--changed", sample.target))) > 50
     assert edit(lab, sample, "module constant")["test_sample.py::test_limit"].endswith("outside its functions")
