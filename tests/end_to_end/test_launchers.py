@@ -161,13 +161,13 @@ def test_ranks_that_cannot_reach_the_driver_get_a_note(lab):
     )
 
 
-@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
 def test_a_rank_that_has_listed_does_not_get_the_first_one_killed(lab, mpi):
     """Listing skips MPI_Finalize, for which a launcher ends the other ranks."""
     run = launch(lab, {"@start": "mpi Init;on 0 sleep 300", "A.a": "mpi Barrier"}, "gtest" + mpi)
     assert (run.statuses, run.problems) == (["passed"], []), run.out
 
 
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
 def test_a_test_whose_ranks_hang_instead_of_listing_runs_as_one_case(lab, mpi):
     suite = lab.suite({"@start": "once listed;hang", "A.a": "pass"})
     (lab.folder / "CTestTestfile.cmake").write_text(f"add_test(ring mpiexec -n 1 {suite})\n")
