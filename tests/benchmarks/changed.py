@@ -24,6 +24,8 @@ from typing import NamedTuple
 
 from paths import BINARY
 
+Names = set[tuple[object, object]]  # Of cases, each with its suite.
+
 DEFINITION = re.compile(r"^(?!namespace|struct|class|enum|static_assert|#)\w[^;{}=]*\([^;{}]*\)[\w\s]*\{", re.MULTILINE)
 
 
@@ -90,27 +92,29 @@ class Project:
         return subprocess.run(self.build, shell=True, capture_output=True).returncode == 0
 
 
-def names(cases: list[dict[str, object]], *statuses: str) -> set[str]:
-    return {str(case["name"]) for case in cases if case.get("status") not in statuses}
+def names(cases: list[dict[str, object]], *statuses: str) -> Names:
+    return {(case["suite"], case["name"]) for case in cases if case.get("status") not in statuses}
 
 
 class Trial(NamedTuple):
     """What one tool made of one edit."""
 
-    selected: set[str]
+    selected: Names
     seconds: float
 
 
-def try_edit(project: Project, site: Site, check: list[str], with_testmon: bool) -> tuple[set[str], list[Trial]]:
+def try_edit(project: Project, site: Site, check: list[str], with_testmon: bool) -> tuple[Names, list[Trial]]:
     """Gives the cases that fail when the site is broken, and a trial for each tool."""
     text = site.file.read_text()
     try:
         if not project.plant(site, text, site.breaking):
             return set(), []
-        failing = names(project.call(*check)[1], "passed", "skipped")
+        cases = project.call(*check)[1]
+        failing = names(cases, "passed", "skipped")
         selections = [names(project.call("recorded", "list", "--changed")[1])]
         if with_testmon:
-            selections.append(project.call_testmon("testmon", "--collect-only")[1])
+            ids = project.call_testmon("testmon", "--collect-only")[1]
+            selections.append({(suite, name) for suite, name in names(cases) if name in ids})
         project.plant(site, text, site.harmless)
         times = [project.call("recorded", "run", "--changed")[0]]
         if with_testmon:
@@ -151,7 +155,7 @@ def main() -> None:
             copy_store(project.folder, "used", "testmon")
 
         print("\nfile\tfailing\tthen for each tool: selected, missed, seconds", flush=True)
-        edits: list[tuple[set[str], list[Trial]]] = []
+        edits: list[tuple[Names, list[Trial]]] = []
         for site in itertools.takewhile(lambda _: len(edits) < options.edits, sites):
             failing, trials = try_edit(project, site, check, options.testmon)
             failing -= always
