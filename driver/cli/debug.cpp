@@ -8,10 +8,10 @@
 #include "model/secrets.hpp"
 #include "model/text.hpp"
 #include "process/child.hpp"
+#include "projects/launchers.hpp"
 #include "projects/targets.hpp"
 #include "report/terminal.hpp"
 
-#include <CLI/StringTools.hpp>
 #include <fmt/ranges.h>
 
 #include <csignal>
@@ -72,8 +72,7 @@ std::vector<std::string> under_debugger(const Found& found, const Environment& e
     if (debugger.empty()) debugger = is_pytest ? "pdb" : "gdb";
     if (debugger == "pdb" && !is_pytest) throw UsageError("pdb is for the cases of pytest");
     if (debugger == "pdb") argv.emplace_back("--pdb");
-    auto words = debugger == "pdb" || debugger == "none" ? std::vector<std::string>{} : CLI::detail::split_up(debugger);
-    CLI::detail::remove_quotes(words);
+    auto words = split_command(debugger == "pdb" || debugger == "none" ? "" : debugger, "the command of --with");
     if (debugger == "gdb" || debugger == "cuda-gdb") words.emplace_back("--args");
     argv.insert_range(argv.begin(), words);
     argv.insert_range(argv.begin(), found.suite.launcher);

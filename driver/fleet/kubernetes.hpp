@@ -1,6 +1,7 @@
 // The Kubernetes Job whose pods join one run, through kubectl and the user's own context. It knows nothing of cases.
 #pragma once
 
+#include "fleet/kubernetes_sight.hpp"
 #include "model/outcome.hpp"
 
 #include <set>
@@ -48,14 +49,12 @@ public:
     void watch(std::size_t hosts_joined, std::size_t hosts_present);
 
 private:
-    struct Sight;
-
     // NOLINTNEXTLINE(modernize-use-nodiscard): most calls are made for their effect
     std::string kubectl(std::vector<std::string> arguments, const std::string& input = "") const;
-    [[nodiscard]] Sight look() const;
+    [[nodiscard]] JobSight look() const;
     [[nodiscard]] std::vector<std::string> events_of(const std::string& object, std::string_view reasons) const;
     [[nodiscard]] bool may_get_gpus(const std::string& pod) const;
-    void judge(const Sight& sight);
+    void judge(const JobSight& sight);
 
     KubernetesRequest request_;
     std::string name_;

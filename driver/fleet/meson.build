@@ -3,6 +3,7 @@ sources += files(
   'joined_host.cpp',
   'kubernetes.cpp',
   'kubernetes_objects.cpp',
+  'kubernetes_sight.cpp',
   'likeness.cpp',
   'line.cpp',
   'lots.cpp',

@@ -6,7 +6,6 @@
 #include "process/child.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
 
 namespace testd {
 namespace {
@@ -90,6 +89,19 @@ bool TaskState::cannot_start() const {
                                                "PartitionNodeLimit", "PartitionTimeLimit", "QOSNotAllowed"}));
 }
 
+std::map<std::size_t, TaskState> read_queue(std::string_view listing, const std::vector<JobArray>& arrays) {
+    std::map<std::size_t, TaskState> states;
+    for (const auto line : split(listing, '\n')) {
+        const auto words = split(line, '|');
+        if (words.size() < 4) continue;
+        const auto array = std::ranges::find(arrays, words[0], &JobArray::job);
+        const auto index = parse_number<std::size_t>(words[1]);
+        if (array != arrays.end() && index)
+            states[array->first_task + *index] = {std::string(words[2]), std::string(words[3])};
+    }
+    return states;
+}
+
 Slurm::Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& control)
     : request_(&request), spool_(&spool), control_(&control), name_(spool.folder().filename().string().substr(1)),
       environment_(slurm_environment(request)) {
@@ -124,19 +136,9 @@ void Slurm::submit(std::size_t count) {
 }
 
 std::map<std::size_t, TaskState> Slurm::states() const {
-    const auto answer =
-        call(on_own_jobs({"squeue", "--noheader", "--all", "--array", "--states=all", "--format=%F|%K|%T|%r"}));
-    std::map<std::size_t, TaskState> states;
-    for (const auto line : split(answer, '\n')) {
-        const auto words = split(line, '|');
-        if (words.size() < 4) continue;
-        const auto array = std::ranges::find(arrays_, words[0], &Array::job);
-        const auto index = parse_number<std::size_t>(words[1]);
-        if (array != arrays_.end() && index) {
-            states[array->first_task + *index] = {std::string(words[2]), std::string(words[3])};
-        }
-    }
-    return states;
+    return read_queue(
+        call(on_own_jobs({"squeue", "--noheader", "--all", "--array", "--states=all", "--format=%F|%K|%T|%r"})),
+        arrays_);
 }
 
 void Slurm::cancel(Which which) const {
@@ -156,8 +158,8 @@ std::string Slurm::log_of(std::size_t task) const {
     return std::string(last_lines(log, 3).substr(0, Failures::max_text));
 }
 
-const Slurm::Array& Slurm::array_of(std::size_t task) const {
-    return *std::prev(std::ranges::upper_bound(arrays_, task, {}, &Array::first_task));
+const JobArray& Slurm::array_of(std::size_t task) const {
+    return *std::prev(std::ranges::upper_bound(arrays_, task, {}, &JobArray::first_task));
 }
 
 /// Going by name also finds a job that was accepted after sbatch had given up waiting.
@@ -169,23 +171,12 @@ std::vector<std::string> Slurm::on_own_jobs(std::vector<std::string> command) co
 
 std::string Slurm::call(std::vector<std::string> arguments) const {
     const auto program = arguments.front();
-    const auto output = make_memory_file("");
-    const auto errors = make_memory_file("");
-    Child child({std::move(arguments), environment_, request_->selection.directory},
-                {{output.get(), STDOUT_FILENO}, {errors.get(), STDERR_FILENO}});
-    auto deadline = Clock::now() + 60s;
-    while (!child.exit()) {
-        // Even a run that is stopping gives the command time, since it may be the one that cancels the jobs.
-        if (control_->stopping()) deadline = std::min(deadline, Clock::now() + (control_->urgent() ? 1s : 10s));
-        if (Clock::now() > deadline) throw std::runtime_error(program + " got no answer from Slurm in time");
-        pollfd watched{.fd = child.fd(), .events = POLLIN, .revents = 0};
-        poll(&watched, 1, 100);
-        child.update();
-    }
-    if (child.exit()->clean()) return read_all(output);
+    const auto answer = capture({std::move(arguments), environment_, request_->selection.directory}, 60s, {}, control_);
+    if (!answer) throw std::runtime_error(program + " got no answer from Slurm in time");
+    if (answer->exit.clean()) return answer->out;
 
-    const auto complaint = std::string(trim(read_all(errors)));
-    if (complaint.empty()) throw std::runtime_error(fmt::format("Slurm's {} {}", program, child.exit()->describe()));
+    const auto complaint = std::string(trim(answer->err));
+    if (complaint.empty()) throw std::runtime_error(fmt::format("Slurm's {} {}", program, answer->exit.describe()));
     const bool unreachable =
         std::ranges::any_of(std::array{"Unable to contact", "timed out", "fatal:", "munge", "Munge"},
                             [&](const char* sign) { return complaint.contains(sign); });

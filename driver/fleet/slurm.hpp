@@ -27,6 +27,14 @@ struct TaskState {
 };
 
 /// Tasks are numbered through all the arrays of a run, from 0.
+struct JobArray {
+    std::string job;
+    std::size_t first_task;
+};
+
+/// The tasks of those arrays among the lines of squeue, each of which is "JOB|INDEX|STATE|REASON".
+std::map<std::size_t, TaskState> read_queue(std::string_view listing, const std::vector<JobArray>& arrays);
+
 class Slurm {
 public:
     Slurm(const RunRequest& request, const OwnedSpool& spool, const Control& control);
@@ -47,12 +55,7 @@ public:
     [[nodiscard]] std::string log_of(std::size_t task) const;
 
 private:
-    struct Array {
-        std::string job;
-        std::size_t first_task;
-    };
-
-    [[nodiscard]] const Array& array_of(std::size_t task) const;
+    [[nodiscard]] const JobArray& array_of(std::size_t task) const;
     [[nodiscard]] std::vector<std::string> on_own_jobs(std::vector<std::string> command) const;
     [[nodiscard]] std::string call(std::vector<std::string> arguments) const;
 
@@ -62,7 +65,7 @@ private:
     std::string name_; ///< Of all these jobs, and no others.
     Environment environment_;
     std::string cluster_; ///< Empty for the local one.
-    std::vector<Array> arrays_;
+    std::vector<JobArray> arrays_;
     std::size_t submitted_ = 0;
 };
 

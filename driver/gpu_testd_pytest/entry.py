@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from . import tracing
+from . import tracer
 from .link import Link
 from .session import Session
 
@@ -25,5 +25,8 @@ def leave_environment(added: list[list[str]]) -> None:
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     link = Link()
     leave_environment(link.settings["added"])
-    tracing.start(pluginmanager)
+    if tracer.is_loaded():
+        from . import tracing
+
+        tracing.start(pluginmanager)
     pluginmanager.register(Session(link), "gpu-testd")

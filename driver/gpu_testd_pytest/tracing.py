@@ -119,6 +119,7 @@ class Tracing:
                 self.wrappers.add(function)
             if code.co_name == CONSTRUCTOR:
                 self.unnamed.add(function)
+            self.calls.setdefault(function, 1)
             self.enter(function, code, sys._getframe(1))
         return self.monitoring.DISABLE
 
@@ -287,8 +288,6 @@ class Tracing:
 
 
 def start(manager: pytest.PytestPluginManager) -> None:
-    if not tracer.is_loaded():
-        return
     monitoring = getattr(sys, "monitoring", None)
     if monitoring is not None and not any(map(monitoring.get_tool, (FINDER, FOLLOWER))):
         manager.register(Tracing())

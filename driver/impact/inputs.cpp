@@ -103,6 +103,11 @@ std::optional<FileContent> Inputs::content(const std::string& path, const FileCo
     return file;
 }
 
+std::string_view Inputs::variable(std::string_view name) const {
+    const auto found = environment_.find(name);
+    return found != environment_.end() ? std::string_view(found->second) : "";
+}
+
 void Inputs::read_ahead(const std::vector<std::string>& paths) {
     constexpr std::size_t least_share = 8;
     std::atomic<std::size_t> next = 0;

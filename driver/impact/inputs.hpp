@@ -34,6 +34,9 @@ public:
     [[nodiscard]] const ProjectRoots& places() const { return places_; }
     [[nodiscard]] const Environment& environment() const { return environment_; }
 
+    /// Empty if it is not set.
+    [[nodiscard]] std::string_view variable(std::string_view name) const;
+
     /// Nothing unless a file can be read there. It is not read if it has the stamp of `known`.
     std::optional<FileContent> content(const std::string& path, const FileContent& known = {});
 

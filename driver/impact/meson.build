@@ -15,6 +15,7 @@ sources += files(
   'recording.cpp',
   'sparing_host.cpp',
   'suite_changes.cpp',
+  'suite_paths.cpp',
   'trace_reader.cpp',
   'vouching.cpp',
 )

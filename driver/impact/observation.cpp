@@ -1,6 +1,7 @@
 #include "impact/observation.hpp"
 
 #include "frameworks/executable.hpp"
+#include "impact/suite_paths.hpp"
 #include "model/text.hpp"
 #include "probe/protocol.hpp"
 
@@ -19,27 +20,6 @@ using trace::Type;
 std::string real_path(const std::string& path) {
     std::error_code ignored;
     return fs::canonical(path, ignored);
-}
-
-/// Without ".", ".." and doubled slashes. Only the file system knows where ".." leads after a link.
-std::string normal_path(std::string_view text) {
-    std::error_code ignored;
-    const auto up = text.rfind("/..");
-    const bool goes_up = up != std::string_view::npos && lies_in(text.substr(up), "/..");
-    const auto path =
-        goes_up ? fs::weakly_canonical(text.substr(0, up + 3), ignored).concat(text.substr(up + 3)) : text;
-    auto normal = path.lexically_normal().string();
-    if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
-    return normal;
-}
-
-/// The item for the path itself, or for a folder above it.
-auto find_start(const auto& items, const std::string& path) {
-    for (auto end = path.size(); !items.empty() && end != 0 && end != std::string::npos;
-         end = path.rfind('/', end - 1)) {
-        if (const auto found = items.find(path.substr(0, end)); found != items.end()) return found;
-    }
-    return items.end();
 }
 
 std::vector<std::string_view> dynamic_symbols(const ElfImage& image) {
@@ -63,14 +43,10 @@ std::unordered_set<std::uint64_t> files_entered(const std::vector<ReadTrace>& tr
 
 class Observer {
 public:
-    explicit Observer(Inputs& inputs) : inputs_(&inputs), places_(&inputs.places()) {
-        for (const auto* name : {"CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "PYTHONPYCACHEPREFIX", "TORCHINDUCTOR_CACHE_DIR",
-                                 "TRITON_CACHE_DIR"}) {
-            if (!variable(name).empty()) caches_.push_back(normal_path(variable(name)));
-        }
+    explicit Observer(Inputs& inputs) : inputs_(&inputs), places_(&inputs.places()), paths_(inputs) {
         for (const auto* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"}) add_now(Fact::Kind::variable, name);
         add_now(Fact::Kind::content, "/etc/ld.so.cache");
-        for (const auto folder : split(variable("LD_LIBRARY_PATH"), ':')) library_path_.emplace_back(folder);
+        for (const auto folder : split(inputs_->variable("LD_LIBRARY_PATH"), ':')) library_path_.emplace_back(folder);
     }
 
     Observation observe(const std::vector<ReadTrace>& traces, const std::set<std::string>& programs) {
@@ -93,11 +69,6 @@ public:
     }
 
 private:
-    [[nodiscard]] std::string_view variable(std::string_view name) const {
-        const auto found = inputs_->environment().find(name);
-        return found != inputs_->environment().end() ? std::string_view(found->second) : "";
-    }
-
     [[nodiscard]] std::string shown(const std::string& path) const { return places_->shown(places_->portable(path)); }
 
     void obstruct(std::string reason) {
@@ -116,14 +87,13 @@ private:
 
     void read_ahead(const std::vector<Note>& notes) {
         std::set<std::string> paths;
-        std::set<std::string> made;
+        auto at_the_end = paths_;
         for (const auto& [entry, time, text] : notes) {
-            if (entry.kind == Kind::make) made.emplace(text);
+            if (entry.kind == Kind::make) at_the_end.add_made(std::string(text));
             const bool is_read = entry.kind == Kind::read || entry.kind == Kind::program || entry.kind == Kind::object;
             if (is_read && trace::type_of(entry.first) == Type::file) paths.emplace(text);
         }
-        std::erase_if(
-            paths, [&](const std::string& path) { return is_ignored(path) || find_start(made, path) != made.end(); });
+        std::erase_if(paths, [&](const std::string& path) { return !at_the_end.is_input(path); });
         inputs_->read_ahead({std::from_range, paths});
     }
 
@@ -147,36 +117,10 @@ private:
         }
     }
 
-    /// The kernel's files, our own, and caches whose entries are named by all that they were made from.
-    [[nodiscard]] bool is_ignored(const std::string& path) const {
-        constexpr std::array roots{"/proc", "/sys", "/dev", "/run/udev"};
-        constexpr std::array parts{"/__pycache__",   "/.pytest_cache",  "/pytest-of-",       "/gpu-testd-artifacts-",
-                                   "/.nv/",          "/.triton/",       "/.cupy/",           "/torchinductor_",
-                                   "/libgpu-testd-", "/gpu-testd-rank", "/gpu-testd-keeper", "/gpu_testd_pytest"};
-        static const auto helpers = fs::path(helper_path(trace::tracer_name)).parent_path().string();
-        const auto rest = places_->portable(path) + "/";
-        const auto holds_it = [&](std::string_view folder) { return lies_in(path, folder); };
-        return (std::ranges::any_of(roots, holds_it) && !path.starts_with("/dev/shm/")) || path == helpers ||
-               std::ranges::any_of(caches_, holds_it) ||
-               std::ranges::any_of(parts, [&](const char* part) { return rest.contains(part); });
-    }
-
-    /// Through the links that the suite has made.
-    [[nodiscard]] std::string through_links(std::string path) const {
-        constexpr int most_links = 8;
-        for (int count = 0; count < most_links; ++count) {
-            const auto link = find_start(links_, path);
-            if (link == links_.end()) break;
-            path = normal_path(link->second + path.substr(link->first.size()));
-        }
-        return path;
-    }
-
     void take_file_note(const Note& note) {
         const auto given = normal_path(note.text);
-        const auto path = through_links(given);
-        // What the suite has put there itself is no input.
-        if (find_start(made_, path) != made_.end() || is_ignored(path)) return;
+        const auto path = paths_.through_links(given);
+        if (!paths_.is_input(path)) return;
         auto entry = note.entry;
         // A look at "link/." finds a folder, and one at "link" also finds where it leads.
         const bool is_respelt_folder = given != note.text && trace::type_of(entry.first) == Type::folder;
@@ -190,8 +134,7 @@ private:
         if (kind <= Kind::code && kind != Kind::link) {
             take_file_note(note);
         } else if (kind == Kind::link) {
-            const auto link = normal_path(string_at(note.text, 0));
-            links_[link] = fs::path(link).parent_path() / string_at(note.text, note.text.find('\0') + 1);
+            paths_.add_link(string_at(note.text, 0), string_at(note.text, note.text.find('\0') + 1));
         } else if (kind == Kind::library) {
             sought_.emplace(note.text);
         } else if (kind == Kind::variable) {
@@ -226,7 +169,7 @@ private:
         const bool is_reported = (entry.flags & trace::by_interpreter) != 0 && interpreters_.contains(entry.process);
         if (entry.kind == Kind::make || entry.kind == Kind::write) {
             written_.insert(path);
-            if (entry.kind == Kind::make) made_.insert(path);
+            if (entry.kind == Kind::make) paths_.add_made(path);
             const auto folder = fs::path(path).parent_path().string();
             if (!holds_project(folder)) add_now(Fact::Kind::state, folder);
         } else if (entry.kind == Kind::list) {
@@ -314,13 +257,13 @@ private:
     }
 
     void take_started(const std::string& name) {
-        const auto path = name.contains('/') ? name : find_program(name, variable("PATH")).value_or("");
+        const auto path = name.contains('/') ? name : find_program(name, inputs_->variable("PATH")).value_or("");
         if (path.empty()) return;
         check_program(path);
         add_now(Fact::Kind::target, path);
         if (name.contains('/')) return;
         add_now(Fact::Kind::variable, "PATH");
-        for (const auto folder : split(variable("PATH"), ':')) add_if_absent(folder, name);
+        for (const auto folder : split(inputs_->variable("PATH"), ':')) add_if_absent(folder, name);
     }
 
     void add_if_absent(std::string_view folder, std::string_view name) {
@@ -356,9 +299,9 @@ private:
 
     Inputs* inputs_;
     const ProjectRoots* places_;
+    SuitePaths paths_;
     Observation result_;
     std::unordered_set<Digest> seen_; ///< What has been dealt with.
-    std::vector<std::string> caches_;
     std::vector<std::string> library_path_;
     std::set<std::string> own_library_path_;
     std::set<std::string> sought_; ///< The libraries that were asked for by name.
@@ -367,9 +310,7 @@ private:
     std::set<std::string_view> programs_;
     std::set<std::string> loaded_;
     std::map<std::string, std::uint64_t> code_; ///< With its stamp as it was seen.
-    std::unordered_set<std::string> made_;
     std::set<std::string> written_;
-    std::unordered_map<std::string, std::string> links_;
 };
 
 } // namespace

@@ -172,14 +172,20 @@ void Child::signal(int number) {
     if (!gone()) send(control_.get(), &byte, 1, MSG_NOSIGNAL);
 }
 
-std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit) {
+std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit, std::vector<Inherited> inputs,
+                                const Control* control) {
+    using namespace std::chrono_literals;
+    const auto now = std::chrono::steady_clock::now;
     const auto out = make_memory_file("");
     const auto err = make_memory_file("");
-    Child child(command, {{out.get(), STDOUT_FILENO}, {err.get(), STDERR_FILENO}});
-    while (!child.exit()) {
+    inputs.insert(inputs.end(), {{out.get(), STDOUT_FILENO}, {err.get(), STDERR_FILENO}});
+    Child child(command, inputs);
+    for (auto deadline = now() + limit; !child.exit(); child.update()) {
+        if (control != nullptr && control->stopping())
+            deadline = std::min(deadline, now() + (control->urgent() ? 1s : 10s));
+        if (now() > deadline) return std::nullopt;
         pollfd watched{.fd = child.fd(), .events = POLLIN, .revents = 0};
-        if (poll(&watched, 1, static_cast<int>(limit.count())) == 0) return std::nullopt;
-        child.update();
+        poll(&watched, 1, 100);
     }
     return Captured{*child.exit(), read_all(out), read_all(err)};
 }

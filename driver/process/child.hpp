@@ -1,6 +1,7 @@
 // A child process and all that it spawns: started, watched, killed and reaped.
 #pragma once
 
+#include "process/control.hpp"
 #include "process/environment.hpp"
 #include "process/fd.hpp"
 
@@ -93,8 +94,10 @@ struct Captured {
 /// The list that exec takes, which ends in null and points into `strings`.
 std::vector<char*> pointers_to(std::vector<std::string>& strings);
 
-/// Runs a short command. Nothing unless it ends within `limit`.
-std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit);
+/// Runs a short command. Nothing unless it ends within `limit`. A stop by `control` still leaves it some seconds, since
+/// it may be the command that cleans up.
+std::optional<Captured> capture(const Command& command, std::chrono::milliseconds limit,
+                                std::vector<Inherited> inputs = {}, const Control* control = nullptr);
 
 /// The stdout of a short command, or nothing unless it succeeds within `limit`.
 std::optional<std::string> output_of(const Command& command, std::chrono::milliseconds limit);

@@ -116,17 +116,22 @@ Words take_launcher(Words& command, const std::string& directory) {
     return {};
 }
 
-Words read_launcher(const std::string& text) try {
+Words split_command(const std::string& text, std::string_view what) try {
     auto words = CLI::detail::split_up(text);
     CLI::detail::remove_quotes(words);
+    return words;
+} catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("cannot read {}: {}. Single quotes keep a backslash", what, error.what()));
+}
+
+Words read_launcher(const std::string& text) {
+    auto words = split_command(text, "the launcher");
     if (words.empty()) return words;
     if (torchrun_words(words) == 0 && !starts_ranks(words.front()))
         throw UsageError(fmt::format("a launcher is mpiexec, mpirun, srun or torchrun, with its options, and not {}",
                                      words.front()));
     if (torchrun_words(words) > 0 && !std::ranges::contains(words, "--no-python")) words.emplace_back("--no-python");
     return words;
-} catch (const std::invalid_argument& error) {
-    throw UsageError(fmt::format("cannot read the launcher: {}. Single quotes keep a backslash", error.what()));
 }
 
 void put_under_launcher(Words launcher, Suite& suite) {

@@ -8,6 +8,7 @@
 #include "fleet/kubernetes_objects.hpp"
 #include "fleet/likeness.hpp"
 #include "fleet/messages.hpp"
+#include "fleet/slurm.hpp"
 #include "frameworks/adapter.hpp"
 #include "host/judge.hpp"
 #include "host/sanitizer_report.hpp"
@@ -194,6 +195,17 @@ void launcher(Bytes bytes) {
     if (!words.empty()) take_launcher(words, "/");
 }
 
+void kubectl_list(Bytes bytes) {
+    read_job_and_pods(bytes);
+    read_events(bytes, "FailedCreate");
+    most_gpus_of_a_node(bytes);
+}
+
+void slurm_queue(Bytes bytes) {
+    for (const auto& task : read_queue(bytes, {{"41", 0}, {"42", 3}}) | std::views::values)
+        std::ignore = task.has_ended() || task.cannot_start();
+}
+
 void uploaded_archive(Bytes bytes) {
     const File file(bytes);
     read_from_archive(file.path, {"build/gpu-testd.toml", manifest_name}, max_manifest_bytes);
@@ -217,6 +229,7 @@ const Parsers& parsers() {
              }},
             {"import", import_file},
             {"joined", joined_message},
+            {"kubectl", kubectl_list},
             {"launcher", launcher},
             {"log", case_log},
             {"manifest", manifest},
@@ -229,6 +242,7 @@ const Parsers& parsers() {
             {"sanitizer", [](Bytes bytes) { read_sanitizer_report(bytes); }},
             {"secrets", secret},
             {"slurm", slurm_report},
+            {"squeue", slurm_queue},
             {"text", untrusted_text},
             {"trace", trace_entries},
         };
