@@ -1,4 +1,4 @@
-project('fmt', 'cpp', version: '12.2.0', default_options: ['cpp_std=c++23'])
+project('fmt', 'cpp', version: '12.2.1', default_options: ['cpp_std=c++23'])
 
 headers = include_directories('include')
 fmt_dep = declare_dependency(
