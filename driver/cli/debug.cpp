@@ -8,7 +8,6 @@
 #include "model/secrets.hpp"
 #include "model/text.hpp"
 #include "process/child.hpp"
-#include "projects/launchers.hpp"
 #include "projects/targets.hpp"
 #include "report/terminal.hpp"
 
@@ -72,7 +71,7 @@ std::vector<std::string> under_debugger(const Found& found, const Environment& e
     if (debugger.empty()) debugger = is_pytest ? "pdb" : "gdb";
     if (debugger == "pdb" && !is_pytest) throw UsageError("pdb is for the cases of pytest");
     if (debugger == "pdb") argv.emplace_back("--pdb");
-    auto words = split_command(debugger == "pdb" || debugger == "none" ? "" : debugger, "the command of --with");
+    auto words = shell_words(debugger == "pdb" || debugger == "none" ? "" : debugger);
     if (debugger == "gdb" || debugger == "cuda-gdb") words.emplace_back("--args");
     argv.insert_range(argv.begin(), words);
     argv.insert_range(argv.begin(), found.suite.launcher);

@@ -1,5 +1,7 @@
 #include "model/text.hpp"
 
+#include "model/error.hpp"
+
 #include <boost/beast/core/detail/base64.hpp>
 #include <cxxabi.h>
 #include <fmt/format.h>
@@ -179,6 +181,28 @@ std::string shell_quote(std::string_view word) {
     if (!word.empty() && word.find_first_not_of(plain) == std::string_view::npos) return std::string(word);
     if (printable_line(word) != word) return "$'" + printable_line(prefix_each(word, "\\'", "\\")) + "'";
     return "'" + prefix_each(word, "'", "'\\'") + "'";
+}
+
+std::vector<std::string> shell_words(std::string_view command) {
+    std::vector<std::string> words;
+    bool is_in_word = false;
+    char quote = '\0';
+    for (std::size_t at = 0; at < command.size(); ++at) {
+        const char letter = command[at];
+        const bool divides = quote == '\0' && std::string_view(" \t\r\n").contains(letter);
+        if (!std::exchange(is_in_word, !divides) && !divides) words.emplace_back();
+        const bool escapes = letter == '\\' && at + 1 < command.size() &&
+                             (quote == '\0' || (quote == '"' && std::string_view("$`\"\\").contains(command[at + 1])));
+        if (escapes) {
+            words.back() += command[++at];
+        } else if ((letter == '"' || letter == '\'') && (quote == '\0' || quote == letter)) {
+            quote = quote == '\0' ? letter : '\0';
+        } else if (!divides) {
+            words.back() += letter;
+        }
+    }
+    if (quote != '\0') throw UsageError(fmt::format("a {} is not closed in the command of {}", quote, words.front()));
+    return words;
 }
 
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {

@@ -71,6 +71,9 @@ std::string printable_line(std::string_view bytes);
 /// One printable word for a shell.
 std::string shell_quote(std::string_view word);
 
+/// Divides a command as a shell would, and expands nothing. Throws UsageError if a quote is left open.
+std::vector<std::string> shell_words(std::string_view command);
+
 /// True if `name` equals one of `globs`, or matches it as the shell would, or would if brackets were plain letters.
 bool matches_any(const std::vector<std::string>& globs, const std::string& name);
 

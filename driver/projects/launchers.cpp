@@ -4,7 +4,7 @@
 #include "model/text.hpp"
 #include "process/child.hpp"
 
-#include <CLI/StringTools.hpp>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -116,16 +116,8 @@ Words take_launcher(Words& command, const std::string& directory) {
     return {};
 }
 
-Words split_command(const std::string& text, std::string_view what) try {
-    auto words = CLI::detail::split_up(text);
-    CLI::detail::remove_quotes(words);
-    return words;
-} catch (const std::invalid_argument& error) {
-    throw UsageError(fmt::format("cannot read {}: {}. Single quotes keep a backslash", what, error.what()));
-}
-
 Words read_launcher(const std::string& text) {
-    auto words = split_command(text, "the launcher");
+    auto words = shell_words(text);
     if (words.empty()) return words;
     if (torchrun_words(words) == 0 && !starts_ranks(words.front()))
         throw UsageError(fmt::format("a launcher is mpiexec, mpirun, srun or torchrun, with its options, and not {}",

@@ -8,9 +8,6 @@ namespace testd {
 /// If the command is `mpiexec`, `srun` or `torchrun` before one program, takes the launcher's words out of it.
 std::vector<std::string> take_launcher(std::vector<std::string>& command, const std::string& directory);
 
-/// The words of an option's value, as a shell would divide them. Throws UsageError, which calls the value `what`.
-std::vector<std::string> split_command(const std::string& text, std::string_view what);
-
 /// The words of a launcher that was given by itself. Throws UsageError.
 std::vector<std::string> read_launcher(const std::string& text);
 

@@ -10,4 +10,4 @@ sources += files(
   'presets.cpp',
   'targets.cpp',
 )
-private_dependencies += [cli11, toml]
+private_dependencies += toml

@@ -20,6 +20,14 @@ std::string random_text(std::mt19937& random, std::string_view letters, std::siz
     return text;
 }
 
+std::string output_of_bash(const std::string& script) {
+    const auto input = make_memory_file(script);
+    const auto output = make_memory_file("");
+    const auto command = fmt::format("bash /proc/{0}/fd/{1} >/proc/{0}/fd/{2}", getpid(), input.get(), output.get());
+    EXPECT_EQ(std::system(command.c_str()), 0); // NOLINT(*command-processor,cert-env33-c)
+    return read_all(output);
+}
+
 TEST(Printable, KeepsTextAndEscapesTheRest) {
     EXPECT_EQ(printable("a\tb\né 漢 😀"), "a\tb\né 漢 😀");
     EXPECT_EQ(printable_line("a\nb"), "a\\x0ab");
@@ -55,11 +63,27 @@ TEST(ShellQuote, AShellReadsBackEveryWord) {
         script += " " + shell_quote(word);
         expected += word + "|";
     }
-    const auto input = make_memory_file(script);
-    const auto output = make_memory_file("");
-    const auto command = fmt::format("bash /proc/{0}/fd/{1} >/proc/{0}/fd/{2}", getpid(), input.get(), output.get());
-    ASSERT_EQ(std::system(command.c_str()), 0); // NOLINT(*command-processor,cert-env33-c)
-    EXPECT_EQ(read_all(output), expected);
+    EXPECT_EQ(output_of_bash(script), expected);
+}
+
+TEST(ShellWords, AreThoseOfAShell) {
+    std::mt19937 random(3);
+    std::string script = "printf '%s|'";
+    std::string found;
+    int refused = 0;
+    for (int count = 0; count < 500; ++count) {
+        const auto command = random_text(random, "ab \t'\"\\", 10) + "z";
+        try {
+            for (const auto& word : shell_words(command)) found += word + "|";
+            script += " " + command;
+        } catch (const UsageError&) {
+            ++refused;
+        }
+    }
+    EXPECT_EQ(found, output_of_bash(script));
+    EXPECT_LT(refused, 400);
+    EXPECT_THROW(shell_words("mpiexec -x 'A=b"), UsageError);
+    EXPECT_EQ(shell_words(" $HOME * "), (std::vector<std::string>{"$HOME", "*"}));
 }
 
 TEST(Glob, OneMadeForANameMatchesThatNameAlone) {

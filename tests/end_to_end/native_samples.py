@@ -120,7 +120,7 @@ int main(int argc, char** argv) { prepare(); return doctest::Context(argc, argv)
 
 
 def ninja_file(compiler, library, link, flags):
-    headers = f"-isystem {BUILD / 'include' if (BUILD / 'include/doctest').exists() else Path(sys.prefix) / 'include'}"
+    headers = f"-I {BUILD / 'include' if (BUILD / 'include/doctest').exists() else Path(sys.prefix) / 'include'}"
     return f"""
 rule compile
   command = {compiler} {headers} $flags -c $in -o $out

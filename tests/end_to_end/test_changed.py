@@ -247,7 +247,8 @@ def test_whole_units_run_together(lab):
 
 
 def ctest_folder(lab, tests, properties=""):
-    lines = [f"add_test({name} {lab.program(name, f'#!/bin/sh\n{body}\n')})\n" for name, body in tests.items()]
+    scripts = {name: lab.program(name, f"#!/bin/sh\n{body}\n") for name, body in tests.items()}
+    lines = [f"add_test({name} {script})\n" for name, script in scripts.items()]
     (lab.folder / "build").mkdir()
     (lab.folder / "build/CTestTestfile.cmake").write_text("".join(lines) + properties)
     assert lab.run("--changed", "build").code == 0

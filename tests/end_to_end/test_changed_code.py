@@ -5,6 +5,7 @@ GPU_TESTD_MUTATIONS sets the number of edits of each sample, for a long run.
 
 import os
 import random
+import sys
 
 import pytest
 from harness import built
@@ -13,6 +14,7 @@ from python_sample import python_sample
 from test_changed import cached, reasons
 
 LONG = int(os.environ.get("GPU_TESTD_MUTATIONS", "0"))
+follows_python = pytest.mark.skipif(sys.version_info < (3, 12), reason="functions are followed from Python 3.12")
 
 
 def begin(lab, sample, *options):
@@ -91,10 +93,12 @@ def test_an_edit_of_host_code_selects_only_its_users(lab):
 
 
 @pytest.mark.parametrize("options", [[], *[["--split"]] * bool(LONG)], ids=str)
+@follows_python
 def test_no_edit_of_python_is_missed(lab, write, options):
     check_edits(lab, python_sample(), 6, *options)
 
 
+@follows_python
 def test_an_edit_of_python_selects_only_its_users(lab, write):
     sample = python_sample()
     begin(lab, sample)

@@ -41,8 +41,8 @@ def test_debug_runs_one_case_in_its_folder_with_its_variables(lab, kind):
     line = lab.call("debug", "--print", "--with", "env -u OTHER", "A.two", folder).out
     assert subprocess.run(line, shell=True, cwd="/", env=lab.env, capture_output=True).returncode in (-11, 139)
     assert " gdb --args " in lab.call("debug", "--print", "A.two", folder).out
-    refused = lab.call("debug", "--with", r'gdb -ex "p \q"', "A.two", folder)
-    assert (refused.code, "cannot read the command of --with" in refused.err) == (2, True)
+    refused = lab.call("debug", "--with", "gdb -ex 'run", "A.two", folder)
+    assert (refused.code, "a ' is not closed" in refused.err) == (2, True)
     assert "2 cases fit A.*" in lab.call("debug", "A.*", folder).err
 
 

@@ -81,7 +81,7 @@ def program(tmp_path_factory):
     (lab.folder / "sort_test.cpp").write_text(SORT_TESTS)
     (lab.folder / "sort.cpp").write_text(LIBRARY)
     lab.shell("g++ -shared -fPIC sort.cpp -o libsort.so")
-    flags = f"-g -ffile-prefix-map={lab.folder}={SHOWN_FOLDER} -isystem {sys.prefix}/include -L. -Wl,-rpath,'$ORIGIN'"
+    flags = f"-g -ffile-prefix-map={lab.folder}={SHOWN_FOLDER} -I {sys.prefix}/include -L. -Wl,-rpath,'$ORIGIN'"
     lab.shell(f"g++ {flags} {lab.folder}/sort_test.cpp -lsort -lgtest_main -lgtest -pthread -ldl -o sort_tests")
     return lab.folder / "sort_tests"
 
