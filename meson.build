@@ -41,7 +41,7 @@ pugixml = dependency('pugixml', version: '>=1.11', include_type: 'system')
 sqlite = dependency('sqlite3', version: '>=3.31', include_type: 'system')
 toml = dependency('tomlplusplus', version: '>=3.3', include_type: 'system')
 libdw = cpp.find_library('dw', has_headers: 'elfutils/libdwfl.h')
-cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system')
+cli11 = dependency('CLI11', version: '>=2.1', include_type: 'system', default_options: ['tests=disabled'])
 cpp.has_header('boost/math/distributions/students_t.hpp', required: true)
 
 # cpp-httplib is used as a bare header. Its packages disagree on their names, and switch on libraries that we do not use.
