@@ -8,6 +8,8 @@
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <format>
@@ -25,6 +27,17 @@ constexpr std::size_t most_threads = 8;
 constexpr std::size_t most_processes = 4;
 constexpr std::size_t most_name_bytes = 300;
 
+std::string name_of(Dwfl_Module* module) {
+    const char* path = dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+    return std::filesystem::path(path).filename();
+}
+
+/// Its lines are never the user's, and to unpack them would take most of the time of a crash.
+bool is_runtime(Dwfl_Module* module) {
+    constexpr std::array names{"libc.so", "libc-2.", "libpthread", "libstdc++.so", "libgcc_s.so", "ld-linux"};
+    return std::ranges::any_of(names, [name = name_of(module)](const char* start) { return name.starts_with(start); });
+}
+
 std::string describe(Dwfl* session, Dwarf_Addr address) {
     auto* module = dwfl_addrmodule(session, address);
     if (module == nullptr) return std::format("{:#x}", address);
@@ -35,7 +48,7 @@ std::string describe(Dwfl* session, Dwarf_Addr address) {
         &std::free);
     const auto name = std::string(plain ? plain.get() : symbol).substr(0, most_name_bytes);
     int line = 0;
-    auto* source = dwfl_module_getsrc(module, address);
+    auto* source = is_runtime(module) ? nullptr : dwfl_module_getsrc(module, address);
     if (const char* file =
             source != nullptr ? dwfl_lineinfo(source, nullptr, &line, nullptr, nullptr, nullptr) : nullptr) {
         const char* folder = dwfl_line_comp_dir(source);
@@ -43,8 +56,7 @@ std::string describe(Dwfl* session, Dwarf_Addr address) {
                            (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal().string(),
                            line);
     }
-    const char* path = dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-    return std::format("{} in {}", name, std::filesystem::path(path).filename().string());
+    return std::format("{} in {}", name, name_of(module));
 }
 
 void print_thread(Dwfl* session, pid_t thread, bool is_in_handler) {
@@ -71,8 +83,10 @@ void print_thread(Dwfl* session, pid_t thread, bool is_in_handler) {
 
 void print_process(pid_t process, pid_t crashed_thread) {
     // Files of debugging data are looked for on this host alone.
-    static constexpr Dwfl_Callbacks callbacks{.find_elf = dwfl_linux_proc_find_elf,
-                                              .find_debuginfo = dwfl_standard_find_debuginfo};
+    static constexpr Dwfl_Callbacks callbacks{
+        .find_elf = dwfl_linux_proc_find_elf, .find_debuginfo = [](Dwfl_Module* module, auto... rest) {
+            return is_runtime(module) ? -1 : dwfl_standard_find_debuginfo(module, rest...);
+        }};
     const std::unique_ptr<Dwfl, decltype(&dwfl_end)> session(dwfl_begin(&callbacks), &dwfl_end);
     if (dwfl_linux_proc_report(session.get(), process) != 0 || dwfl_report_end(session.get(), nullptr, nullptr) != 0 ||
         dwfl_linux_proc_attach(session.get(), process, false) != 0)
