@@ -38,7 +38,7 @@ std::string describe_sanitizer() {
     const auto program = find_device_sanitizer();
     if (!program) return "not found: faults will come without their kernel and line";
     const auto version = output_of({{*program, "--version"}, inherited_environment({})}, 10s);
-    return fmt::format("{}, {}", *program, version ? last_lines(*version, 1) : "which does not start");
+    return fmt::format("{}, {}", *program, version ? last_line(*version) : "which does not start");
 }
 
 int examine(const Options& options) {

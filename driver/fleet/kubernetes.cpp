@@ -55,7 +55,7 @@ std::string KubernetesJob::kubectl(std::vector<std::string> arguments, const std
     if (!answer) throw std::runtime_error("kubectl got no answer from the cluster in time");
     if (answer->exit.clean()) return answer->out;
     throw std::runtime_error(trim(answer->err).empty() ? "kubectl " + answer->exit.describe()
-                                                       : fmt::format("kubectl says: {}", last_lines(answer->err, 1)));
+                                                       : fmt::format("kubectl says: {}", last_line(answer->err)));
 }
 
 void KubernetesJob::create(const PodBriefing& briefing) {

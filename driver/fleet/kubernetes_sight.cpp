@@ -20,7 +20,7 @@ std::string text_at(const Json& object, const std::string& place) {
 /// "Unschedulable: 0/3 nodes are available"
 std::string reason_in(const Json& state) {
     const auto message = text_at(state, "/message");
-    return fmt::format("{}{}{}", text_at(state, "/reason"), message.empty() ? "" : ": ", last_lines(message, 1));
+    return fmt::format("{}{}{}", text_at(state, "/reason"), message.empty() ? "" : ": ", last_line(message));
 }
 
 Json items_in(std::string_view list) try {

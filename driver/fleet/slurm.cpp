@@ -126,7 +126,7 @@ void Slurm::submit(std::size_t count) {
                                    "--output=" + log, "--error=" + log, (folder / script_name).string(), own_program(),
                                    "slurm-task", folder.string(), std::to_string(submitted_)});
     const auto answer = call(std::move(command));
-    const auto job_and_cluster = split(last_lines(answer, 1), ';');
+    const auto job_and_cluster = split(last_line(answer), ';');
     if (job_and_cluster.empty() || !parse_number<std::uint64_t>(job_and_cluster.front())) {
         throw std::runtime_error("sbatch named no job: " + answer);
     }

@@ -25,7 +25,7 @@ const Rules& rules_of(const Evidence& evidence) {
 }
 
 std::string last_line_of(const Evidence& evidence) {
-    return std::string(last_lines(evidence.log, 1).substr(0, Failures::max_text));
+    return std::string(last_line(evidence.log).substr(0, Failures::max_text));
 }
 
 /// For a case that ended as it was declared to.
@@ -104,14 +104,14 @@ std::optional<Verdict> declared_death(const Evidence& evidence) {
 /// What the framework's own account comes to.
 Verdict reported_verdict(const Evidence& evidence) {
     const auto& report = evidence.report;
-    const auto last_line = report.log_gives_reason ? last_line_of(evidence) : "";
+    const auto reason = report.log_gives_reason ? last_line_of(evidence) : "";
     if (report.status == Status::passed) return {Status::passed, ""};
     if (report.status == Status::failed && !report.failures.kept.empty()) {
         return {Status::failed, report.failures.kept.front().message};
     }
-    if (last_line.empty()) return {report.status, report.message};
-    if (report.status == Status::skipped) return {Status::skipped, last_line};
-    return {report.status, fmt::format("{}: {}", report.message, last_line)};
+    if (reason.empty()) return {report.status, report.message};
+    if (report.status == Status::skipped) return {Status::skipped, reason};
+    return {report.status, fmt::format("{}: {}", report.message, reason)};
 }
 
 /// Nothing if the device is healthy, or faulted as declared.

@@ -220,11 +220,11 @@ private:
             // The probe did not load, for a reason that the executable did not show. List again without it.
             start(Probing::off);
         } else {
-            const auto last_line = last_lines(output_.log, 1).substr(0, Failures::max_text);
+            const auto last_words = last_line(output_.log).substr(0, Failures::max_text);
             fail(ProblemKind::listing,
                  fmt::format("it gave no list of its cases, and {}{}{}\nIf it does not take its framework's options, "
                              "run it with --framework plain.",
-                             output_.exit.describe(), last_line.empty() ? "" : ": ", last_line));
+                             output_.exit.describe(), last_words.empty() ? "" : ": ", last_words));
         }
     }
 

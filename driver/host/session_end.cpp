@@ -144,7 +144,7 @@ void Session::end_outside(const Exit& exit, const std::string& log) {
     const bool skips =
         exit.signal == 0 && (rules().skip_code == exit.code || first_found(rules().skip_patterns, log) != nullptr);
     if (!began_any_ && !waiting_.empty() && !problem_ && outside_error_ == 0 && skips && !find_sanitizer_report(log)) {
-        give_up(log.empty() ? exit.describe() : std::string(last_lines(log, 1).substr(0, Failures::max_text)),
+        give_up(log.empty() ? exit.describe() : std::string(last_line(log).substr(0, Failures::max_text)),
                 Status::skipped);
         return;
     }

@@ -101,10 +101,11 @@ std::optional<std::string_view> line_with(std::string_view text, std::string_vie
 }
 
 std::string_view last_lines(std::string_view text, std::size_t count) {
-    text = trim(text);
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
     auto start = text.size();
     for (; count > 0 && start != std::string_view::npos && start > 0; --count) start = text.rfind('\n', start - 1);
-    return start == std::string_view::npos ? text : trim(text.substr(start));
+    if (start != std::string_view::npos) text.remove_prefix(start);
+    return text.substr(std::min(text.find_first_not_of("\r\n"), text.size()));
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

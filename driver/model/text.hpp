@@ -23,8 +23,10 @@ std::string_view first_line(std::string_view text);
 /// The whole line in which `part` first stands.
 std::optional<std::string_view> line_with(std::string_view text, std::string_view part);
 
-/// The last `count` lines, without the white space around them.
+/// The last `count` lines, without the blank ones around them.
 std::string_view last_lines(std::string_view text, std::size_t count);
+
+inline std::string_view last_line(std::string_view text) { return trim(last_lines(text, 1)); }
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 

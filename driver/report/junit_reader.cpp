@@ -87,7 +87,7 @@ Failure read_failure(Node node, Dialect dialect) {
     const auto whole = text_of(node);
     auto body = trim(whole);
     auto summary = trim(attribute(node, "message"));
-    const auto last = last_lines(body, 1);
+    const auto last = last_line(body);
     Failure failure;
     if (dialect == Dialect::gtest && !body.empty()) {
         const auto place = first_line(body);

@@ -39,6 +39,12 @@ TEST(Printable, KeepsTextAndEscapesTheRest) {
     EXPECT_EQ(printable("\xe6\xbc"), "\\xe6\\xbc") << "cut short";
 }
 
+TEST(LastLines, KeepTheirIndentation) {
+    EXPECT_EQ(last_lines("a\n  b\n  c \n\n", 2), "  b\n  c");
+    EXPECT_EQ(last_lines("\n  a\n", 5), "  a");
+    EXPECT_EQ(last_lines(" \n", 1), "");
+}
+
 TEST(LiesIn, GoesByWholeParts) {
     for (const char* folder : {"/", "/a", "/a/", "/a/b"}) EXPECT_TRUE(lies_in("/a/b", folder)) << folder;
     for (const char* folder : {"", "a", "/a/b/c", "/a/bc"}) EXPECT_FALSE(lies_in("/a/b", folder)) << folder;
