@@ -6,6 +6,9 @@ if get_option('tests')
       left_out += pattern + ' there is no CUDA compiler'
     endforeach
   endif
+  if not node.found()
+    left_out += 'driver/dashboard/* the dashboard is off, or there is no Node.js 26'
+  endif
   subdir('fixtures')
   subdir('driver')
   subdir('fuzz')

@@ -97,7 +97,8 @@ std::vector<std::string> read_events(std::string_view list, std::string_view rea
 std::size_t most_gpus_of_a_node(std::string_view list) {
     std::size_t most = 0;
     for (const auto& node : items_in(list))
-        most = std::max(most, parse_number<std::size_t>(text_at(node, "/status/allocatable/nvidia.com~1gpu")).value_or(0));
+        most =
+            std::max(most, parse_number<std::size_t>(text_at(node, "/status/allocatable/nvidia.com~1gpu")).value_or(0));
     return most;
 }
 

@@ -29,10 +29,11 @@ std::string python_frames(std::string_view log) {
 
 bool is_users(std::string_view file) {
     constexpr std::array others{
-        "/usr/include/",   "/usr/lib/",    "/usr/local/cuda", "/usr/local/src/", "/usr/src/debug/", "/include/c++/",
-        "/sysdeps/",       "/glibc",       "/libstdc++",      "/libgcc/",        "/nptl/",          "/stdlib/",
-        "/googletest/",    "/gtest/",      "/catch2/",        "/Catch2/",        "/doctest",        "/site-packages/",
-        "/dist-packages/", "/lib/python3", "/gputest/",       "/driver/probe/",  "/assert/assert.c"};
+        "/usr/include/", "/usr/lib/",      "/usr/local/cuda",  "/usr/local/src/", "/usr/src/debug/",
+        "/include/c++/", "/sysdeps/",      "/glibc",           "/libstdc++",      "/libgcc/",
+        "/nptl/",        "/stdlib/",       "/googletest/",     "/gtest/",         "/catch2/",
+        "/Catch2/",      "/doctest",       "/site-packages/",  "/dist-packages/", "/lib/python3",
+        "/gputest/",     "/driver/probe/", "/assert/assert.c", "/libsanitizer/",  "/compiler-rt/"};
     return std::ranges::none_of(others, [&](std::string_view part) { return file.contains(part); });
 }
 

@@ -106,6 +106,13 @@ class Bench:
         ours = self.ours(f"{name} warm", "--split", *targets, store=store)
         print(f"{name} with history and warm caches: {min(theirs) / ours:.2f}x xdist")
 
+    def whole(self, folder: Path, targets: Sequence[str], rounds: int) -> None:
+        self.folder, name = folder, folder.name
+        self.pytest("warming up", "--collect-only", *targets)
+        pairs = [(self.pytest(name, *targets), self.ours(name, *targets)) for _ in range(rounds)]
+        theirs, ours = map(statistics.median, zip(*pairs, strict=True))
+        print(f"{name} not split: {ours / theirs:.2f} of pytest's time")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -113,12 +120,15 @@ def main() -> None:
     parser.add_argument("targets", nargs="*", help="files or folders of that project")
     parser.add_argument("--workers", nargs="+", default=["4", "8", "16"], help="the -n to try for xdist")
     parser.add_argument("--skip-cold", action="store_true", help="do not time xdist with empty JIT caches")
+    parser.add_argument("--whole", type=int, metavar="ROUNDS", help="time it beside plain pytest, and not split")
     parser.add_argument("--reports", type=Path, help="a folder to keep gpu-testd's reports in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.reports)
         if options.work in ("torch", "jax"):
             getattr(bench, options.work)()
+        elif options.whole:
+            bench.whole(Path(options.work).resolve(), options.targets, options.whole)
         else:
             bench.project(Path(options.work).resolve(), options.targets, options.workers, options.skip_cold)
 

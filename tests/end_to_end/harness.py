@@ -28,6 +28,10 @@ def built(path):
     return BUILD / path
 
 
+def need_dashboard():
+    built("driver/dashboard/assets.cpp")
+
+
 def python_of(environment):
     """The interpreter of one of the set-up's environments. With the system's packages there is only one."""
     path = ROOT / ".env" / environment / "bin/python"

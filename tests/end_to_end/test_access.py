@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import wait_until
+from harness import need_dashboard, wait_until
 from served import Daemon, held
 
 EXECUTE = {"POST runs", "POST runs/1/cancel", "POST runs/1/rerun", "GET uploads/1", "PUT uploads/1"}
@@ -118,6 +118,7 @@ def test_signing_out_ends_that_cookie_alone_and_for_good(daemon):
 
 
 def test_a_browser_gets_the_page_for_an_unknown_address_and_a_program_a_problem(daemon):
+    need_dashboard()
     page = daemon.request("GET", "/nope", Accept="text/html,*/*")
     assert (page.status, page.body) == (404, daemon.request("GET", "/").body)
     assert daemon.request("GET", "/nope?token=x", Accept="text/html").headers["Location"] is None

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, BUILD, PATIENCE, ROOT
+from harness import BINARY, BUILD, PATIENCE, ROOT, need_dashboard
 from served import Daemon
 
 PAGES = {page.name: page for page in [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")]}
@@ -69,6 +69,8 @@ def test_the_commands_run(lab, project, page):
             known = re.findall(r"--[a-z-]+", lab.call(command, "--help").out)
             assert [option for option in re.findall(r" (--[a-z-]+)", f" {rest}") if option not in known] == []
         script = "\n".join(line for line in example.splitlines() if not NOT_RUN.search(line))
+        if "--html" in script:
+            need_dashboard()
         script = re.sub(r"https?://[\w.-]+:787\d", project.url, script)
         script = re.sub(r"(export |runs/)(42|7)\b", r"\g<1>1", script)
         done = subprocess.run(

@@ -155,6 +155,8 @@ def test_a_host_sanitizers_report_fails_its_case(lab, build, action, words):
     run = lab.run(suite)
     assert (run.statuses, run.problems) == (["passed", "failed", "faulted", "passed"], [])
     assert words in run["A.b"]["message"]
+    crash = lab.run(lab.suite({"A.a": "abort"}, "gtest_" + build))["A.a"]
+    assert not [failure for failure in crash["failures"] if "libsanitizer" in failure["file"]]
 
 
 @pytest.mark.parametrize(
