@@ -20,10 +20,11 @@ std::string refusal_of(const Call& call, const Run& run, const Belongings& belon
     // A token that may only report must not get to choose what is executed.
     if (run.origin != Origin::here) return "it was made on another host";
     if (!is_over(run.status)) return "it is not over";
-    if (!belongings.secrets.empty() || !run.request.selection.environment_names.empty())
+    auto& depot = call.daemon->depot;
+    if (!belongings.upload.empty() && !depot.find_upload(belongings.upload)) return "its upload was evicted";
+    const bool lost_some = !belongings.secrets.empty() && depot.kept_settings(run.id, belongings.upload).empty();
+    if (lost_some || !run.request.selection.environment_names.empty())
         return "the values of its --env variables, its secret arguments or its uploaded settings were not kept";
-    if (!belongings.upload.empty() && !call.daemon->depot.find_upload(belongings.upload))
-        return "its upload was evicted";
     return went_wrong(run) ? "" : "nothing went wrong in it";
 }
 
@@ -86,6 +87,7 @@ Submission second_try(const Call& call) {
     if (!refusal.empty()) throw HttpError(409, fmt::format("run {} cannot be run again: {}", run.id, refusal));
 
     auto& request = run.request;
+    request.selection.settings.text = call.daemon->depot.kept_settings(run.id, belongings.upload);
     request.selection.shard.key.clear();
     request.placement.slurm = {};
     // The checkout may have moved since. A pass belongs to the code that runs now.

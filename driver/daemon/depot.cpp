@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 constexpr const char* uploads = "uploads";
 constexpr const char* workspaces = "runs";
 constexpr const char* secrets = "secrets";
+constexpr const char* settings_of_uploads = "settings";
 
 bool is_hash(std::string_view text) {
     return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -108,6 +109,7 @@ void Depot::evict_uploads(Store& store, const std::string& newest) {
     for (auto oldest = by_use.begin(); oldest != by_use.end() && total > upload_quota_; ++oldest) {
         total -= fs::file_size(oldest->second);
         fs::remove(oldest->second);
+        remove_tree(root_ / settings_of_uploads / oldest->second.filename());
     }
 }
 
@@ -116,6 +118,16 @@ std::string Depot::unpack(RunId run, const std::string& hash, const std::string&
     remove_tree(workspace);
     unpack_archive(root_ / uploads / hash, private_folder(workspace), origin);
     return workspace;
+}
+
+void Depot::keep_settings(RunId run, const std::string& hash, std::string_view text) {
+    Draft draft(private_folder(folder(settings_of_uploads) / hash) / std::to_string(run));
+    draft.write(text);
+    draft.publish();
+}
+
+std::string Depot::kept_settings(RunId run, const std::string& hash) const {
+    return hash.empty() ? "" : read_file(root_ / settings_of_uploads / hash / std::to_string(run));
 }
 
 std::string Depot::keep_secrets(const std::vector<std::string>& environment) {

@@ -1,4 +1,4 @@
-// The daemon's folder beside its store: uploads, the folders that runs happen in, and the secrets of queued runs.
+// The daemon's folder beside its store: uploads with their settings, runs' folders, and the secrets of queued runs.
 #pragma once
 
 #include "client/archive.hpp"
@@ -38,6 +38,12 @@ public:
 
     /// A fresh copy for this run alone, which lasts until `release`.
     std::string unpack(RunId run, const std::string& hash, const std::string& origin);
+
+    /// Keeps the text of the settings that came with a run of that upload, until the upload is evicted.
+    void keep_settings(RunId run, const std::string& hash, std::string_view text);
+
+    /// Empty if it was not kept.
+    [[nodiscard]] std::string kept_settings(RunId run, const std::string& hash) const;
 
     /// Writes a queued run's variables to a private file, so that they stay out of the store and its backups. Returns
     /// the file's name, or an empty one if there are none.

@@ -41,6 +41,13 @@ std::vector<std::string> secrets_of(const RunRequest& request) {
     return entries;
 }
 
+/// Whether the store will lack only the text of the request's settings, and that names and holds no secret.
+bool hides_only_plain_settings(RunRequest request) {
+    auto text = std::exchange(request.selection.settings.text, "");
+    return !text.empty() && secrets_of(request).empty() && std::ranges::none_of(words_in(text), names_secret) &&
+           !Secrets(request).hide_in(text);
+}
+
 void restore_secrets(std::vector<std::string> entries, RunRequest& request) {
     if (!entries.empty() && entries.back().starts_with('=')) {
         request = decode<RunRequest>(entries.back().substr(1));
@@ -227,6 +234,8 @@ void Queue::execute_run(RunId id, Control& control) {
     try {
         restore_secrets(depot_->take_secrets(belongings.secrets), request);
         if (auto& selection = request.selection; !belongings.upload.empty()) {
+            if (hides_only_plain_settings(request))
+                depot_->keep_settings(id, belongings.upload, selection.settings.text);
             selection.directory = depot_->unpack(id, belongings.upload, selection.directory);
         }
         build_targets(request.selection, control);

@@ -88,6 +88,20 @@ def test_submit_and_a_rerun_get_the_options_once(lab):
     assert options_of(daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])) == options_of(run)
 
 
+def test_an_upload_is_run_again_with_the_settings_that_came_beside_it_unless_they_hold_a_secret(lab):
+    daemon = settle(lab, SUITE + OPTIONS)
+    run = lab.report("submit", "--upload", "build", "--profile", "ci", "--filter", "A.[ab]*").report
+    (lab.folder / "gpu-testd.toml").write_text(SUITE.replace('MODE = "declared"', 'HF_TOKEN = "hf-s3cret"'))
+    assert lab.report("submit", "--upload", "build").code == 1
+    daemon.process.kill()
+    daemon = daemon.restarted()
+    again = daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])
+    assert (daemon.verdicts(3), again["status"], options_of(again)) == ({"A.bad": "failed"}, "passed", options_of(run))
+    assert daemon.get("runs/3/rerun")["refusal"] == ""
+    assert "were not kept" in daemon.refusal("POST", "runs/2/rerun")[1]
+    assert not any(b"s3cret" in path.read_bytes() for path in lab.store.parent.rglob("*") if path.is_file())
+
+
 def test_a_repeated_call_finds_its_run_though_the_file_has_changed(lab):
     daemon = settle(lab, SUITE + OPTIONS)
     first = daemon.request("POST", "runs", "{}", Idempotency_Key="k")
