@@ -44,8 +44,11 @@ std::vector<std::string> secrets_of(const RunRequest& request) {
 /// Whether the store will lack only the text of the request's settings, and that names and holds no secret.
 bool hides_only_plain_settings(RunRequest request) {
     auto text = std::exchange(request.selection.settings.text, "");
+    // In "--db-pass" only the whole name marks a secret.
+    auto joined = text;
+    std::ranges::replace_if(joined, [](char letter) { return letter == '-' || letter == '.'; }, '_');
     return !text.empty() && secrets_of(request).empty() && std::ranges::none_of(words_in(text), names_secret) &&
-           !Secrets(request).hide_in(text);
+           std::ranges::none_of(words_in(joined), names_secret) && !Secrets(request).hide_in(text);
 }
 
 void restore_secrets(std::vector<std::string> entries, RunRequest& request) {

@@ -88,10 +88,11 @@ def test_submit_and_a_rerun_get_the_options_once(lab):
     assert options_of(daemon.end(daemon.request("POST", "runs/1/rerun").json["id"])) == options_of(run)
 
 
-def test_an_upload_is_run_again_with_the_settings_that_came_beside_it_unless_they_hold_a_secret(lab):
+@pytest.mark.parametrize("secret", ['env = { HF_TOKEN = "hf-s3cret" }', 'args = ["--db-pass=my-s3cret"]'])
+def test_an_upload_is_run_again_with_the_settings_that_came_beside_it_unless_they_hold_a_secret(lab, secret):
     daemon = settle(lab, SUITE + OPTIONS)
     run = lab.report("submit", "--upload", "build", "--profile", "ci", "--filter", "A.[ab]*").report
-    (lab.folder / "gpu-testd.toml").write_text(SUITE.replace('MODE = "declared"', 'HF_TOKEN = "hf-s3cret"'))
+    (lab.folder / "gpu-testd.toml").write_text(SUITE.replace('env = { MODE = "declared" }', secret))
     assert lab.report("submit", "--upload", "build").code == 1
     daemon.process.kill()
     daemon = daemon.restarted()
