@@ -68,16 +68,20 @@ class Bench:
         print(f"{label}: gpu-testd {seconds:.2f} s ({tally(json.loads(report))})", flush=True)
         return seconds
 
+    def beside_plain(self, label: str, targets: Sequence[str], rounds: int) -> tuple[float, float]:
+        """The median seconds of plain pytest, and of a session that is not split."""
+        self.pytest("warming up", "--collect-only", *targets)
+        pairs = [(self.pytest(label, *targets), self.ours(label, *(targets or ["."]))) for _ in range(rounds)]
+        theirs, ours = map(statistics.median, zip(*pairs, strict=True))
+        print(f"{label}: {ours / theirs:.2f} of pytest's time")
+        return theirs, ours
+
     def torch(self) -> None:
         module = self.folder / "test_torch.py"
         times = {}
         for label, faults, fails in [("passing", "0", "0"), ("100 failing", "0", "size % 3 == 0")]:
             module.write_text(TORCH_MODULE.format(faults=faults, fails=fails))
-            self.pytest("warming up", "--collect-only")
-            pairs = [(self.pytest(label), self.ours(label, ".")) for _ in range(3)]
-            theirs, ours = map(statistics.median, zip(*pairs, strict=True))
-            times[label] = theirs, ours
-            print(f"{label}: {ours / theirs:.2f} of pytest's time")
+            times[label] = self.beside_plain(label, [], 3)
         module.write_text(TORCH_MODULE.format(faults="size % 15 == 0", fails="0"))
         ours = self.ours("20 asserts", ".")
         start, passing = times["passing"]
@@ -107,11 +111,8 @@ class Bench:
         print(f"{name} with history and warm caches: {min(theirs) / ours:.2f}x xdist")
 
     def whole(self, folder: Path, targets: Sequence[str], rounds: int) -> None:
-        self.folder, name = folder, folder.name
-        self.pytest("warming up", "--collect-only", *targets)
-        pairs = [(self.pytest(name, *targets), self.ours(name, *targets)) for _ in range(rounds)]
-        theirs, ours = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{name} not split: {ours / theirs:.2f} of pytest's time")
+        self.folder = folder
+        self.beside_plain(f"{folder.name} not split", targets, rounds)
 
 
 def main() -> None:
